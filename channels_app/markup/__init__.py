@@ -1,0 +1,3 @@
+from channels_app.markup.part import Part
+
+__all__ = ["Part"]

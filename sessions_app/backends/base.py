@@ -1,0 +1,103 @@
+"""What a back end is given and what it gives back. Back ends read and write no rows."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """An agent's settings for one call."""
+
+    backend: str
+    model: str = ""
+    base_url: str = ""  # empty means the vendor's own
+    api_key: str = field(default="", repr=False)
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+    extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    max_output_tokens: int | None = None
+    timeout_seconds: float = 120  # the longest silence before or inside a reply
+    cache_ttl: Literal["5m", "1h"] = "5m"
+
+
+@dataclass(frozen=True)
+class PromptMessage:
+    role: Literal["user", "assistant"]
+    content: str
+    reasoning: str = ""
+    replay: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[PromptMessage]  # oldest first; user messages may follow one another
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The four counts do not overlap: `input_tokens` leaves out what was read from or written to a cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    estimated: bool = False
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.estimated or other.estimated,
+        )
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str  # never blank, and free of reasoning
+    usage: Usage
+    reasoning: str = ""
+    # JSON that comes back as `PromptMessage.replay`, for a back end that must repeat more than the text.
+    replay: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Failure(StrEnum):
+    BAD_KEY = "bad_key"
+    NO_BALANCE = "no_balance"
+    PRIVATE_ADDRESS = "private_address"
+    CONTEXT_OVERFLOW = "context_overflow"
+    CONTENT_REFUSED = "content_refused"
+    BAD_REQUEST = "bad_request"  # any other refusal that a retry would repeat
+    UNAVAILABLE = "unavailable"  # a timeout, a broken stream, a rate limit or a server error
+    EMPTY_ANSWER = "empty_answer"
+    CANCELLED = "cancelled"
+
+
+class BackendError(Exception):
+    """A failed call. `detail` holds no secret, and `usage` is what was spent before it failed."""
+
+    def __init__(
+        self, failure: Failure, detail: str, *, usage: Usage | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.failure = failure
+        self.detail = detail
+        self.usage = usage or Usage()
+        self.retry_after = retry_after
+
+
+class Backend(Protocol):
+    def __call__(self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
+        """Make one attempt. Raises nothing but `BackendError`."""
