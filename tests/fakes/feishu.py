@@ -1,0 +1,260 @@
+"""The Feishu open platform, as strict as the real one."""
+
+import base64
+import hashlib
+import json
+import os
+import re
+import time
+from urllib.parse import unquote
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from tests.fakes.platform import (
+    BLOCKED,
+    REJECT_MARKUP,
+    SERVER_ERROR,
+    FakePlatform,
+    RateLimited,
+    Refusal,
+    Sent,
+    json_object,
+)
+from tests.fakes.server import Response
+
+MAX_BODY_BYTES = {"text": 150_000, "post": 30_000}
+MAX_UUID_CHARS = 50
+
+
+class FakeFeishu(FakePlatform):
+    platform = "feishu"
+
+    def __init__(self, *, app_id="cli_desk", bot_name="Desk Bot", encrypted=True):
+        super().__init__()
+        self.app_id, self.bot_name, self.bot_id = app_id, bot_name, f"ou_bot_of_{app_id}"
+        self._secret = f"fake-secret-of-{app_id}"
+        self.credentials = {
+            "app_id": app_id,
+            "app_secret": self._secret,
+            "verification_token": f"fake-verification-of-{app_id}",
+        }
+        if encrypted:
+            self.credentials["encrypt_key"] = f"fake-key-of-{app_id}"
+        self.tokens_issued = 0
+        self._token_generation = 0
+        self._places = {}  # message id: (chat, thread)
+        self._recalled = set()
+        self._responses_by_uuid = {}
+        self._reactions = {}  # reaction id: message id
+
+    @property
+    def token(self):
+        return f"t-fake-{self.app_id}-{self._token_generation}"
+
+    @property
+    def reactions(self):
+        """The ids of the messages that still carry a typing reaction."""
+        return list(self._reactions.values())
+
+    def expire_token(self):
+        self._token_generation += 1
+
+    def recall(self, message_id):
+        self._recalled.add(message_id)
+
+    def message(
+        self,
+        text,
+        *,
+        chat="100",
+        sender="100",
+        sender_name="Ada",
+        group=False,
+        thread=None,
+        mention=False,
+        id=None,
+    ):
+        """`sender_name` goes nowhere: Feishu's events do not name the sender."""
+        text, mentions = self._with_mention_keys(f"@{self.bot_name} {text}" if mention else text)
+        now = str(int(time.time() * 1000))
+        message = {
+            "message_id": f"om_{next(self._numbers)}" if id is None else str(id),
+            "create_time": now,
+            "chat_id": str(chat),
+            "chat_type": "group" if group else "p2p",
+            "message_type": "text",
+            "content": json.dumps({"text": text}, ensure_ascii=False),
+        }
+        if mentions:
+            message["mentions"] = mentions
+        if thread is not None:
+            message |= {"thread_id": str(thread), "root_id": f"om_{thread}", "parent_id": f"om_{thread}"}
+        self._places[message["message_id"]] = (message["chat_id"], message.get("thread_id"))
+        header = {
+            "event_id": f"event_{next(self._numbers)}",
+            "event_type": "im.message.receive_v1",
+            "create_time": now,
+            "token": self.credentials["verification_token"],
+            "app_id": self.app_id,
+            "tenant_key": "fake_tenant",
+        }
+        author = {"sender_id": user_ids(str(sender)), "sender_type": "user", "tenant_key": "fake_tenant"}
+        return {"schema": "2.0", "header": header, "event": {"sender": author, "message": message}}
+
+    def handshake(self, challenge):
+        token = self.credentials["verification_token"]
+        return {"challenge": challenge, "token": token, "type": "url_verification"}
+
+    def signed(self, payload):
+        body, headers = json.dumps(payload).encode(), {"Content-Type": "application/json"}
+        if key := self.credentials.get("encrypt_key"):
+            body = json.dumps({"encrypt": encrypt(body, key)}).encode()
+            if payload.get("type") != "url_verification":
+                headers |= self.signature_headers(body)
+        return body, headers
+
+    def signature_headers(self, body, timestamp=None):
+        timestamp, nonce = timestamp or str(int(time.time())), str(next(self._numbers))
+        signed_bytes = (timestamp + nonce + self.credentials["encrypt_key"]).encode() + body
+        return {
+            "X-Lark-Request-Timestamp": timestamp,
+            "X-Lark-Request-Nonce": nonce,
+            "X-Lark-Signature": hashlib.sha256(signed_bytes).hexdigest(),
+        }
+
+    def _with_mention_keys(self, text):
+        people = {self.bot_name: self.bot_id, "Wen": "ou_wen"}
+        keys = {}
+
+        def key_for(found):
+            return keys.setdefault(found[1], f"@_user_{len(keys) + 1}")
+
+        text = re.sub(f"@({'|'.join(map(re.escape, people))})(?![A-Za-z0-9])", key_for, text)
+        return text, [{"key": key, "id": user_ids(people[name]), "name": name} for name, key in keys.items()]
+
+    def _route(self, request):
+        body = json_object(request) or {}
+        match [request.method, *map(unquote, request.path.split("/")[1:])]:
+            case ["POST", "open-apis", "auth", "v3", "tenant_access_token", "internal"]:
+                return self._issue_token(body)
+            case ["GET", "open-apis", "bot", "v3", "info"]:
+                self._authorise(request)
+                bot = {"activate_status": 2, "app_name": self.bot_name, "open_id": self.bot_id}
+                return Response({"code": 0, "msg": "ok", "bot": bot})
+            case ["POST", "open-apis", "im", "v1", "messages"]:
+                return self._send(request, body, None)
+            case ["POST", "open-apis", "im", "v1", "messages", target, "reply"]:
+                return self._send(request, body, target)
+            case ["POST", "open-apis", "im", "v1", "messages", target, "reactions"]:
+                self._authorise(request)
+                return self._react(target, body)
+            case ["DELETE", "open-apis", "im", "v1", "messages", target, "reactions", reaction]:
+                self._authorise(request)
+                if self._reactions.get(reaction) != target:
+                    raise refusal(231011, "The reaction_id is invalid.")
+                del self._reactions[reaction]
+                return success({"reaction_id": reaction})
+        return Response(b"404 page not found", 404)
+
+    def _issue_token(self, body):
+        if body.get("app_id") != self.app_id:
+            raise refusal(10003, "invalid param", status=200)
+        if body.get("app_secret") != self._secret:
+            raise refusal(10014, "app secret invalid", status=200)
+        self.tokens_issued += 1
+        return Response({"code": 0, "msg": "ok", "tenant_access_token": self.token, "expire": 7200})
+
+    def _authorise(self, request):
+        if "Authorization" not in request.headers:
+            raise refusal(99991661, "Missing access token for authorization.")
+        if request.headers["Authorization"] != f"Bearer {self.token}":
+            raise refusal(99991663, "Invalid access token for authorization.")
+
+    def _send(self, request, body, target):
+        self.attempts.append(body)
+        self._authorise(request)
+        return self._follow_script(body, lambda: self._show(request, body, target))
+
+    def _scripted_refusal(self, step, body):
+        if isinstance(step, RateLimited):
+            headers = {"x-ogw-ratelimit-limit": 50, "x-ogw-ratelimit-reset": step.seconds}
+            return refusal(99991400, "request trigger frequency limit", status=429, headers=headers)
+        return {
+            REJECT_MARKUP: refusal(230099, "Failed to create card content."),
+            SERVER_ERROR: refusal(1500, "internal error", status=500),
+            BLOCKED: refusal(230053, "The user has stopped the bot from sending messages."),
+        }[step]
+
+    def _show(self, request, body, target):
+        text, uuid = visible_text(body), body.get("uuid", "")
+        if len(request.body) > MAX_BODY_BYTES[body["msg_type"]]:
+            raise refusal(230025, "The length of the message content reaches its limit.")
+        if len(uuid) > MAX_UUID_CHARS:
+            raise refusal(99992402, "field validation failed")
+        if uuid and uuid in self._responses_by_uuid:
+            return self._responses_by_uuid[uuid]
+        if target is not None:
+            chat, thread = self._place_of(target)
+            if body.get("reply_in_thread") and thread is None:
+                thread = f"omt_{target}"
+        elif request.query.get("receive_id_type") == "chat_id" and body.get("receive_id"):
+            chat, thread = body["receive_id"], None
+        else:
+            raise refusal(99992402, "field validation failed")
+        message_id = f"om_{next(self._numbers)}"
+        self._places[message_id] = (chat, thread)
+        self._responses_by_uuid[uuid] = success({"message_id": message_id, "chat_id": chat})
+        self.sent.append(Sent(chat, thread, text, body["msg_type"] == "post", target))
+        return self._responses_by_uuid[uuid]
+
+    def _place_of(self, message_id):
+        if message_id in self._recalled:
+            raise refusal(230011, "The message was withdrawn.")
+        if message_id not in self._places:
+            raise refusal(99992354, "The request you send is not a valid {open_message_id} or not exists.")
+        return self._places[message_id]
+
+    def _react(self, target, body):
+        chat, _ = self._place_of(target)
+        if body.get("reaction_type") != {"emoji_type": "Typing"}:
+            raise refusal(231001, "reaction type is invalid.")
+        reaction = f"reaction/{next(self._numbers)}=="
+        self._reactions[reaction] = target
+        self.typing.append(chat)
+        return success({"reaction_id": reaction})
+
+
+def user_ids(open_id):
+    return {"open_id": open_id, "union_id": f"on_{open_id}", "user_id": None}
+
+
+def encrypt(plaintext, key):
+    iv, missing = os.urandom(16), 16 - len(plaintext) % 16
+    encryptor = Cipher(algorithms.AES(hashlib.sha256(key.encode()).digest()), modes.CBC(iv)).encryptor()
+    ciphertext = encryptor.update(plaintext + bytes([missing]) * missing) + encryptor.finalize()
+    return base64.b64encode(iv + ciphertext).decode()
+
+
+def visible_text(body):
+    try:
+        content = json.loads(body.get("content"))
+    except (TypeError, ValueError):
+        raise refusal(
+            230001, "Invalid request parameter, ext=content is not a string in json format."
+        ) from None
+    match body.get("msg_type"), content:
+        case ("text", {"text": str(text)}) | (
+            "post",
+            {"zh_cn": {"content": [[{"tag": "md", "text": str(text)}]]}},
+        ):
+            if text.strip():
+                return text
+    raise refusal(230001, "Invalid request parameter, ext=invalid message content.")
+
+
+def success(data):
+    return Response({"code": 0, "msg": "success", "data": data})
+
+
+def refusal(code, message, *, status=400, headers=None):
+    return Refusal(Response({"code": code, "msg": message}, status, headers or {}))
