@@ -1,0 +1,145 @@
+"""What the fake model servers share: a script of replies, a key check and a record of calls."""
+
+import json
+import threading
+from collections import deque
+from dataclasses import dataclass, field
+
+from tests.fakes.server import FakeServer, HangUp, Response
+
+
+@dataclass
+class Reply:
+    text: str
+    reasoning: str = ""
+    usage: bool | dict = True  # a dict is sent as it is, in the vendor's own terms
+    hold: threading.Event | None = None  # nothing is sent until it is set
+    finish: str = ""  # the vendor's stop reason, if not the ordinary one
+    cut: str = ""  # after the text, "hang_up" drops the connection, "end" closes it and "trickle" only pings
+    error: "Refusal | None" = None  # sent inside the stream, after the text
+
+
+@dataclass
+class Refusal:
+    status: int
+    message: str
+    code: str = ""
+    headers: dict = field(default_factory=dict)
+
+
+class Refused(Exception):
+    def __init__(self, message, status=400, code=""):
+        self.refusal = Refusal(status, message, code)
+
+
+def require(condition, message, status=400, code=""):
+    if not condition:
+        raise Refused(message, status, code)
+
+
+def sse(data, event=""):
+    name = f"event: {event}\n" if event else ""
+    return f"{name}data: {json.dumps(data, ensure_ascii=False)}\n\n".encode(errors="backslashreplace")
+
+
+def event_stream(chunks):
+    return Response(chunks, headers={"Content-Type": "text/event-stream"})
+
+
+def pieces(text):
+    """Short enough to split any tag, and few enough to keep a long text quick."""
+    size = max(3, len(text) // 50)
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def text_of(content):
+    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content)
+
+
+class FakeModel(FakeServer):
+    """With `api_key=""` it stands for a local server, and refuses any Authorization header."""
+
+    path = ""
+    ping = b""
+
+    def __init__(self, api_key):
+        super().__init__()
+        self.api_key = api_key
+        self.calls = []
+        self._steps = deque()
+        self._holds = []
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+
+    def script(self, *steps):
+        """Queue what the next accepted calls get: a `str`, a `Reply`, a `Refusal` or a raw `Response`."""
+        self._holds += [step.hold for step in steps if isinstance(step, Reply) and step.hold]
+        self._steps.extend(steps)
+
+    def handle(self, request):
+        try:
+            require((request.method, request.path) == ("POST", self.path), "Not found", 404)
+            sent = request.headers.get("Authorization")
+            expected = f"Bearer {self.api_key}" if self.api_key else None
+            require(sent == expected, f"Incorrect API key provided: {sent}", 401)
+            body = request.json
+            require(body.get("model"), "model: Field required")
+            require(body.get("messages"), "messages: at least one message is required")
+            require(body.get("stream") is True, "This fake only streams")
+            self.validate(request, body)
+        except Refused as refused:
+            return self._refuse(refused.refusal)
+        return self._respond(body, self._accept(body))
+
+    def validate(self, request, body):
+        raise NotImplementedError
+
+    def error_body(self, refusal):
+        raise NotImplementedError
+
+    def opening(self, body, reply):
+        """The stream up to the end of the text."""
+        raise NotImplementedError
+
+    def ending(self, body, reply):
+        raise NotImplementedError
+
+    def __exit__(self, *exception):
+        self._closing.set()
+        for hold in self._holds:
+            hold.set()
+        super().__exit__(*exception)
+
+    def _accept(self, body):
+        with self._lock:
+            step = self._steps.popleft() if self._steps else None
+            self.calls.append(body)
+        if step is None:
+            asked = [message for message in body["messages"] if message["role"] == "user"]
+            step = f"re: {text_of(asked[-1]['content'])}"
+        return Reply(step) if isinstance(step, str) else step
+
+    def _respond(self, body, step):
+        if isinstance(step, Response):
+            return step
+        if isinstance(step, Refusal):
+            return self._refuse(step)
+        if step.hold:
+            step.hold.wait()
+        return event_stream(self._stream(body, step))
+
+    def _refuse(self, refusal):
+        return Response(self.error_body(refusal), refusal.status, refusal.headers)
+
+    def _stream(self, body, reply):
+        yield from self.opening(body, reply)
+        if reply.error:
+            error = self.error_body(reply.error)
+            yield sse(error, error.get("type", ""))
+        elif reply.cut == "hang_up":
+            raise HangUp
+        elif reply.cut == "trickle":
+            while not self._closing.wait(0.005):
+                yield self.ping
+        elif not reply.cut:
+            yield from self.ending(body, reply)
