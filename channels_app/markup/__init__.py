@@ -1,3 +1,8 @@
-from channels_app.markup.part import Part
+"""Turns an answer into messages: read it into blocks, then split those in a platform's dialect."""
 
-__all__ = ["Part"]
+from channels_app.markup.dialect import Dialect
+from channels_app.markup.part import Part
+from channels_app.markup.reading import read
+from channels_app.markup.splitting import split
+
+__all__ = ["Dialect", "Part", "read", "split"]

@@ -1,0 +1,155 @@
+"""Reads an answer into a document."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from markdown_it.token import Token
+
+from channels_app.markup.document import Block, Code, Document, Item, Paragraph, Quote, Row, Rule
+from channels_app.markup.grammar import PARSER, Overgrown, new_env
+from channels_app.markup.inline import InlineReader
+from channels_app.markup.richtext import RichText, Span
+from channels_app.markup.tables import as_line, columns_for
+
+_FENCE_INFO = re.compile(r"(?:([\w+#.-]{1,32})(?:\s+|$))?(.*)", re.ASCII | re.DOTALL)
+
+
+def read(text: str, *, markdown: bool) -> Document:
+    text = _sendable(text)
+    if markdown:
+        try:
+            blocks = _BlockReader(text).read()
+        except Overgrown:
+            blocks = []
+        if any(map(_has_text, blocks)):
+            return Document(blocks)
+    return Document([Code(text)], literal=True)
+
+
+def _sendable(text: str) -> str:
+    """Join surrogate pairs, and replace what UTF-8 or a database cannot hold."""
+    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text.replace("\0", "\ufffd").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _has_text(block: Block) -> bool:
+    return bool(block.content.text) if isinstance(block, Paragraph) else not isinstance(block, Rule)
+
+
+@dataclass
+class _Numbering:
+    first: int | None = None
+    last: int = 0
+
+    def next(self, written: int) -> int:
+        """Count on through `1. 1. 1.`, but keep a countdown or a list of years as written."""
+        self.last = self.last + 1 if written == self.first else written
+        if self.first is None:
+            self.first = written
+        return self.last
+
+
+class _BlockReader:
+    def __init__(self, source: str) -> None:
+        env = new_env(source)
+        self.tokens = PARSER.parse(source, env)
+        self.inline = InlineReader(env)
+        self.contents = {
+            id(token): self.inline.read(token) for token in self.tokens if token.type == "inline"
+        }
+        self.blocks: list[Block] = []
+        self.containers: list[Quote | Item] = []
+        self.lists: list[_Numbering] = []
+        self.unshown = 0  # how many of the innermost containers hold no paragraph yet
+        self.list_is_new = False
+
+    def read(self) -> list[Block]:
+        stream = iter(self.tokens)
+        for token in stream:
+            match token.type:
+                case "paragraph_open" | "heading_open":
+                    level = int(token.tag[1]) if token.type == "heading_open" else 0
+                    self._add_text(self.contents[id(next(stream))], heading_level=level, tight=token.hidden)
+                case "bullet_list_open" | "ordered_list_open":
+                    self.list_is_new |= not self.lists
+                    self.lists.append(_Numbering())
+                case "bullet_list_close" | "ordered_list_close":
+                    self.lists.pop()
+                case "list_item_open":
+                    self._open(Item(self.lists[-1].next(int(token.info)) if token.info else None))
+                case "blockquote_open":
+                    self._open(Quote())
+                case "list_item_close" | "blockquote_close":
+                    self._close()
+                case "fence" | "code_block":
+                    self._add_code(token)
+                case "hr":
+                    self._add_full_width(Rule())
+                case "table_open":
+                    self._add_table(takewhile(lambda inner: inner.type != "table_close", stream))
+                case "definition":
+                    self._add_if_unused(token)
+        return self.blocks
+
+    def _open(self, container: Quote | Item) -> None:
+        self.containers.append(container)
+        self.unshown += 1
+
+    def _close(self) -> None:
+        self._show_pending_markers()
+        self.containers.pop()
+        self.unshown = max(0, self.unshown - 1)
+
+    def _show_pending_markers(self) -> None:
+        if self.unshown and any(isinstance(each, Item) for each in self.containers[-self.unshown :]):
+            self._add_paragraph(RichText(), heading_level=0, tight=True)
+
+    def _add_paragraph(self, content: RichText, *, heading_level: int, tight: bool) -> None:
+        tight = tight and not self.list_is_new
+        self.blocks.append(Paragraph(content, tuple(self.containers), self.unshown, heading_level, tight))
+        self.unshown, self.list_is_new = 0, False
+
+    def _add_text(self, content: RichText, *, heading_level: int = 0, tight: bool = False) -> None:
+        if content.text:
+            self._add_paragraph(content, heading_level=heading_level, tight=tight)
+
+    def _add_full_width(self, block: Block) -> None:
+        self._show_pending_markers()
+        self.blocks.append(block)
+
+    def _add_code(self, token: Token) -> None:
+        [(language, caption), *_] = _FENCE_INFO.findall(token.info.strip())
+        if token.content.strip():
+            self._add_text(RichText.of([Span(caption)]))
+            self._add_full_width(Code(token.content.rstrip(), language))
+        else:
+            self._add_text(RichText.of([Span(token.info.strip())]))
+
+    def _add_table(self, tokens: Iterator[Token]) -> None:
+        rows: list[list[RichText]] = []
+        alignments = []
+        for token in tokens:
+            if token.type == "tr_open":
+                rows.append([])
+            elif token.type == "th_open":
+                alignments.append(str(token.attrs.get("style", "")).removeprefix("text-align:"))
+            elif token.type == "inline":
+                rows[-1].append(self.contents[id(token)])
+        header = tuple(rows[0])
+        body = [tuple(row) for row in rows[1:] if any(cell.text for cell in row)]
+        if not body:
+            self._add_text(as_line(header))
+        columns = columns_for(header, body, tuple(alignments))
+        for cells in body:
+            self._add_full_width(Row(columns, cells))
+
+    def _add_if_unused(self, definition: Token) -> None:
+        """Models list their sources as link definitions, often without referring to them."""
+        meta = definition.meta
+        if meta["id"] in self.inline.used_references:
+            self.inline.used_references.remove(meta["id"])  # a second definition of it is unused
+        else:
+            text = " ".join(f"[{meta['label']}]: {meta['url']} {meta['title']}".split())
+            self._add_text(RichText.of([Span(text)]))

@@ -1,0 +1,90 @@
+"""Splits a document into parts.
+
+A stretch is measured by rendering it, so escapes, reopened markup and repeated headers all count.
+Each part is rendered a number of times that depends on the limit, not on the size of the answer.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from channels_app.markup.boundaries import cuts
+from channels_app.markup.dialect import Dialect
+from channels_app.markup.document import Block, Document, Paragraph, Row, Rule, Table, with_tables
+from channels_app.markup.part import Part
+from channels_app.markup.tables import as_line, as_record
+from channels_app.markup.tape import Tape
+
+_FIRST_GUESS = 4096
+
+
+def split(document: Document, dialect: Dialect) -> list[Part]:
+    return list(_Splitter(document, dialect).parts())
+
+
+class _Splitter:
+    def __init__(self, document: Document, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.literal = document.literal
+        self.tape = Tape(list(self._with_rows_that_fit(document.blocks)))
+
+    def parts(self) -> Iterator[Part]:
+        start, guess = 0, _FIRST_GUESS
+        while start < len(self.tape.text):
+            furthest = self._furthest(start, guess)
+            end = furthest if furthest == len(self.tape.text) else self._best_cut(start, furthest)
+            blocks = self.tape.between(start, end)
+            if not all(isinstance(block, Rule) for block in blocks):
+                yield self._render(blocks)
+            start, guess = end, furthest - start
+
+    def _render(self, blocks: Sequence[Block]) -> Part:
+        return Part("" if self.literal else self.dialect.formatted(blocks), self.dialect.plain(blocks))
+
+    def _fits(self, blocks: Sequence[Block]) -> bool:
+        tables = {block.columns for block in blocks if isinstance(block, Row)}
+        if self.dialect.max_tables is not None and len(tables) > self.dialect.max_tables:
+            return False
+        return self.dialect.fits(self._render(blocks))
+
+    def _furthest(self, start: int, guess: int) -> int:
+        """Step out from the guess until the stretch is too long, then bisect."""
+        size = len(self.tape.text)
+        fitting, probe, step = start, min(start + guess, size), guess // 16 + 1
+        while self._fits(self.tape.between(start, probe)):
+            if probe == size:
+                return size
+            fitting, probe, step = probe, min(probe + step, size), step * 2
+        too_far = probe
+        while too_far - fitting > 1:
+            probe = max(too_far - step, (fitting + too_far) // 2)
+            step *= 2
+            if self._fits(self.tape.between(start, probe)):
+                fitting = probe
+            else:
+                too_far = probe
+        furthest = self.tape.outside_rows(fitting)
+        if furthest == start:
+            raise ValueError("the dialect's limit is too small for a single character and its markup")
+        return furthest
+
+    def _best_cut(self, start: int, furthest: int) -> int:
+        # Less text can need more markup, so each cut is measured too.
+        fitting = (
+            end for end in cuts(self.tape, start, furthest) if self._fits(self.tape.between(start, end))
+        )
+        return next(fitting, furthest)
+
+    def _with_rows_that_fit(self, blocks: Sequence[Block]) -> Iterator[Block]:
+        """Rows are never cut, so one that is too large becomes a paragraph."""
+        for block in with_tables(blocks):
+            if not isinstance(block, Table):
+                yield block
+                continue
+            header = block.columns.header
+            # A header that takes over half a part is too large to repeat.
+            if self._fits([Row(block.columns, header)]):
+                for cells in block.rows:
+                    row = Row(block.columns, cells)
+                    yield row if self._fits([row]) else Paragraph(as_record(header, cells))
+            else:
+                yield Paragraph(as_line(header))
+                yield from (Paragraph(as_line(cells), tight=True) for cells in block.rows)
