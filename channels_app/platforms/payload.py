@@ -1,0 +1,87 @@
+"""Typed reading of JSON that a platform sent."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from channels_app.platforms.base import Malformed
+from sessions_app.jsonio import BadJson, load_object
+
+T = TypeVar("T")
+
+
+def dig(data: Any, kind: type[T], *names: str) -> T | None:
+    """The value at a path, or None if it is missing or of another type. Never raises."""
+    for name in names:
+        data = data.get(name) if isinstance(data, dict) else None
+    return data if type(data) is kind else None  # not isinstance: a bool is no int here
+
+
+def read_object(raw: bytes | str, what: str) -> dict[str, Any]:
+    try:
+        return load_object(raw)
+    except BadJson as error:
+        raise Malformed(f"{what}: {error}") from None
+
+
+class Fields:
+    """A JSON object whose readers raise `Malformed`, naming the field. Null counts as missing."""
+
+    def __init__(self, data: Any, path: str = "") -> None:
+        if not isinstance(data, dict):
+            raise Malformed(f"{path or 'The payload'} must be an object.")
+        self.data: Mapping[str, Any] = data
+        self._path = path
+
+    def __contains__(self, name: str) -> bool:
+        return self.data.get(name) is not None
+
+    def path_of(self, name: str) -> str:
+        return f"{self._path}.{name}" if self._path else name
+
+    def text(self, name: str) -> str:
+        return self._required(name, str, "a string")
+
+    def optional_text(self, name: str) -> str:
+        return self.text(name) if name in self else ""
+
+    def integer(self, name: str) -> int:
+        return self._required(name, int, "an integer")
+
+    def flag(self, name: str) -> bool:
+        return name in self and self._required(name, bool, "true or false")
+
+    def id(self, name: str) -> str:
+        value = self.data.get(name)
+        if type(value) not in (int, str) or value == "":
+            raise Malformed(f"{self.path_of(name)} must be an integer or a string that is not empty.")
+        return str(value)
+
+    def child(self, name: str) -> "Fields":
+        return Fields(self.data.get(name), self.path_of(name))
+
+    def optional_child(self, name: str) -> "Fields":
+        return self.child(name) if name in self else Fields({}, self.path_of(name))
+
+    def embedded(self, name: str) -> "Fields":
+        """An object that travels as a string of JSON."""
+        return Fields(read_object(self.text(name), self.path_of(name)), self.path_of(name))
+
+    def children(self, name: str) -> list["Fields"]:
+        return _objects(self.data[name], self.path_of(name)) if name in self else []
+
+    def rows(self, name: str) -> list[list["Fields"]]:
+        """A list of lists of objects."""
+        rows = self._required(name, list, "a list")
+        return [_objects(row, f"{self.path_of(name)}[{index}]") for index, row in enumerate(rows)]
+
+    def _required(self, name: str, kind: type[T], described: str) -> T:
+        value = dig(self.data, kind, name)
+        if value is None:
+            raise Malformed(f"{self.path_of(name)} must be {described}.")
+        return value
+
+
+def _objects(items: Any, path: str) -> list[Fields]:
+    if not isinstance(items, list):
+        raise Malformed(f"{path} must be a list.")
+    return [Fields(item, f"{path}[{index}]") for index, item in enumerate(items)]
