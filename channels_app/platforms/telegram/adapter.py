@@ -1,0 +1,90 @@
+import re
+from collections.abc import Callable
+from typing import Any
+
+from channels_app.markup import Part
+from channels_app.platforms import transport
+from channels_app.platforms.base import (
+    Adapter,
+    Bot,
+    Credential,
+    Destination,
+    Event,
+    Outcome,
+    OutgoingMessage,
+    PlatformError,
+    SendResult,
+    WebhookRequest,
+)
+from channels_app.platforms.outcomes import CallFailed
+from channels_app.platforms.payload import Fields, dig, read_object
+from channels_app.platforms.telegram import formatting
+from channels_app.platforms.telegram.api import TelegramApi
+from channels_app.platforms.telegram.identity import Identity
+from channels_app.platforms.telegram.updates import read_update
+from channels_app.platforms.verification import require_match
+
+_INTEGER = re.compile(r"-?[1-9][0-9]{0,18}")
+
+
+class TelegramAdapter(Adapter):
+    platform = "telegram"
+    default_api_base = "https://api.telegram.org"
+    credentials = (
+        Credential(
+            "bot_token", pattern=r"[A-Za-z0-9:_.~-]+", looks_like="a token from BotFather, as in 123:AbC-d_e"
+        ),
+        Credential(
+            "secret_token", pattern=r"[A-Za-z0-9_-]{1,256}", looks_like="1 to 256 of A-Z, a-z, 0-9, _ and -"
+        ),
+    )
+    typing_refresh_seconds = 4.0  # the sign fades after 5
+
+    def verify(self, request: WebhookRequest) -> dict[str, Any]:
+        presented = request.headers.get("X-Telegram-Bot-Api-Secret-Token")
+        require_match(presented, self.account.credentials.get("secret_token", ""), "secret_token")
+        return read_object(request.body, "The body")
+
+    def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
+        return read_update(Fields(payload), Identity(self.account.credentials.get("bot_token", ""), bot))
+
+    def identify(self) -> Bot:
+        me = TelegramApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).call("getMe", {})
+        bot_id, username = dig(me, int, "id"), dig(me, str, "username")
+        if not bot_id or not username:
+            raise PlatformError("Telegram's getMe gave no id or no username.")
+        return Bot(str(bot_id), username)
+
+    def render(self, text: str, *, markdown: bool) -> list[Part]:
+        return formatting.render(text, markdown=markdown)
+
+    def send(self, message: OutgoingMessage) -> SendResult:
+        destination = message.destination
+        arguments = _address(destination) | {"text": message.text}
+        if message.formatted:
+            arguments["parse_mode"] = "HTML"
+        if destination.chat_type == "group" and destination.reply_to and message.first_part:
+            arguments["reply_parameters"] = {
+                "message_id": _as_received(destination.reply_to),
+                "allow_sending_without_reply": True,
+            }
+        try:
+            sent = TelegramApi(self.account, transport.SEND_TIMEOUT_SECONDS).call("sendMessage", arguments)
+        except CallFailed as failure:
+            return failure.result_for(message)
+        return SendResult(Outcome.SENT, message_id=str(dig(sent, int, "message_id") or ""))
+
+    def show_typing(self, destination: Destination) -> None:
+        api = TelegramApi(self.account, transport.TYPING_TIMEOUT_SECONDS)
+        api.call("sendChatAction", _address(destination) | {"action": "typing"})
+
+
+def _address(destination: Destination) -> dict[str, Any]:
+    address = {"chat_id": _as_received(destination.chat_id)}
+    if destination.thread_id:
+        address["message_thread_id"] = _as_received(destination.thread_id)
+    return address
+
+
+def _as_received(stored_id: str) -> int | str:
+    return int(stored_id) if _INTEGER.fullmatch(stored_id) else stored_id

@@ -1,0 +1,23 @@
+from collections.abc import Callable
+from functools import cached_property
+
+from channels_app.platforms.base import Bot
+
+
+class Identity:
+    """Recognises this bot, and asks Telegram only for what the token does not tell."""
+
+    def __init__(self, token: str, ask: Callable[[], Bot]) -> None:
+        prefix = token.partition(":")[0]
+        self._id_in_token = prefix if prefix.isdecimal() else ""
+        self._ask = ask
+
+    def has_id(self, user_id: str) -> bool:
+        return user_id == (self._id_in_token or self._bot.id)
+
+    def has_username(self, username: str) -> bool:
+        return username.lower() == self._bot.name.lower()
+
+    @cached_property
+    def _bot(self) -> Bot:
+        return self._ask()
