@@ -11,6 +11,7 @@ import httpcore2
 import httpx2
 from django.conf import settings
 
+from sessions_app.outbound.deadline import DeadlineSockets
 from sessions_app.outbound.guard import check_destination
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
@@ -41,7 +42,7 @@ def _resolve(host: str, port: int) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
-class _GuardedSockets(httpcore2.SyncBackend):
+class _GuardedSockets(DeadlineSockets):
     """Connects to the very addresses that were checked, so a second DNS answer cannot differ."""
 
     def connect_tcp(
@@ -63,34 +64,47 @@ class _GuardedSockets(httpcore2.SyncBackend):
         raise failure
 
 
-class _DirectTransport(httpx2.HTTPTransport):
-    def __init__(self) -> None:
+class _PooledTransport(httpx2.HTTPTransport):
+    def __init__(self, sockets: httpcore2.NetworkBackend, proxy: httpcore2.Proxy | None = None) -> None:
         # HTTPTransport has no argument for the socket layer, and the pool is all of its state.
         self._pool = httpcore2.ConnectionPool(
             ssl_context=httpx2.create_ssl_context(),
             max_connections=None,
             max_keepalive_connections=_MAX_IDLE_CONNECTIONS,
             keepalive_expiry=5,
-            network_backend=_GuardedSockets(),
+            network_backend=sockets,
+            proxy=proxy,
         )
+
+
+def _proxy_at(url: str) -> httpcore2.Proxy:
+    proxy = httpx2.Proxy(url if "://" in url else f"http://{url}")
+    tls = httpx2.create_ssl_context() if proxy.url.scheme == "https" else None
+    return httpcore2.Proxy(str(proxy.url), auth=proxy.raw_auth, ssl_context=tls)
 
 
 class _ProxyAwareTransport(httpx2.BaseTransport):
     def __init__(self) -> None:
-        self._direct = _DirectTransport()
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=_MAX_IDLE_CONNECTIONS)
+        self._direct = _PooledTransport(_GuardedSockets())
         proxies = getproxies()
         self._proxied = {
-            scheme: httpx2.HTTPTransport(proxy=url if "://" in url else f"http://{url}", limits=limits)
+            scheme: _PooledTransport(DeadlineSockets(), _proxy_at(url))
             for scheme in _DEFAULT_PORTS
             if (url := proxies.get(scheme))
         }
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         response = self._transport_for(request.url).handle_request(request)
-        assert isinstance(response.stream, httpx2.SyncByteStream)
-        response.stream = _CappedStream(response.stream)
-        return response
+        # Decompressed here, so that the cap counts what will be held in memory.
+        headers = response.headers.copy()
+        if headers.pop("Content-Encoding", None):
+            headers.pop("Content-Length", None)
+        return httpx2.Response(
+            response.status_code,
+            headers=headers,
+            stream=_CappedStream(response),
+            extensions=response.extensions,
+        )
 
     def _transport_for(self, url: httpx2.URL) -> httpx2.BaseTransport:
         if url.scheme not in self._proxied:
@@ -103,16 +117,16 @@ class _ProxyAwareTransport(httpx2.BaseTransport):
 
 
 class _CappedStream(httpx2.SyncByteStream):
-    def __init__(self, stream: httpx2.SyncByteStream) -> None:
-        self._stream = stream
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
 
     def __iter__(self) -> Iterator[bytes]:
         received = 0
-        for chunk in self._stream:
+        for chunk in self._response.iter_bytes():
             received += len(chunk)
             if received > MAX_RESPONSE_BYTES:
                 raise httpx2.ReadError(f"The response is larger than {MAX_RESPONSE_BYTES} bytes")
             yield chunk
 
     def close(self) -> None:
-        self._stream.close()
+        self._response.close()

@@ -1,0 +1,162 @@
+import gzip
+import ssl
+from base64 import b64encode
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+from itertools import repeat
+
+import httpx2
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from sessions_app.outbound import http
+from sessions_app.outbound.deadline import time_limit
+from sessions_app.outbound.guard import PrivateAddress
+from sessions_app.outbound.http import guarded_client
+from tests.fakes.server import FakeServer, Response
+
+
+class Site(FakeServer):
+    """Also stands for a proxy, by answering in the destination's place."""
+
+    def __init__(self, certificate=None):
+        super().__init__()
+        self.address = f"127.0.0.1:{self.port}"
+        self.response = Response(b"ok")
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+            self.url = f"https://{self.address}"
+
+    def handle(self, request):
+        return self.response
+
+
+@pytest.fixture(autouse=True)
+def fresh_client():
+    """The client reads the environment once."""
+    guarded_client.cache_clear()
+    yield
+    guarded_client.cache_clear()
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    with Site() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        yield proxy
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=test")
+    now, day = datetime.now(UTC), timedelta(days=1)
+    signed = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path = tmp_path / "site.pem"
+    path.write_bytes(private + signed.public_bytes(pem))
+    return path
+
+
+@pytest.mark.parametrize("entries", [[], ["127.0.0.1:1"], ["127.1.0.0/16"]])
+def test_an_unlisted_private_address_is_not_called(site, settings, entries):
+    settings.THROUGHLINE_PRIVATE_HOSTS = entries
+    with pytest.raises(PrivateAddress, match="THROUGHLINE_PRIVATE_HOSTS"):
+        guarded_client().get(site.url)
+    assert not site.requests
+
+
+@pytest.mark.parametrize("entry", ["127.0.0.1", "127.0.0.1:{port}", "127.0.0.0/8"])
+def test_a_listed_address_is_called(site, settings, entry):
+    settings.THROUGHLINE_PRIVATE_HOSTS = [entry.format(port=site.port)]
+    assert guarded_client().get(site.url).text == "ok"
+
+
+def test_a_redirect_is_not_followed(site):
+    site.response = Response(status=302, headers={"Location": f"{site.url}/next"})
+    assert (guarded_client().get(site.url).status_code, len(site.requests)) == (302, 1)
+
+
+def test_no_cookie_is_kept(site):
+    site.response = Response(headers={"Set-Cookie": "tenant=acme"})
+    guarded_client().get(site.url)
+    guarded_client().get(site.url)
+    assert "Cookie" not in site.requests[1].headers
+
+
+def test_the_size_cap_counts_decompressed_bytes(site, monkeypatch):
+    site.response = Response(gzip.compress(b"x" * 5000), headers={"Content-Encoding": "gzip"})
+    assert guarded_client().get(site.url).content == b"x" * 5000
+    monkeypatch.setattr(http, "MAX_RESPONSE_BYTES", 1000)
+    with pytest.raises(httpx2.ReadError, match="larger than"):
+        guarded_client().get(site.url)
+
+
+def test_a_time_limit_ends_an_endless_body_and_ends_with_its_block(site):
+    site.response = Response(repeat(b"."))
+    with time_limit(0.1), pytest.raises(httpx2.TimeoutException):
+        guarded_client().get(site.url)
+    site.response = Response(b"ok")
+    assert guarded_client().get(site.url).text == "ok"
+
+
+def test_a_time_limit_holds_through_a_proxy(site, proxy):
+    proxy.response = Response(repeat(b"."))
+    with time_limit(0.1), pytest.raises(httpx2.TimeoutException):
+        guarded_client().get(site.url)
+
+
+def test_the_proxy_need_not_be_listed(site, proxy, settings):
+    settings.THROUGHLINE_PRIVATE_HOSTS = [site.address]
+    guarded_client().get(site.url)
+    assert (proxy.requests[0].headers["Host"], site.requests) == (site.address, [])
+
+
+def test_a_listed_proxy_does_not_open_the_destination(site, proxy, settings):
+    settings.THROUGHLINE_PRIVATE_HOSTS = [proxy.address]
+    with pytest.raises(PrivateAddress, match=site.address):
+        guarded_client().get(site.url)
+    assert proxy.requests == site.requests == []
+
+
+def test_https_is_tunnelled_with_the_proxys_password(site, proxy, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"user:word@{proxy.address}")
+    proxy.response = Response(status=403)
+    with pytest.raises(httpx2.ProxyError):
+        guarded_client().get(f"https://{site.address}")
+    (request,) = proxy.requests
+    assert (request.method, request.headers["Host"]) == ("CONNECT", site.address)
+    assert request.headers["Proxy-Authorization"] == f"Basic {b64encode(b'user:word').decode()}"
+
+
+def test_no_proxy_goes_direct_and_is_still_guarded(site, proxy, monkeypatch, settings):
+    monkeypatch.setenv("NO_PROXY", "example.com, 127.0.0.1")
+    guarded_client().get(site.url)
+    settings.THROUGHLINE_PRIVATE_HOSTS = []
+    with pytest.raises(PrivateAddress):
+        guarded_client().get(site.url)
+    assert (len(site.requests), proxy.requests) == (1, [])
+
+
+def test_a_certificate_is_trusted_only_through_ssl_cert_file(certificate, monkeypatch):
+    with Site(certificate) as site:
+        with pytest.raises(httpx2.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+            guarded_client().get(site.url)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        guarded_client.cache_clear()
+        assert guarded_client().get(site.url).text == "ok"
