@@ -43,7 +43,8 @@ def sse(data, event=""):
 
 
 def event_stream(chunks):
-    return Response(chunks, headers={"Content-Type": "text/event-stream"})
+    body = tuple(chunks) if isinstance(chunks, list) else chunks  # a list would be sent as JSON
+    return Response(body, headers={"Content-Type": "text/event-stream"})
 
 
 def pieces(text):

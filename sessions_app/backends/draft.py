@@ -1,0 +1,64 @@
+"""A reply while it arrives, and the rules that turn it into a completion."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, Usage
+from sessions_app.backends.tokens import estimate_prompt_tokens, estimate_tokens
+
+MAX_ANSWER_CHARACTERS = 100_000
+MAX_OUTPUT_CHARACTERS = 500_000  # reasoning included; reading stops here
+
+_FAILED_STOPS = {
+    **dict.fromkeys(("content_filter", "sensitive", "refusal"), Failure.CONTENT_REFUSED),
+    **dict.fromkeys(("error", "abort", "network_error", "insufficient_system_resource"), Failure.UNAVAILABLE),
+}
+
+
+class Draft(ABC):
+    """A subclass reads one vendor's events."""
+
+    def __init__(self) -> None:
+        self.stop_reason = ""  # once set, the answer is whole, although usage may follow
+        self.closed = False  # nothing more will follow
+        self.characters = 0
+
+    @abstractmethod
+    def add(self, event: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
+    def text_and_reasoning(self) -> tuple[str, str]: ...
+
+    @abstractmethod
+    def reported_usage(self) -> Usage: ...
+
+    @abstractmethod
+    def replay_fields(self) -> dict[str, Any]:
+        """What to lay over a plain assistant message when this reply goes back to the same model."""
+
+    def usage(self, prompt: Prompt) -> Usage:
+        """As reported, with an estimate for whichever side was not."""
+        usage = self.reported_usage()
+        if not usage.prompt_tokens:
+            usage = replace(usage, input_tokens=estimate_prompt_tokens(prompt), estimated=True)
+        if not usage.output_tokens and self.characters:
+            output = "".join(self.text_and_reasoning())
+            usage = replace(usage, output_tokens=estimate_tokens(output), estimated=True)
+        return usage
+
+    def completion(self, prompt: Prompt) -> Completion:
+        text, reasoning = self.text_and_reasoning()
+        text = text.strip()
+        if not self.stop_reason:
+            raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
+        if failure := _FAILED_STOPS.get(self.stop_reason):
+            raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
+        if not text:
+            overflowed = self.stop_reason == "model_context_window_exceeded"
+            failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
+            raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
+        # The model must not remember more than the user was told.
+        replay = self.replay_fields() if len(text) <= MAX_ANSWER_CHARACTERS else {}
+        return Completion(text[:MAX_ANSWER_CHARACTERS], self.usage(prompt), reasoning.strip(), replay)

@@ -1,0 +1,31 @@
+"""Reading a server's JSON, in which any field may be null or of the wrong type."""
+
+import json
+from typing import Any
+
+
+def parse_object(raw: bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(raw.decode("utf-8-sig", "replace"), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, list) and len(value) == 1:  # Gemini wraps its errors in a list
+        value = value[0]
+    return value if isinstance(value, dict) else None
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def join_fragments(fragments: list[str]) -> str:
+    """Mend a surrogate pair that two chunks split, and replace a lone half, which could not be sent back."""
+    return "".join(fragments).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
