@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from channels_app.markup.commonmark_inline import ZERO_WIDTH_SPACE, backtick_fence, inline_markdown
+from channels_app.markup.commonmark_inline import ZERO_WIDTH_SPACE, backtick_fence, markdown_lines
 from channels_app.markup.document import Block, Code, Item, Paragraph, Quote, Rule, Table, with_tables
 from channels_app.markup.richtext import RichText
 
@@ -71,12 +71,12 @@ class _Margins:
 
 
 def _lines(paragraph: Paragraph) -> list[str]:
-    lines = [inline_markdown(line.strip()) or ZERO_WIDTH_SPACE for line in paragraph.content.lines()]
+    lines = [line or ZERO_WIDTH_SPACE for line in markdown_lines(paragraph.content)]
     if paragraph.heading_level:
         return [
             "#" * paragraph.heading_level + " " + re.sub(r"(?<!\S)#+$", r"\\\g<0>", line) for line in lines
         ]
-    return [_BLOCK_START.sub(r"\g<0>\\", line, count=1) for line in lines]
+    return [_BLOCK_START.sub(lambda before: before[0] + "\\", line, count=1) for line in lines]
 
 
 def _full_width(block: Code | Rule | Table) -> str:
@@ -96,4 +96,4 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _cell(content: RichText) -> str:
-    return inline_markdown(content).replace("|", "\\|")
+    return " ".join(markdown_lines(content)).replace("|", "\\|")

@@ -1,4 +1,4 @@
-"""Writes one line of rich text as CommonMark, escaping only what would be read as markup."""
+"""Writes rich text as CommonMark, escaping only what would be read as markup."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _MARKUP = re.compile(
     re.VERBOSE,
 )
 _MARKUP_IN_LABELS = re.compile(r"[\[\]] | " + _MARKUP.pattern, re.VERBOSE)
-_BARE_URL = re.compile(r"(https?://[\w.-]+/[\w.~:/?#@$&*+,;=%-]*[\w/])", re.ASCII)
+_BARE_URL = re.compile(r"(https?://[\w.-]+/(?:[\w.~:/?#@$&*+,;=%-]|\([\w.,%-]*\))*(?<=[\w/)]))", re.ASCII)
 
 
 class _Piece(NamedTuple):
@@ -28,7 +28,13 @@ class _Piece(NamedTuple):
     delimiters: tuple[str, ...] = ()  # outermost first
 
 
-def inline_markdown(line: RichText) -> str:
+def markdown_lines(content: RichText) -> list[str]:
+    if content.styles == (Style(),):  # the common case, and several times faster
+        return [_escaped(line.strip(), content.styles[0]) for line in content.text.split("\n")]
+    return [_line(line.strip()) for line in content.lines()]
+
+
+def _line(line: RichText) -> str:
     pieces: list[_Piece] = []
     for url, spans in groupby(line.spans(), key=lambda span: span.style.url):
         if url:
@@ -76,12 +82,11 @@ def _delimited(pieces: list[_Piece]) -> str:
 
 
 def _emphasised(markdown: str, delimiters: tuple[str, ...], before: str, after: str) -> str:
-    outer, *inner = delimiters
-    for delimiter in inner:
-        markdown = delimiter + markdown + delimiter
-    left = ZERO_WIDTH_SPACE if _is_punctuation(markdown[0]) and _is_wordlike(before) else ""
-    right = ZERO_WIDTH_SPACE if _is_punctuation(markdown[-1]) and _is_wordlike(after) else ""
-    return outer + left + markdown + right + outer
+    for delimiter in reversed(delimiters):
+        left = ZERO_WIDTH_SPACE if _is_punctuation(markdown[0]) and _is_wordlike(before) else ""
+        right = ZERO_WIDTH_SPACE if _is_punctuation(markdown[-1]) and _is_wordlike(after) else ""
+        markdown = delimiter + left + markdown + right + delimiter
+    return markdown
 
 
 def _is_punctuation(character: str) -> bool:
@@ -100,6 +105,8 @@ def _kept_apart(markdown: str, following: str) -> str:
 def _escaped(text: str, style: Style) -> str:
     if style.url:
         return _MARKUP_IN_LABELS.sub(r"\\\g<0>", text)
+    if not _MARKUP.search(text):
+        return text
     output = ""
     for index, stretch in enumerate(_BARE_URL.split(text)):
         escaped = _MARKUP.sub(r"\\\g<0>", stretch)

@@ -5,7 +5,7 @@ from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import RuleFuncInlineType
-from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_block import StateBlock, blockquote, paragraph, table
 from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from markdown_it.utils import EnvType
@@ -18,15 +18,15 @@ LINKABLE = re.compile(r"https?://[^/?#]|mailto:.", re.IGNORECASE)
 
 
 class Overgrown(Exception):
-    """Padded table rows or reused link targets make the answer far larger than its source."""
+    """The answer takes far more work than its size warrants, as when a long link is reused all over."""
 
 
 def new_env(source: str) -> EnvType:
     return {"allowance": 100_000 + 10 * len(source)}
 
 
-def spend(env: EnvType, characters: int) -> None:
-    env["allowance"] -= characters
+def spend(env: EnvType, cost: int) -> None:
+    env["allowance"] -= cost
     if env["allowance"] < 0:
         raise Overgrown
 
@@ -42,6 +42,16 @@ class _Parser(MarkdownIt):
 
 def _too_deep_as_text(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return state.level >= MAX_LEVEL and paragraph(state, start, end, silent)
+
+
+def _metered_blockquote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Each quote may look ahead to the next blank line, which is quadratic in a long run of them."""
+    if not blockquote(state, start, end, silent):
+        return False
+    if not silent:
+        blank = next((line for line in range(state.line, end) if state.isEmpty(line)), end)
+        spend(state.env, 4 * (blank - state.line))
+    return True
 
 
 def _table_keeping_extra_cells(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -82,6 +92,8 @@ def _build_parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "inline_definitions": True, "store_labels": True})
     parser.enable(["table", "strikethrough"])
     parser.block.ruler.at("table", _table_keeping_extra_cells, {"alt": ["paragraph", "reference"]})
+    interrupts = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.at("blockquote", _metered_blockquote, {"alt": interrupts})
     parser.block.ruler.before("table", "too_deep", _too_deep_as_text)
     parser.inline.ruler.at("emphasis", _relaxed_beside_cjk(emphasis.tokenize))
     parser.inline.ruler.at("strikethrough", _relaxed_beside_cjk(strikethrough.tokenize))
