@@ -12,7 +12,9 @@ class BadJson(ValueError):
 
 def load_object(raw: bytes | str) -> dict[str, Any]:
     """Parse a JSON object. A byte-order mark and raw control characters in strings are accepted."""
-    too_deep = BadJson(f"JSON is nested deeper than the limit of {settings.THROUGHLINE_MAX_JSON_DEPTH} levels.")
+    too_deep = BadJson(
+        f"JSON is nested deeper than the limit of {settings.THROUGHLINE_MAX_JSON_DEPTH} levels."
+    )
     try:
         value = json.loads(raw, strict=False, parse_constant=_refuse_constant)
     except RecursionError:

@@ -1,0 +1,36 @@
+"""What follows an attempt that did not succeed. Pure; docs/messages.md states the rule."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from channels_app.platforms.base import Outcome, SendResult
+
+MAX_ATTEMPTS = 15
+LONGEST_BACKOFF_SECONDS = 300
+LONGEST_RETRY_AFTER_SECONDS = 3600
+# A repeat after an unknown outcome may show twice, so there are few: one for each of these waits.
+UNKNOWN_WAIT_SECONDS = (2, 30)
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """All attempts so far, the latest included."""
+
+    count: int
+    unknown: int
+    since_first_unknown: timedelta
+
+
+def retry_in(result: SendResult, attempts: Attempts, idempotency_seconds: int) -> timedelta | None:
+    """How long to wait before the next attempt, or None to give up."""
+    if result.outcome not in (Outcome.RETRY, Outcome.UNKNOWN) or attempts.count >= MAX_ATTEMPTS:
+        return None
+    seconds: float = min(2 ** (attempts.count - 1), LONGEST_BACKOFF_SECONDS)
+    if result.retry_after:
+        seconds = min(max(result.retry_after, 1), LONGEST_RETRY_AFTER_SECONDS)
+    repeat_is_dropped = attempts.since_first_unknown.total_seconds() + seconds < idempotency_seconds
+    if result.outcome == Outcome.UNKNOWN and not repeat_is_dropped:
+        if attempts.unknown > len(UNKNOWN_WAIT_SECONDS):
+            return None
+        seconds = UNKNOWN_WAIT_SECONDS[attempts.unknown - 1]
+    return timedelta(seconds=seconds)

@@ -1,0 +1,67 @@
+from django.db import models
+from django.db.models import Q
+
+from channels_app.platforms.base import Outcome
+from sessions_app.models import Chat, Turn
+from sessions_app.models.base import TenantOwned, Work
+from sessions_app.models.fields import id_field
+from sessions_app.outbox import Kind
+
+
+class Delivery(Work):
+    """One outgoing message part. While it is being sent, `due_at` is the end of the sender's lease."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        SENT = "sent"
+        FAILED = "failed"
+
+    id = id_field("dlv")
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="deliveries", db_index=False)
+    number = models.PositiveBigIntegerField(help_text="Its place in its chat's order.")
+    turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="deliveries")
+    kind = models.CharField(max_length=16, choices=Kind)
+    part = models.PositiveIntegerField(default=1)
+    thread_id = models.CharField(max_length=255, blank=True)
+    reply_to = models.CharField(max_length=255, blank=True)
+    formatted_text = models.TextField(blank=True)
+    plain_text = models.TextField()
+    fell_back_to_plain = models.BooleanField(default=False, help_text="The platform refused the markup.")
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+    attempt_count = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+    external_id = models.CharField("platform's message id", max_length=255, blank=True)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta(Work.Meta):
+        verbose_name_plural = "deliveries"
+        constraints = [
+            models.UniqueConstraint(fields=["chat", "number"], name="one_delivery_per_number"),
+            models.UniqueConstraint(
+                fields=["chat"], condition=Q(due_at__isnull=False), name="one_delivery_at_a_time_per_chat"
+            ),
+        ]
+        indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="delivery_due")]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def is_formatted(self) -> bool:
+        return bool(self.formatted_text) and not self.fell_back_to_plain
+
+
+def outcome_choices() -> list[tuple[str, str]]:
+    return [(outcome.value, outcome.replace("_", " ")) for outcome in Outcome]
+
+
+class DeliveryAttempt(TenantOwned):
+    """Written before the call, so an attempt whose worker died stays `unknown`."""
+
+    delivery = models.ForeignKey(Delivery, models.CASCADE, related_name="attempts")
+    formatted = models.BooleanField()
+    outcome = models.CharField(max_length=32, choices=outcome_choices, default=Outcome.UNKNOWN.value)
+    detail = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.outcome

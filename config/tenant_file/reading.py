@@ -1,0 +1,129 @@
+"""From a file's bytes to plain data, with `${NAME}` filled in."""
+
+import codecs
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+from django.conf import settings
+
+from config.tenant_file.errors import Path, TenantFileError, at
+from config.tenant_file.yaml_loader import Loader, TypedFloat
+
+_MAX_VALUES = 100_000  # aliases let a small file stand for a huge one
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
+_ODD_SPACE_IN_LAYOUT = re.compile(r"^[ \t]*(?:- +)?(?:[\w-]+: *)?([\t\xa0\u3000])", re.MULTILINE)
+
+
+def read_document(raw: bytes, environment: Mapping[str, str]) -> dict[str, Any]:
+    if len(raw) > settings.THROUGHLINE_MAX_BODY_BYTES:
+        raise TenantFileError(
+            f"The file is larger than the limit of {settings.THROUGHLINE_MAX_BODY_BYTES:,} bytes."
+        )
+    try:
+        document = _parse(_decode(raw))
+    except RecursionError:
+        raise _too_deep() from None
+    if not isinstance(document, dict):
+        raise TenantFileError("Expected YAML or JSON with a `tenant` section.")
+    expansion = _Expansion(environment)
+    expanded: dict[str, Any] = expansion.expand(document, ())
+    if expansion.problems:
+        raise TenantFileError(*expansion.problems)
+    return expanded
+
+
+def _decode(raw: bytes) -> str:
+    encoding = json.detect_encoding(raw)  # by byte-order mark or the pattern of NULs; as good for YAML
+    try:
+        text = codecs.decode(raw, encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise TenantFileError(
+            f"Line {line} is not valid {encoding.upper()}. Save the file as UTF-8."
+        ) from None
+    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+
+
+def _parse(text: str) -> Any:
+    json_problem = None
+    if text.lstrip().startswith("{"):  # JSON may be indented with tabs, which YAML refuses
+        try:
+            return json.loads(
+                text, parse_float=TypedFloat, parse_constant=str, object_pairs_hook=_without_repeats
+            )
+        except json.JSONDecodeError as error:
+            json_problem = f"Line {error.lineno}, column {error.colno}: {error.msg}."
+        except ValueError:
+            raise TenantFileError("A number is too long.") from None
+    try:
+        return yaml.load(text, Loader)
+    except (yaml.YAMLError, ValueError, KeyError) as error:
+        raise TenantFileError(json_problem or _describe(error, text)) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise TenantFileError(f"{repeated[0]} is given twice.")
+    return dict(pairs)
+
+
+def _describe(error: Exception, text: str) -> str:
+    """Without the excerpt that PyYAML adds, since the line may hold a secret."""
+    if isinstance(error, yaml.reader.ReaderError):
+        return f"Line {text.count(chr(10), 0, error.position) + 1} holds a control character."
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return "A value does not fit its !!tag."
+    mark = error.problem_mark
+    line = text.split("\n")[min(mark.line, text.count("\n"))]
+    hint = ""
+    if line[: mark.column + 1].endswith("${"):
+        hint = ' Inside { } or [ ], write "${NAME}" in quotes.'
+    elif _ODD_SPACE_IN_LAYOUT.match(line):
+        hint = " Use ordinary spaces, not tabs or wide spaces."
+    return f"Line {mark.line + 1}, column {mark.column + 1}: {error.problem}.{hint}"
+
+
+def _too_deep() -> TenantFileError:
+    return TenantFileError(
+        f"The file is nested deeper than the limit of {settings.THROUGHLINE_MAX_JSON_DEPTH} levels."
+    )
+
+
+class _Expansion:
+    """Fills in variables after parsing, so that their values can never change the file's structure."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._values = 0
+        self.problems: list[str] = []
+
+    def expand(self, value: Any, path: Path) -> Any:
+        self._values += 1
+        if self._values > _MAX_VALUES:
+            raise TenantFileError(f"The file holds more than the limit of {_MAX_VALUES:,} values.")
+        if len(path) > settings.THROUGHLINE_MAX_JSON_DEPTH:
+            raise _too_deep()
+        if isinstance(value, dict):
+            return {str(key): self.expand(inner, (*path, str(key))) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [self.expand(inner, (*path, index)) for index, inner in enumerate(value)]
+        if isinstance(value, str):
+            return _VARIABLE.sub(lambda found: self._fill(found, path), value)
+        return value
+
+    def _fill(self, found: re.Match[str], path: Path) -> str:
+        is_escaped, name = found.groups()
+        if is_escaped:
+            return found[0][1:]
+        if name not in self._environment:
+            self.problems.append(
+                at(
+                    path,
+                    f"The environment variable {name} is not set. For the text itself, write $${{{name}}}.",
+                )
+            )
+        return self._environment.get(name, "")

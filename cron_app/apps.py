@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class CronConfig(AppConfig):
+    name = "cron_app"
+    verbose_name = "Scheduled jobs"

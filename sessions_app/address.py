@@ -1,0 +1,27 @@
+"""A chat's address and its session key."""
+
+import hashlib
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Address:
+    agent: str
+    channel: str
+    chat_type: str
+    chat_id: str
+    thread_id: str = ""
+    member_id: str = ""
+
+    @property
+    def session_key(self) -> str:
+        ids = [self.chat_id, self.thread_id, self.member_id]
+        while not ids[-1]:
+            ids.pop()
+        escaped = (part.replace("%", "%25").replace(":", "%3A") for part in ids)
+        return ":".join(["agent", self.agent, self.channel, self.chat_type, *escaped])
+
+
+def key_digest(session_key: str) -> str:
+    """What is indexed, since a key can be longer than PostgreSQL allows an index entry to be."""
+    return hashlib.sha256(session_key.encode(errors="surrogatepass")).hexdigest()

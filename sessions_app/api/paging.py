@@ -1,0 +1,59 @@
+"""Lists that continue `after` an id."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from sessions_app.validation import Choice, StrictSerializer
+
+MAX_LIMIT = 100
+
+
+class PageQuery(StrictSerializer):
+    after = serializers.CharField(required=False, allow_blank=True)
+    limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=20)
+    order = Choice(["asc", "desc"], default="desc")
+
+    @classmethod
+    def of(cls, request: Request) -> dict[str, Any]:
+        return cls.read(request.query_params.dict())
+
+
+def page(
+    rows: QuerySet,
+    query: dict[str, Any],
+    serializer: type[serializers.Serializer],
+    *,
+    by: Sequence[str] = ("created_at", "id"),
+    cursors: QuerySet | None = None,
+) -> Response:
+    """`by` must be unique and fixed. `cursors` is where `after` is looked up, if rows can leave a filter."""
+    ascending = query["order"] == "asc"
+    if after := query.get("after"):
+        position = (rows if cursors is None else cursors).filter(pk=after).values(*by).first()
+        if position is None:
+            raise serializers.ValidationError({"after": "No such id in this list."})
+        rows = rows.filter(_beyond(position, "gt" if ascending else "lt"))
+    found = list(rows.order_by(*(name if ascending else f"-{name}" for name in by))[: query["limit"] + 1])
+    shown = found[: query["limit"]]
+    return Response(
+        {
+            "data": serializer(shown, many=True).data,
+            "has_more": len(found) > len(shown),
+            "first_id": shown[0].pk if shown else None,
+            "last_id": shown[-1].pk if shown else None,
+        }
+    )
+
+
+def _beyond(position: dict[str, Any], direction: str) -> Q:
+    (name, value), *rest = position.items()
+    past = Q(**{f"{name}__{direction}": value})
+    if not rest:
+        return past
+    # The first, redundant bound lets an index seek instead of scanning from the start.
+    return Q(**{f"{name}__{direction}e": value}) & (past | _beyond(dict(rest), direction))

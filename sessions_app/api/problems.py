@@ -1,0 +1,84 @@
+"""Errors as RFC 9457 problems, each with a stable `code`."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.db import OperationalError
+from django.http import HttpRequest, JsonResponse
+from rest_framework import exceptions
+
+from sessions_app.jsonio import BadJson
+from sessions_app.validation import flatten_errors
+
+logger = logging.getLogger(__name__)
+
+
+class Problem(Exception):
+    def __init__(self, status: int, code: str, detail: str, **members: Any) -> None:
+        super().__init__(detail)
+        self.status, self.code, self.detail, self.members = status, code, detail, members
+
+    def response(self) -> JsonResponse:
+        body = {
+            "type": "about:blank",
+            "title": HTTPStatus(self.status).phrase,
+            "status": self.status,
+            "code": self.code,
+            "detail": self.detail,
+            **self.members,
+        }
+        return JsonResponse(body, status=self.status, content_type="application/problem+json")
+
+
+def not_found(what: str) -> Problem:
+    return Problem(404, "not_found", f"No such {what}.")
+
+
+def read_body(request: HttpRequest) -> bytes:
+    try:
+        return request.body
+    except RequestDataTooBig:
+        limit = settings.THROUGHLINE_MAX_BODY_BYTES
+        raise Problem(
+            413, "body_too_large", f"The body is larger than the limit of {limit:,} bytes."
+        ) from None
+
+
+def problem_response(error: Exception) -> JsonResponse:
+    response = _as_problem(error).response()
+    if auth_header := getattr(error, "auth_header", None):
+        response["WWW-Authenticate"] = auth_header
+    return response
+
+
+def _as_problem(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case BadJson():
+            return Problem(400, "invalid_json", str(error))
+        case exceptions.ValidationError():
+            return _invalid(error)
+        case exceptions.APIException():
+            return Problem(error.status_code, error.default_code, str(error.detail))
+        case SuspiciousOperation():
+            return Problem(400, "invalid_request", str(error))
+        case OperationalError():
+            logger.error("The database is unavailable: %s", error)
+            return Problem(503, "unavailable", "The database is unavailable. Try again.")
+    logger.error("Unhandled error.", exc_info=error)
+    return Problem(500, "server_error", "Something went wrong on our side.")
+
+
+def _invalid(error: exceptions.ValidationError) -> Problem:
+    found = list(flatten_errors(error.detail))
+    errors = [{"pointer": _pointer(path), "detail": message} for path, message in found]
+    detail = " ".join(f"{'.'.join(map(str, path))}: {message}".removeprefix(": ") for path, message in found)
+    return Problem(400, "invalid_request", detail, errors=errors)
+
+
+def _pointer(path: tuple[str | int, ...]) -> str:
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)

@@ -1,0 +1,33 @@
+"""What a request that started a turn gets back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sessions_app.api.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
+from sessions_app.models import Message, Turn
+from sessions_app.turns.finish import apology
+
+
+@dataclass(frozen=True)
+class TurnResult:
+    body: dict[str, Any]
+    is_finished: bool
+
+
+def turn_result(turn_id: str) -> TurnResult:
+    turn = Turn.objects.select_related(*(f"session__{name}" for name in SESSION_RELATIONS)).get(pk=turn_id)
+    body = {
+        "session": SessionSerializer(turn.session).data,
+        "turn": TurnSerializer(turn).data,
+        "reply": _reply(turn),
+    }
+    return TurnResult(body, turn.is_finished)
+
+
+def _reply(turn: Turn) -> str | None:
+    if turn.status == Turn.Status.COMPLETED:
+        answers = turn.messages.filter(role=Message.Role.ASSISTANT).order_by("number")
+        return answers.values_list("content", flat=True).last()
+    if turn.status == Turn.Status.FAILED and turn.session.chat:
+        return apology(turn.tenant.language)
+    return None

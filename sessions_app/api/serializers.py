@@ -1,0 +1,97 @@
+"""How rows look in the API."""
+
+from rest_framework import serializers
+
+from sessions_app.models import Contact, Message, Session, Turn
+from sessions_app.models.usage import TOKEN_COUNTS
+
+USAGE_FIELDS = (*TOKEN_COUNTS, "total_tokens", "tokens_estimated")
+SESSION_RELATIONS = ("agent", "owner", "chat__agent")
+
+
+class TextOrNull(serializers.CharField):
+    def to_representation(self, value: str) -> str | None:  # type: ignore[override]
+        return value or None
+
+
+class OriginSerializer(serializers.Serializer):
+    agent = serializers.CharField(source="agent.slug")
+    channel = serializers.CharField()
+    platform = serializers.CharField()
+    chat_type = serializers.CharField()
+    chat_id = serializers.CharField(source="external_id")
+    thread_id = TextOrNull()
+    member_id = TextOrNull()
+
+
+class ContactSerializer(serializers.ModelSerializer):
+    is_placeholder = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Contact
+        fields = ("id", "name", "is_placeholder")
+
+    def get_is_placeholder(self, contact: Contact) -> bool:
+        return contact.placeholder_for_id is not None
+
+
+class SessionSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="agent.slug")
+    session_key = serializers.CharField(source="chat.address.session_key", allow_null=True)
+    origin = OriginSerializer(source="chat", allow_null=True)
+    owner = ContactSerializer()
+    parent_session_id = serializers.CharField(source="parent_id", allow_null=True)
+    link = TextOrNull()
+    end_reason = TextOrNull()
+    auto_reset_reason = TextOrNull()
+
+    class Meta:
+        model = Session
+        fields = (
+            "id",
+            "session_key",
+            "origin",
+            "agent",
+            "owner",
+            "title",
+            "status",
+            "parent_session_id",
+            "link",
+            "created_at",
+            "last_real_prompt_at",
+            "archived_at",
+            "end_reason",
+            "was_auto_reset",
+            "auto_reset_reason",
+            "reset_had_activity",
+            "message_count",
+            *USAGE_FIELDS,
+        )
+
+
+class TurnSerializer(serializers.ModelSerializer):
+    model = TextOrNull()
+    error_code = TextOrNull()
+    error = TextOrNull()
+
+    class Meta:
+        model = Turn
+        fields = (
+            "id",
+            "session_id",
+            "kind",
+            "status",
+            "model",
+            "created_at",
+            "started_at",
+            "finished_at",
+            "error_code",
+            "error",
+            *USAGE_FIELDS,
+        )
+
+
+class MessageSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Message
+        fields = ("id", "session_id", "turn_id", "role", "content", "sender_id", "created_at")

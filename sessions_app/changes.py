@@ -1,0 +1,61 @@
+"""Changing a row from outside input: what is omitted stays, and null restores the default."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any
+
+from django.db import models
+from rest_framework import serializers
+
+from sessions_app.encryption import UnreadableSecret
+from sessions_app.models.fields import Secret
+from sessions_app.validation import StrictSerializer
+
+
+class Change(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    UNCHANGED = "unchanged"
+    REMOVED = "removed"
+
+
+class ChangeFields(StrictSerializer):
+    """Reads types only. Ranges and formats are the model's to check, for the admin as well."""
+
+    def get_fields(self) -> dict[str, serializers.Field]:
+        fields = super().get_fields()
+        for field in fields.values():
+            field.required, field.allow_null = False, True
+            if isinstance(field, serializers.CharField):
+                field.allow_blank = True
+        return fields
+
+
+def assign(row: models.Model, values: Mapping[str, Any]) -> Change:
+    change = Change.UNCHANGED
+    for name, value in values.items():
+        if isinstance(getattr(type(row), name), Secret):
+            is_same = (readable_secret(row, name) or None) == (value or None) and not _is_unreadable(
+                row, name
+            )
+        else:
+            if value is None:
+                value = row._meta.get_field(name).get_default()  # type: ignore[union-attr]
+            is_same = getattr(row, name) == value
+        if not is_same:
+            setattr(row, name, value)
+            change = Change.UPDATED
+    return Change.CREATED if row._state.adding else change
+
+
+def readable_secret(row: models.Model, name: str) -> Any:
+    """None if its key is lost, so that it can still be replaced."""
+    return None if _is_unreadable(row, name) else getattr(row, name)
+
+
+def _is_unreadable(row: models.Model, name: str) -> bool:
+    try:
+        getattr(row, name)
+    except UnreadableSecret:
+        return True
+    return False

@@ -1,0 +1,22 @@
+from sessions_app.models.agent import Agent
+from sessions_app.models.chat import Chat, ChatType, Contact
+from sessions_app.models.message import InboundMessage, Message
+from sessions_app.models.policy import ResetPolicy
+from sessions_app.models.session import Session
+from sessions_app.models.tenant import ApiKey, Membership, Tenant
+from sessions_app.models.turn import Turn
+
+__all__ = [
+    "Agent",
+    "ApiKey",
+    "Chat",
+    "ChatType",
+    "Contact",
+    "InboundMessage",
+    "Membership",
+    "Message",
+    "ResetPolicy",
+    "Session",
+    "Tenant",
+    "Turn",
+]

@@ -1,0 +1,122 @@
+import re
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from sessions_app.backends.base import ModelSettings
+from sessions_app.backends.registry import BACKEND_NAMES, RESERVED_BODY_KEYS
+from sessions_app.models.base import TenantOwned
+from sessions_app.models.fields import SLUG_CHARS, ExactJSONField, Secret, id_field, validate_slug
+from sessions_app.outbound.urls import validate_base_url
+
+DEFAULT_AGENT = "main"
+
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_HEADER_VALUE = re.compile(r"[\x21-\x7e]([\x20-\x7e]*[\x21-\x7e])?")
+_FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
+
+
+def validate_extra_body(value: Any) -> None:
+    if not isinstance(value, dict):
+        raise ValidationError("Expected a JSON object.")
+    if reserved := sorted(value.keys() & set(RESERVED_BODY_KEYS)):
+        raise ValidationError(f"May not set {', '.join(reserved)}, which Throughline fills in.")
+
+
+def validate_api_key(value: str) -> None:
+    if not _HEADER_VALUE.fullmatch(value):
+        raise ValidationError("Use printable ASCII on one line.")
+
+
+def validate_headers(value: Any) -> None:
+    if not isinstance(value, dict):
+        raise ValidationError("Expected header names with their values.")
+    for name, text in value.items():
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING_HEADERS:
+            raise ValidationError(f"{name!r} cannot be used as a header name.")
+        if not isinstance(text, str) or not _HEADER_VALUE.fullmatch(text):
+            raise ValidationError(f"The value of {name} must be printable ASCII on one line.")
+
+
+class Agent(TenantOwned):
+    id = id_field("agt")
+    slug = models.CharField(max_length=SLUG_CHARS, default=DEFAULT_AGENT, validators=[validate_slug])
+    backend = models.CharField(
+        "back end",
+        max_length=32,
+        choices=[(name, "echo (no model)" if name == "echo" else name) for name in BACKEND_NAMES],
+    )
+    model = models.CharField(max_length=200, blank=True)
+    base_url = models.CharField(
+        "base URL",
+        max_length=500,
+        blank=True,
+        validators=[validate_base_url],
+        help_text="Empty means the vendor's own.",
+    )
+    encrypted_api_key = models.TextField(blank=True, editable=False)
+    system_prompt = models.TextField(blank=True)
+    context_window = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(256), MaxValueValidator(100_000_000)]
+    )
+    max_output_tokens = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(1_000_000)]
+    )
+    extra_body = ExactJSONField(default=dict, blank=True, validators=[validate_extra_body])
+    encrypted_extra_headers = models.TextField(blank=True, editable=False)
+    timeout_seconds = models.PositiveIntegerField(
+        default=120,
+        validators=[MinValueValidator(1), MaxValueValidator(3600)],
+        help_text="The longest silence before or inside a reply.",
+    )
+    max_retries = models.PositiveSmallIntegerField(default=2, validators=[MaxValueValidator(10)])
+    debounce_ms = models.PositiveIntegerField(
+        default=0,
+        validators=[MaxValueValidator(10_000)],
+        help_text="Wait this long after a message, so that a burst gets one answer.",
+    )
+    keep_warm_default = models.BooleanField(default=False)
+    keep_warm_max_hours = models.FloatField(
+        default=2, validators=[MinValueValidator(0), MaxValueValidator(168)]
+    )
+    keep_warm_cache_ttl = models.CharField(
+        "prompt cache lifetime", max_length=8, default="5m", choices=[("5m", "5m"), ("1h", "1h")]
+    )
+    keep_warm_policy = models.CharField(
+        max_length=16, default="fixed", choices=[("fixed", "fixed"), ("adaptive", "adaptive")]
+    )
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
+    unhealthy_since = models.DateTimeField(null=True, blank=True, editable=False)
+    unhealthy_reason = models.TextField(blank=True, editable=False)
+
+    api_key = Secret(str)
+    extra_headers = Secret(dict)
+
+    class Meta(TenantOwned.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant", "slug"], name="one_agent_per_slug")]
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def clean(self) -> None:
+        self.extra_body = self.extra_body or {}
+        if self.backend in ("openai", "anthropic") and not self.model:
+            raise ValidationError({"model": f"The {self.backend} back end needs a model."})
+
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(
+            backend=self.backend,
+            model=self.model,
+            base_url=self.base_url,
+            api_key=self.api_key,
+            extra_body=self.extra_body,
+            extra_headers=self.extra_headers,
+            max_output_tokens=self.max_output_tokens,
+            timeout_seconds=self.timeout_seconds,
+            cache_ttl="1h" if self.keep_warm_cache_ttl == "1h" else "5m",
+        )

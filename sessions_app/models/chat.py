@@ -1,0 +1,60 @@
+from django.db import models
+
+from sessions_app.address import Address
+from sessions_app.models.agent import Agent
+from sessions_app.models.base import TenantOwned
+from sessions_app.models.fields import SLUG_CHARS, id_field
+
+NAME_CHARS = 255
+TITLE_CHARS = 100
+
+
+class ChatType(models.TextChoices):
+    DM = "dm", "direct"
+    GROUP = "group", "group"
+
+
+class Contact(TenantOwned):
+    """A person, or the placeholder that stands for an agent's creator and owns its shared sessions."""
+
+    id = id_field("con")
+    name = models.CharField(max_length=NAME_CHARS, blank=True)
+    placeholder_for = models.OneToOneField(
+        Agent, models.CASCADE, null=True, blank=True, editable=False, related_name="placeholder"
+    )
+
+    def __str__(self) -> str:
+        return self.name or self.id
+
+
+class Chat(TenantOwned):
+    """A lasting address. Its row is the lock that orders everything done in the chat."""
+
+    id = id_field("cht")
+    agent = models.ForeignKey(Agent, models.RESTRICT, related_name="chats")
+    channel = models.CharField(max_length=SLUG_CHARS)
+    platform = models.CharField(max_length=32)
+    chat_type = models.CharField(max_length=8, choices=ChatType)
+    external_id = models.CharField("chat id", max_length=255)
+    thread_id = models.CharField(max_length=255, blank=True)
+    member_id = models.CharField(max_length=255, blank=True)
+    key_digest = models.CharField(max_length=64, editable=False)
+    name = models.CharField(max_length=NAME_CHARS, blank=True)
+    next_title = models.CharField(max_length=TITLE_CHARS, blank=True, help_text="Waits for the next session.")
+
+    class Meta(TenantOwned.Meta):
+        constraints = [models.UniqueConstraint(fields=["key_digest", "tenant"], name="one_chat_per_key")]
+        indexes = [models.Index(fields=["external_id"], name="chat_by_external_id")]
+
+    def __str__(self) -> str:
+        return self.name or f"{self.channel} {self.external_id}"
+
+    @property
+    def address(self) -> Address:
+        return Address(
+            self.agent.slug, self.channel, self.chat_type, self.external_id, self.thread_id, self.member_id
+        )
+
+    @property
+    def is_shared(self) -> bool:
+        return self.chat_type == ChatType.GROUP and not self.member_id

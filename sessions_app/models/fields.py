@@ -1,0 +1,80 @@
+"""Kinds of column that several tables use."""
+
+import json
+import secrets
+import time
+from typing import Any, Generic, TypeVar, overload
+
+from django import forms
+from django.core.validators import RegexValidator
+from django.db import models
+from django.utils.deconstruct import deconstructible
+
+from sessions_app.encryption import decrypt, encrypt
+
+Value = TypeVar("Value")
+
+SLUG_CHARS = 50
+validate_slug = RegexValidator(
+    r"\A[a-z0-9][a-z0-9_-]*\Z", "Use lower-case letters, digits, hyphens and underscores."
+)
+
+
+@deconstructible
+class NewId:
+    """Makes `<prefix>_<time><96 random bits>`. The time keeps new rows together in indexes."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+
+    def __call__(self) -> str:
+        return f"{self.prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(12)}"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NewId) and other.prefix == self.prefix
+
+
+def id_field(prefix: str) -> "models.CharField[str, str]":
+    return models.CharField(primary_key=True, max_length=48, default=NewId(prefix), editable=False)
+
+
+class ExactJSONField(models.Field):
+    """JSON kept as text, because PostgreSQL's jsonb reorders keys and refuses NUL."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+    def get_prep_value(self, value: Any) -> str:
+        return json.dumps(value)
+
+    def value_to_string(self, obj: models.Model) -> Any:
+        return self.value_from_object(obj)
+
+    def formfield(self, **kwargs: Any) -> Any:
+        return super().formfield(**{**kwargs, "form_class": forms.JSONField})
+
+
+class Secret(property, Generic[Value]):
+    """The plain view of the column `encrypted_<name>`. Rows, dumps and forms hold only ciphertext."""
+
+    def __init__(self, kind: type[Value]) -> None:
+        self._kind = kind
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._column = f"encrypted_{name}"
+
+    @overload
+    def __get__(self, row: None, owner: type | None = None) -> "Secret[Value]": ...
+    @overload
+    def __get__(self, row: models.Model, owner: type | None = None) -> Value: ...
+    def __get__(self, row: models.Model | None, owner: type | None = None) -> Any:
+        if row is None:
+            return self
+        token = getattr(row, self._column)
+        return json.loads(decrypt(token)) if token else self._kind()
+
+    def __set__(self, row: models.Model, value: Value) -> None:
+        setattr(row, self._column, encrypt(json.dumps(value)) if value else "")

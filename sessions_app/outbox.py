@@ -1,0 +1,41 @@
+"""The way out to a chat. `channels_app` registers the outbox, which keeps imports pointing down."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from django.db import models
+
+from sessions_app.models import Chat, InboundMessage, Turn
+
+
+class Kind(models.TextChoices):
+    ANSWER = "answer"  # the agent's words, in Markdown; the other kinds are ours, and literal
+    NOTICE = "notice"
+    COMMAND_REPLY = "command_reply"
+    REFUSAL = "refusal"
+    APOLOGY = "apology"
+
+
+class Draft(Protocol):
+    def post(self, in_reply_to: InboundMessage | None, turn: Turn | None = None) -> None:
+        """Queue it for delivery. The caller's transaction must hold the chat's lock."""
+
+
+class Outbox(Protocol):
+    def draft(self, chat: Chat, text: str, kind: Kind) -> Draft:
+        """Render and split. For a long text, do this before taking any lock."""
+
+    def typing(self, chat: Chat, in_reply_to: InboundMessage | None) -> AbstractContextManager[None]:
+        """Shows that an answer is coming. Once made, it does not use the database."""
+
+
+_registered: Outbox
+
+
+def register_outbox(implementation: Outbox) -> None:
+    global _registered
+    _registered = implementation
+
+
+def outbox() -> Outbox:
+    return _registered

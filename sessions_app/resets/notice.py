@@ -1,0 +1,24 @@
+"""What a user is told about an automatic reset, in the active language."""
+
+from django.utils.translation import gettext as _
+
+from sessions_app.resets.policy import Policy
+
+
+def reset_notice(reason: str, policy: Policy) -> str:
+    if reason == "idle":
+        cause = _("inactive for %(duration)s") % {"duration": duration(policy.idle_minutes)}
+    else:
+        cause = _("daily reset at %(time)s") % {"time": f"{policy.at_hour:02}:{policy.at_minute:02}"}
+    return _(
+        "This session was reset automatically (%(cause)s). Its history is no longer in play. "
+        "Send /resume to bring it back."
+    ) % {"cause": cause}
+
+
+def duration(total_minutes: int) -> str:
+    hours, minutes = divmod(total_minutes, 60)
+    amounts = {"hours": hours, "minutes": minutes}
+    if hours and minutes:
+        return _("%(hours)dh %(minutes)dm") % amounts
+    return (_("%(hours)dh") if hours else _("%(minutes)dm")) % amounts

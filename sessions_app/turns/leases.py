@@ -1,0 +1,97 @@
+"""Keeping this process's leases alive, and noticing when one is taken away."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from sessions_app.models import Turn
+from sessions_app.scoping import all_tenants
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=30)
+RENEW_EVERY = timedelta(seconds=10)
+LOOK_EVERY_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class _Held:
+    turn_id: str
+    lease: str
+    revoked: threading.Event = field(default_factory=threading.Event)
+
+
+class LeaseKeeper:
+    """One thread and one query a second, however many turns are running."""
+
+    def __init__(self) -> None:
+        self._held: set[_Held] = set()
+        self._lock = threading.Lock()
+        self._is_watching = False
+
+    @contextmanager
+    def holding(self, turn: Turn) -> Iterator[threading.Event]:
+        """Renew the turn's lease inside the block. The event is set if it is lost."""
+        held = _Held(turn.pk, turn.lease)
+        with self._lock:
+            self._held.add(held)
+            if not self._is_watching:
+                threading.Thread(target=self._watch, name="leases", daemon=True).start()
+                self._is_watching = True
+        try:
+            yield held.revoked
+        finally:
+            with self._lock:
+                self._held.discard(held)
+
+    def hand_back(self) -> int:
+        """At shutdown: let the next worker take the turns at once, and not count them as lost."""
+        with self._lock:
+            held = list(self._held)
+        with all_tenants():
+            return _still_ours(held).update(lease="", due_at=timezone.now(), woken_at=None)
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(LOOK_EVERY_SECONDS)
+            with self._lock:
+                held = list(self._held)
+                if not held:
+                    self._is_watching = False
+                    return
+            try:
+                with all_tenants():
+                    _renew(held)
+            except Exception:
+                logger.exception("Could not renew leases.")
+            finally:
+                connection.close()
+
+
+def _still_ours(held: list[_Held]) -> QuerySet[Turn]:
+    return Turn.objects.filter(pk__in=[one.turn_id for one in held], lease__in=[one.lease for one in held])
+
+
+def _renew(held: list[_Held]) -> None:
+    now = timezone.now()
+    ends = dict(_still_ours(held).values_list("lease", "due_at"))
+    ageing = []
+    for one in held:
+        end = ends.get(one.lease)
+        if end is None:
+            one.revoked.set()
+        elif end <= now + LEASE - RENEW_EVERY:
+            ageing.append(one)
+    if ageing:
+        _still_ours(ageing).update(due_at=now + LEASE, woken_at=None)
+
+
+keeper = LeaseKeeper()

@@ -1,0 +1,55 @@
+import factory
+from django.contrib.auth.models import Permission, User
+from factory.django import DjangoModelFactory
+
+from channels_app.models import Channel
+from sessions_app.api_keys import assign_key, generate_key
+from sessions_app.models import Agent, ApiKey, Membership, Tenant
+
+
+class TenantFactory(DjangoModelFactory):
+    class Meta:
+        model = Tenant
+
+    slug = factory.Sequence("tenant-{}".format)
+
+
+class AgentFactory(DjangoModelFactory):
+    class Meta:
+        model = Agent
+
+    tenant = factory.SubFactory(TenantFactory)
+    backend = "echo"
+
+
+class ChannelFactory(DjangoModelFactory):
+    class Meta:
+        model = Channel
+
+    agent = factory.SubFactory(AgentFactory)
+    tenant = factory.SelfAttribute("agent.tenant")
+    slug = factory.SelfAttribute("platform")
+
+
+class UserFactory(DjangoModelFactory):
+    class Meta:
+        model = User
+
+    username = factory.Sequence("staff-{}".format)
+    is_staff = True
+
+
+def make_api_key(tenant):
+    api_key, key = ApiKey(tenant=tenant, name="tests"), generate_key()
+    assign_key(api_key, key)
+    api_key.save()
+    return key
+
+
+def make_staff(*tenants, actions=("view", "add", "change", "delete")):
+    user = UserFactory()
+    permissions = Permission.objects.filter(content_type__app_label__endswith="_app")
+    user.user_permissions.set(one for one in permissions if one.codename.startswith(actions))
+    for tenant in tenants:
+        Membership.objects.create(tenant=tenant, user=user)
+    return user

@@ -1,0 +1,148 @@
+"""An install with two tenants: Acme, whose agent is a fake model, and Rival, which must never see it."""
+
+import io
+import json
+import os
+import threading
+from contextlib import ExitStack
+
+import pytest
+import time_machine
+from django.core.management import call_command
+
+from sessions_app.backends import retries
+from sessions_app.scoping import all_tenants
+from tests.fakes.feishu import FakeFeishu
+from tests.fakes.model import Reply
+from tests.fakes.openai import FakeOpenAI
+from tests.fakes.server import wait_for
+from tests.fakes.telegram import FakeTelegram
+from tests.support.callers import Api, Bot
+from tests.support.clock import Clock, at
+from tests.support.factories import AgentFactory, ChannelFactory, TenantFactory, make_api_key
+from tests.support.server import forget_redis_keys
+from tests.support.unscoped import unscoped
+from tests.support.workers import Workers
+
+FAKES = {"telegram": FakeTelegram, "feishu": FakeFeishu}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def tidy_redis():
+    yield
+    forget_redis_keys(os.environ["THROUGHLINE_REDIS_PREFIX"])
+
+
+@pytest.fixture
+def install(transactional_db, monkeypatch):
+    monkeypatch.setattr(retries, "FIRST_RETRY_SECONDS", 0)
+    with all_tenants():
+        yield
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(at("2027-01-11 10:00").timestamp()) as traveller:
+        yield Clock(traveller)
+
+
+@pytest.fixture
+def workers(install, clock):
+    workers = Workers()
+    yield workers
+    workers.close()
+
+
+@pytest.fixture
+def model(workers):
+    with FakeOpenAI() as fake:
+        yield fake
+
+
+@pytest.fixture
+def tenant(install):
+    return TenantFactory(slug="acme")
+
+
+@pytest.fixture
+def agent(tenant, model):
+    return AgentFactory(
+        tenant=tenant, backend="openai", model="m1", base_url=model.base_url, api_key=model.api_key
+    )
+
+
+@pytest.fixture
+def api(tenant, agent, workers):
+    return Api(make_api_key(tenant), workers)
+
+
+@pytest.fixture
+def rival(workers):
+    return Api(make_api_key(AgentFactory(tenant__slug="rival").tenant), workers)
+
+
+@pytest.fixture
+def make_bot(agent, workers):
+    with ExitStack() as stack:
+
+        def make(fake, **fields):
+            stack.enter_context(fake)
+            defaults = {"agent": agent, "platform": fake.platform, "api_base": fake.url}
+            return Bot(ChannelFactory(credentials=fake.credentials, **defaults | fields), fake, workers)
+
+        yield make
+
+
+@pytest.fixture
+def telegram(make_bot):
+    return make_bot(FakeTelegram())
+
+
+@pytest.fixture
+def feishu(make_bot):
+    return make_bot(FakeFeishu())
+
+
+@pytest.fixture(params=FAKES)
+def bot(request, install):
+    """Runs the test once for each platform."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def slow_answer(model, workers):
+    """Starts the queued turn and leaves it inside the model call. Returns what lets it finish."""
+
+    def start(text="slow answer"):
+        hold, calls = threading.Event(), len(model.calls)
+        model.script(Reply(text, hold=hold))
+        worker = workers.run_in_background()
+        wait_for(lambda: len(model.calls) > calls)
+
+        def finish():
+            hold.set()
+            worker.join(30)
+
+        return finish
+
+    return start
+
+
+@pytest.fixture
+def apply(install, tmp_path):
+    """Runs `manage.py apply` on a dict, text or bytes, and returns what it printed."""
+
+    def run(content, *flags):
+        content = json.dumps(content) if isinstance(content, dict) else content
+        path, output = tmp_path / "tenant.yaml", io.StringIO()
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        unscoped(call_command, "apply", str(path), *flags, stdout=output, stderr=output)
+        return output.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def configure(apply, tenant):
+    """Applies sections of a tenant file to Acme."""
+    return lambda tenant=None, **sections: apply({"tenant": {"slug": "acme", **(tenant or {})}, **sections})
