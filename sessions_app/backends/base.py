@@ -1,7 +1,7 @@
 """What a back end is given and what it gives back. Back ends read and write no rows."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, Protocol
@@ -20,20 +20,60 @@ class ModelSettings:
     max_output_tokens: int | None = None
     timeout_seconds: float = 120  # the longest silence before or inside a reply
     cache_ttl: Literal["5m", "1h"] = "5m"
+    signing_secret: str = field(default="", repr=False)  # for `http`
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str  # letters, digits, "_" and "-"; at most 64
+    description: str
+    input_schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so perhaps not valid JSON
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    is_error: bool = False
 
 
 @dataclass(frozen=True)
 class PromptMessage:
-    role: Literal["user", "assistant"]
-    content: str
+    """Each of an assistant message's tool calls is followed by its result, in the same order."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str  # blank only beside tool calls
     reasoning: str = ""
     replay: Mapping[str, Any] = field(default_factory=dict)
+    tool_calls: Sequence[ToolCall] = ()
+    tool_call_id: str = ""
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class TurnBrief:
+    """What a back end that is an agent in its own right is told beside the messages."""
+
+    turn_id: str  # the same when a turn is tried again
+    session_id: str
+    max_turns: int
+    # JSON for the tenant's own agent: session, origin, sender, settings, conversation and new messages.
+    describe: Callable[[], dict[str, Any]] = field(repr=False)
+    run_tool: Callable[[ToolCall], ToolResult] = field(repr=False)  # blocks; any thread may call it
 
 
 @dataclass(frozen=True)
 class Prompt:
     system: str
     messages: Sequence[PromptMessage]  # oldest first; user messages may follow one another
+    tools: Sequence[ToolSpec] = ()
+    brief: TurnBrief | None = None
 
 
 @dataclass(frozen=True)
@@ -66,11 +106,13 @@ class Usage:
 
 @dataclass(frozen=True)
 class Completion:
-    text: str  # never blank, and free of reasoning
+    text: str  # blank only beside tool calls, and free of reasoning
     usage: Usage
     reasoning: str = ""
     # JSON that comes back as `PromptMessage.replay`, for a back end that must repeat more than the text.
     replay: Mapping[str, Any] = field(default_factory=dict)
+    tool_calls: Sequence[ToolCall] = ()  # for us to run before the next step
+    claude_session_id: str = ""
 
 
 class Failure(StrEnum):
@@ -83,6 +125,8 @@ class Failure(StrEnum):
     UNAVAILABLE = "unavailable"  # a timeout, a broken stream, a rate limit or a server error
     EMPTY_ANSWER = "empty_answer"
     CANCELLED = "cancelled"
+    LAUNCH_FAILED = "launch_failed"  # an MCP server or an agent's program is not allowed or did not start
+    MAX_TURNS = "max_turns"
 
 
 class BackendError(Exception):

@@ -1,16 +1,31 @@
-"""The back ends by name."""
+"""The back ends by name, and what each can do."""
 
+from dataclasses import dataclass
 from importlib import import_module
 
 from sessions_app.backends.base import Backend
 
-# Imported on first use: each vendor's SDK takes a second or two to load.
-_MODULES = {
-    "openai": "sessions_app.backends.openai.backend",
-    "anthropic": "sessions_app.backends.anthropic.backend",
-    "echo": "sessions_app.backends.echo",
+
+@dataclass(frozen=True)
+class BackendKind:
+    module: str  # imported on first use: each vendor's SDK takes a second or two to load
+    needs: tuple[str, ...] = ()  # the agent's fields that must be set
+    summarises: bool = False  # it is a plain model, which can be asked for a summary
+    takes_tools: bool = False
+    # It keeps its own transcript and runs its own loop, so we can neither shorten nor resume its turns.
+    self_contained: bool = False
+
+
+BACKENDS = {
+    "openai": BackendKind("openai.backend", needs=("model",), summarises=True, takes_tools=True),
+    "anthropic": BackendKind("anthropic.backend", needs=("model",), summarises=True, takes_tools=True),
+    "http": BackendKind("http.backend", needs=("base_url", "signing_secret")),
+    "claude_code": BackendKind(
+        "claude_code.backend", needs=("api_key",), takes_tools=True, self_contained=True
+    ),
+    "echo": BackendKind("echo"),
 }
-BACKEND_NAMES = tuple(_MODULES)
+BACKEND_NAMES = tuple(BACKENDS)
 
 # What an agent's `extra_body` may not set: the conversation, and the shape of the reply that we read.
 RESERVED_BODY_KEYS = frozenset(
@@ -19,5 +34,5 @@ RESERVED_BODY_KEYS = frozenset(
 
 
 def get_backend(name: str) -> Backend:
-    backend: Backend = import_module(_MODULES[name]).attempt
+    backend: Backend = import_module(f"sessions_app.backends.{BACKENDS[name].module}").attempt
     return backend
