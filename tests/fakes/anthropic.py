@@ -1,8 +1,10 @@
 """A Messages API server. It signs its thinking for one model and system prompt, and checks it on return."""
 
 import hashlib
+import re
+from itertools import groupby, takewhile
 
-from tests.fakes.model import FakeModel, pieces, require, sse, text_of
+from tests.fakes.model import FakeModel, pieces, require, require_tool_name, require_unique, sse, text_of
 
 USAGE = {"input_tokens": 100, "output_tokens": 10}
 FIELDS = {
@@ -13,6 +15,8 @@ BLOCK_FIELDS = {
     "text": {"type", "text", "cache_control"},
     "thinking": {"type", "thinking", "signature"},
     "redacted_thinking": {"type", "data"},
+    "tool_use": {"type", "id", "name", "input", "cache_control"},
+    "tool_result": {"type", "tool_use_id", "content", "is_error", "cache_control"},
 }
 ERROR_TYPES = {
     400: "invalid_request_error",
@@ -28,6 +32,7 @@ ERROR_TYPES = {
 
 class FakeAnthropic(FakeModel):
     path = "/v1/messages"
+    call_id_prefix = "toolu_"
     ping = sse({"type": "ping"}, "ping")
 
     def __init__(self, api_key="sk-ant-fake-key", *, unknown_fields=(), redacts=False):
@@ -55,6 +60,9 @@ class FakeAnthropic(FakeModel):
         require(body["messages"][-1]["role"] == "user", "The conversation must end with a user message")
         for block in blocks:
             _validate_block(body, block)
+        _validate_tools(body, blocks)
+        _validate_pairing(body["messages"])
+        _validate_thinking_leads(body)
         _validate_markers(
             [holder["cache_control"] for holder in (*blocks, body) if "cache_control" in holder]
         )
@@ -83,7 +91,8 @@ class FakeAnthropic(FakeModel):
     def ending(self, body, reply):
         counts = {"input_tokens": None, "output_tokens": _usage(reply).get("output_tokens")}
         usage = {"usage": counts} if reply.usage else {}
-        yield _event("message_delta", delta={"stop_reason": reply.finish or "end_turn"}, **usage)
+        stop_reason = reply.finish or ("tool_use" if reply.tool_calls else "end_turn")
+        yield _event("message_delta", delta={"stop_reason": stop_reason}, **usage)
         yield _event("message_stop")
 
     def _content(self, body, reply):
@@ -93,10 +102,13 @@ class FakeAnthropic(FakeModel):
             yield {"type": "thinking", "thinking": "", "signature": ""}, deltas
             if self.redacts:
                 yield {"type": "redacted_thinking", "data": _sign(body, "redacted")}, []
-        yield (
-            {"type": "text", "text": ""},
-            [{"type": "text_delta", "text": text} for text in pieces(reply.text)],
-        )
+        if reply.text or not reply.tool_calls:
+            deltas = [{"type": "text_delta", "text": text} for text in pieces(reply.text)]
+            yield {"type": "text", "text": ""}, deltas
+        for call in reply.tool_calls:
+            parts = ["", *pieces(call.raw_arguments if call.arguments else "")]
+            deltas = [{"type": "input_json_delta", "partial_json": part} for part in parts]
+            yield {"type": "tool_use", "id": call.id, "name": call.name, "input": {}}, deltas
 
 
 def _event(kind, **fields):
@@ -124,8 +136,61 @@ def _validate_block(body, block):
     elif block["type"] == "thinking":
         signed = block.get("signature") == _sign(body, block["thinking"])
         require(signed, "Invalid `signature` in `thinking` block")
+    elif block["type"] == "tool_use":
+        well_formed = re.fullmatch(r"[a-zA-Z0-9_-]+", block.get("id", ""))
+        require(well_formed, "tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'")
+        require_tool_name("tool_use.name", block.get("name"))
+        require(isinstance(block.get("input"), dict), "tool_use.input: Input should be a valid dictionary")
+    elif block["type"] == "tool_result":
+        explained = text_of(block.get("content")).strip() or not block.get("is_error")
+        require(explained, "tool_result: content cannot be empty if `is_error` is true")
     else:
         require(block["data"] == _sign(body, "redacted"), "Invalid `data` in `redacted_thinking` block")
+
+
+def _validate_tools(body, blocks):
+    tools = body.get("tools", ())
+    for tool in tools:
+        require_tool_name("tools.name", tool.get("name"))
+        if tool.get("type", "custom") == "custom":
+            is_object = tool.get("input_schema", {}).get("type") == "object"
+            require(is_object, "tools.input_schema.type: Input should be 'object'")
+    require_unique([tool["name"] for tool in tools], "tools: Tool names")
+    require(tools or "tool_choice" not in body, "tool_choice may only be specified while providing tools")
+    ids = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    require_unique(ids, "`tool_use` ids")
+    require(tools or not ids, "Requests which include `tool_use` or `tool_result` blocks must define tools.")
+
+
+def _turns(messages):
+    """The API joins neighbouring messages of one role."""
+    runs = groupby(messages, lambda message: message["role"])
+    return [[block for message in run for block in _blocks(message["content"])] for _, run in runs]
+
+
+def _validate_pairing(messages):
+    called = []
+    for blocks in _turns(messages):
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        require(set(results) <= set(called), "unexpected `tool_use_id` found in `tool_result` blocks")
+        require_unique(results, "`tool_result` ids")
+        leading = list(takewhile(lambda block: block["type"] == "tool_result", blocks))
+        require(len(leading) == len(called), "`tool_use` ids were found without `tool_result` blocks after")
+        called = [block["id"] for block in blocks if block["type"] == "tool_use"]
+
+
+def _validate_thinking_leads(body):
+    """With a thinking budget, a tool loop that is under way must have begun with thinking."""
+    if body.get("thinking", {}).get("type") != "enabled":
+        return
+    turns = _turns(body["messages"])
+    first_step = None
+    while turns[-1][-1]["type"] == "tool_result":
+        first_step, turns = turns[-2], turns[:-2]
+    require(
+        first_step is None or first_step[0]["type"] in ("thinking", "redacted_thinking"),
+        "When `thinking` is enabled, a final `assistant` message must start with a thinking block",
+    )
 
 
 def _validate_markers(markers):

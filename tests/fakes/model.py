@@ -1,22 +1,36 @@
 """What the fake model servers share: a script of replies, a key check and a record of calls."""
 
 import json
+import re
 import threading
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 
 from tests.fakes.server import FakeServer, HangUp, Response
 
 
 @dataclass
+class Call:
+    name: str
+    arguments: dict | str = field(default_factory=dict)  # a string is sent as it is
+    id: str | None = None  # by default, a new one each time it is sent
+
+    @property
+    def raw_arguments(self):
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
+
+
+@dataclass
 class Reply:
-    text: str
+    text: str = ""
     reasoning: str = ""
     usage: bool | dict = True  # a dict is sent as it is, in the vendor's own terms
     hold: threading.Event | None = None  # nothing is sent until it is set
     finish: str = ""  # the vendor's stop reason, if not the ordinary one
     cut: str = ""  # after the text, "hang_up" drops the connection, "end" closes it and "trickle" only pings
     error: "Refusal | None" = None  # sent inside the stream, after the text
+    tool_calls: list[Call] = field(default_factory=list)
 
 
 @dataclass
@@ -37,6 +51,15 @@ def require(condition, message, status=400, code=""):
         raise Refused(message, status, code)
 
 
+def require_tool_name(where, name):
+    valid = isinstance(name, str) and re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", name)
+    require(valid, f"{where}: String should match pattern '^[a-zA-Z0-9_-]{{1,64}}$'")
+
+
+def require_unique(values, what):
+    require(len(set(values)) == len(values), f"{what} must be unique")
+
+
 def sse(data, event=""):
     name = f"event: {event}\n" if event else ""
     return f"{name}data: {json.dumps(data, ensure_ascii=False)}\n\n".encode(errors="backslashreplace")
@@ -54,19 +77,27 @@ def pieces(text):
 
 
 def text_of(content):
-    return content if isinstance(content, str) else "".join(block.get("text", "") for block in content)
+    if isinstance(content, str):
+        return content
+    return "".join(block.get("text") or text_of(block.get("content")) for block in content or ())
 
 
 class FakeModel(FakeServer):
-    """With `api_key=""` it stands for a local server, and refuses any Authorization header."""
+    """With `api_key=""` it stands for a local server, and refuses any Authorization header.
+
+    Once the script is used up, `respond(body)` gives the step. If that is None, the last message is echoed.
+    """
 
     path = ""
+    call_id_prefix = ""
     ping = b""
 
     def __init__(self, api_key):
         super().__init__()
         self.api_key = api_key
         self.calls = []
+        self.respond = lambda body: None
+        self._call_numbers = count(1)
         self._steps = deque()
         self._holds = []
         self._lock = threading.Lock()
@@ -74,7 +105,6 @@ class FakeModel(FakeServer):
 
     def script(self, *steps):
         """Queue what the next accepted calls get: a `str`, a `Reply`, a `Refusal` or a raw `Response`."""
-        self._holds += [step.hold for step in steps if isinstance(step, Reply) and step.hold]
         self._steps.extend(steps)
 
     def handle(self, request):
@@ -83,14 +113,23 @@ class FakeModel(FakeServer):
             sent = request.headers.get("Authorization")
             expected = f"Bearer {self.api_key}" if self.api_key else None
             require(sent == expected, f"Incorrect API key provided: {sent}", 401)
-            body = request.json
-            require(body.get("model"), "model: Field required")
-            require(body.get("messages"), "messages: at least one message is required")
-            require(body.get("stream") is True, "This fake only streams")
+            body = self.read_body(request)
             self.validate(request, body)
         except Refused as refused:
             return self._refuse(refused.refusal)
         return self._respond(body, self._accept(body))
+
+    def read_body(self, request):
+        body = request.json
+        require(body.get("model"), "model: Field required")
+        require(body.get("messages"), "messages: at least one message is required")
+        require(body.get("stream") is True, "This fake only streams")
+        return body
+
+    def default_step(self, body):
+        content = body["messages"][-1]["content"]
+        ends_in_result = isinstance(content, list) and content[-1].get("type") == "tool_result"
+        return f"re: {text_of(content[-1:] if ends_in_result else content)}"
 
     def validate(self, request, body):
         raise NotImplementedError
@@ -99,7 +138,7 @@ class FakeModel(FakeServer):
         raise NotImplementedError
 
     def opening(self, body, reply):
-        """The stream up to the end of the text."""
+        """The stream up to the end of the text and the tool calls."""
         raise NotImplementedError
 
     def ending(self, body, reply):
@@ -116,9 +155,15 @@ class FakeModel(FakeServer):
             step = self._steps.popleft() if self._steps else None
             self.calls.append(body)
         if step is None:
-            asked = [message for message in body["messages"] if message["role"] == "user"]
-            step = f"re: {text_of(asked[-1]['content'])}"
+            step = self.respond(body)
+        if step is None:
+            step = self.default_step(body)
         return Reply(step) if isinstance(step, str) else step
+
+    def _with_id(self, call):
+        if call.id is not None:
+            return call
+        return replace(call, id=f"{self.call_id_prefix}{next(self._call_numbers)}")
 
     def _respond(self, body, step):
         if isinstance(step, Response):
@@ -126,8 +171,11 @@ class FakeModel(FakeServer):
         if isinstance(step, Refusal):
             return self._refuse(step)
         if step.hold:
-            step.hold.wait()
-        return event_stream(self._stream(body, step))
+            self._holds.append(step.hold)
+            if not self._closing.is_set():
+                step.hold.wait()
+        reply = replace(step, tool_calls=[self._with_id(call) for call in step.tool_calls])
+        return event_stream(self._stream(body, reply))
 
     def _refuse(self, refusal):
         return Response(self.error_body(refusal), refusal.status, refusal.headers)
