@@ -1,9 +1,10 @@
 """Token counts: estimating them, and reading the ones that servers report."""
 
+import json
 import math
 from typing import Any
 
-from sessions_app.backends.base import Prompt
+from sessions_app.backends.base import Prompt, PromptMessage, ToolSpec
 
 # Counting UTF-8 bytes suits both: four letters of English to a token, and 0.75 tokens to a Chinese character.
 _BYTES_PER_TOKEN = 4
@@ -16,9 +17,13 @@ def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode("utf-8", "replace")) / _BYTES_PER_TOKEN)
 
 
+def estimate_message_tokens(message: PromptMessage) -> int:
+    return _framed(message.content) + sum(_framed(call.name + call.arguments) for call in message.tool_calls)
+
+
 def estimate_prompt_tokens(prompt: Prompt) -> int:
-    texts = [prompt.system, *(message.content for message in prompt.messages)]
-    return sum(estimate_tokens(text) + _FRAMING_TOKENS_PER_MESSAGE for text in texts if text)
+    messages = sum(map(estimate_message_tokens, prompt.messages))
+    return _framed(prompt.system) + sum(map(_estimate_tool_tokens, prompt.tools)) + messages
 
 
 def reported_count(value: Any) -> int:
@@ -28,3 +33,11 @@ def reported_count(value: Any) -> int:
     except (TypeError, ValueError, OverflowError):
         return 0
     return count if 0 <= count <= _LARGEST_PLAUSIBLE_COUNT else 0
+
+
+def _estimate_tool_tokens(tool: ToolSpec) -> int:
+    return _framed(tool.name + tool.description + json.dumps(dict(tool.input_schema), ensure_ascii=False))
+
+
+def _framed(text: str) -> int:
+    return estimate_tokens(text) + _FRAMING_TOKENS_PER_MESSAGE if text else 0

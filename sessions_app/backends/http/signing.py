@@ -1,0 +1,32 @@
+"""Signing a request per Standard Webhooks."""
+
+import base64
+from datetime import UTC, datetime
+
+from standardwebhooks import Webhook
+
+SECRET_PREFIX = "whsec_"
+_SHORTEST_KEY_BYTES = 24  # the specification's minimum
+_HOW_TO_MAKE_ONE = f'Make one with: echo "{SECRET_PREFIX}$(openssl rand -base64 32)"'
+
+
+def validate_signing_secret(value: str) -> None:
+    """The library skips what is not base64, and would sign with a key that other languages read otherwise."""
+    encoded = value.strip().removeprefix(SECRET_PREFIX).rstrip("=")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        raise ValueError(
+            f"A signing secret is base64, usually after '{SECRET_PREFIX}'. {_HOW_TO_MAKE_ONE}"
+        ) from None
+    if len(key) < _SHORTEST_KEY_BYTES:
+        raise ValueError(f"A signing secret holds at least {_SHORTEST_KEY_BYTES} bytes. {_HOW_TO_MAKE_ONE}")
+
+
+def signature_headers(secret: str, message_id: str, body: bytes) -> dict[str, str]:
+    now = datetime.now(UTC)
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret.strip()).sign(message_id, now, body.decode()),
+    }
