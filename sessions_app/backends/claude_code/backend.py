@@ -1,0 +1,49 @@
+"""Claude Code as a back end. One call is one whole turn, tool calls included."""
+
+import threading
+from importlib.util import find_spec
+from pathlib import Path
+
+from django.conf import settings as django_settings
+
+from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
+from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.connection import check_credentials, secrets_of
+from sessions_app.text import safe_cause
+
+_SDK = "claude_agent_sdk"
+
+
+def attempt(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
+    ledger = Ledger(prompt)
+    try:
+        executable = _bundled_program()
+        check_credentials(settings)
+        # Imported here because it needs the SDK, which is optional.
+        from sessions_app.backends.claude_code.turn import take_turn
+
+        return take_turn(executable, settings, prompt, cancelled, ledger)
+    except BackendError as error:
+        failure, detail = error.failure, error.detail
+    except Exception as exception:
+        failure = Failure.LAUNCH_FAILED
+        detail = f"Claude Code could not be run ({type(exception).__name__}: {exception})."
+    # Raised out here so that no traceback leads back to the unredacted original.
+    raise BackendError(failure, safe_cause(detail, secrets_of(settings)), usage=ledger.usage())
+
+
+def _bundled_program() -> Path:
+    """Never one on PATH, which could be too old to leave file mentions alone."""
+    if not django_settings.THROUGHLINE_CLAUDE_CODE:
+        raise _unavailable("is off. To allow it, the operator sets THROUGHLINE_CLAUDE_CODE=true.")
+    sdk = find_spec(_SDK)
+    if not sdk or not sdk.origin:
+        raise _unavailable('is not installed. The operator adds it with: pip install ".[claude_code]"')
+    executable = Path(sdk.origin).parent / "_bundled" / "claude"
+    if not executable.is_file():
+        raise _unavailable("lacks its program. The operator installs claude-agent-sdk from a wheel.")
+    return executable
+
+
+def _unavailable(why: str) -> BackendError:
+    return BackendError(Failure.LAUNCH_FAILED, f"The claude_code back end {why}")

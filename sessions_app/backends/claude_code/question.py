@@ -1,0 +1,31 @@
+"""The one user message that starts a turn."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sessions_app.backends.base import PromptMessage
+
+_CONTEXT_HEADING = (
+    "The conversation went on as follows before the next message. The assistant's part is yours."
+)
+
+
+def build_question(unseen: Sequence[PromptMessage]) -> dict[str, Any]:
+    """The trailing user messages, after an account of any earlier ones that the transcript lacks."""
+    start = len(unseen)
+    while start and unseen[start - 1].role == "user":
+        start -= 1
+    texts = [message.content for message in unseen[start:]]
+    if start:
+        parts = [part for message in unseen[:start] for part in _tagged(message)]
+        texts.insert(0, "\n".join(("<earlier_messages>", _CONTEXT_HEADING, *parts, "</earlier_messages>")))
+    content = [{"type": "text", "text": text} for text in texts if text.strip()]
+    return {"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": None}
+
+
+def _tagged(message: PromptMessage) -> Iterator[str]:
+    tag = "tool_result" if message.role == "tool" else message.role
+    if message.content.strip():
+        yield f"<{tag}>{message.content}</{tag}>"
+    for call in message.tool_calls:
+        yield f'<tool_call name="{call.name}">{call.arguments}</tool_call>'

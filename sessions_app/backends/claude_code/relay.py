@@ -1,0 +1,170 @@
+"""The program's only way out: a loopback server that passes Messages calls on through the guarded client.
+
+The program holds a token that dies with the turn. The agent's key and headers are added here.
+"""
+
+import hmac
+import json
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+import httpx2
+
+from sessions_app.backends.base import BackendError, Failure, ModelSettings
+from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.connection import CONNECT_SECONDS, request_headers, secrets_of
+from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
+from sessions_app.backends.events import read_events
+from sessions_app.backends.failures import error_from_exception, error_in_event
+from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
+from sessions_app.outbound.deadline import time_limit
+from sessions_app.outbound.http import guarded_client
+from sessions_app.text import redact
+
+VENDOR_URL = "https://api.anthropic.com"
+_MESSAGES_PATH = "/v1/messages"
+_PASSED_HEADERS = ("accept", "content-type", "user-agent", "x-app", "x-claude-code-session-id")
+_POLL_SECONDS = 0.02
+
+
+class Relay(ThreadingTCPServer):
+    # A thread that waits on a silent server cannot be woken, and must not hold up the end of the turn.
+    daemon_threads = True
+
+    def __init__(self, settings: ModelSettings, ledger: Ledger, deadline_seconds: float) -> None:
+        super().__init__(("127.0.0.1", 0), _Exchange)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.token = secrets.token_urlsafe(32)
+        self.settings = settings
+        self.ledger = ledger
+        self.deadline_seconds = deadline_seconds
+
+
+@contextmanager
+def open_relay(settings: ModelSettings, ledger: Ledger, deadline_seconds: float) -> Iterator[Relay]:
+    with Relay(settings, ledger, deadline_seconds) as relay:
+        threading.Thread(target=relay.serve_forever, args=(_POLL_SECONDS,), daemon=True).start()
+        try:
+            yield relay
+        finally:
+            relay.shutdown()
+
+
+class _Exchange(BaseHTTPRequestHandler):
+    """One request. Methods other than POST, and so a proxy's CONNECT, are refused by the base class."""
+
+    server: Relay
+    timeout = 60
+    disable_nagle_algorithm = True
+    replying = False
+
+    def handle(self) -> None:
+        with suppress(OSError):  # the program was ended
+            super().handle()
+
+    def do_POST(self) -> None:
+        if not hmac.compare_digest(self.headers.get("x-api-key", "").encode(), self.server.token.encode()):
+            self.send_error(401)
+            return
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.partition("?")[0] != _MESSAGES_PATH or self.server.ledger.fatal:
+            self.send_error(404)
+            return
+        try:
+            with time_limit(self.server.deadline_seconds):
+                self._forward(body)
+        except OSError:
+            raise  # from the program's side: the client wraps its own
+        except Exception as exception:
+            self._fail(exception)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The base class writes each request to standard error."""
+
+    def _forward(self, body: bytes) -> None:
+        settings = self.server.settings
+        base_url = settings.base_url.rstrip("/").removesuffix("/v1") or VENDOR_URL
+        with guarded_client().stream(
+            "POST",
+            base_url + self.path,
+            content=body,
+            headers=self._upstream_headers(),
+            timeout=httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS),
+        ) as response:
+            if not response.is_success:
+                response.read()
+                response.raise_for_status()
+            self._pass_events(response)
+
+    def _upstream_headers(self) -> httpx2.Headers:
+        headers = httpx2.Headers(
+            {
+                name: value
+                for name, value in self.headers.items()
+                if name.lower() in _PASSED_HEADERS or name.lower().startswith("anthropic-")
+            }
+        )
+        # The API version that the program speaks takes the key here, not as a bearer token.
+        headers["x-api-key"] = self.server.settings.api_key.strip()
+        keyless = ModelSettings("claude_code", extra_headers=self.server.settings.extra_headers)
+        for name, value in request_headers(keyless, omit=None).items():
+            if name.lower() == "anthropic-beta" and name in headers:
+                headers[name] += f",{value}"  # the body depends on the program's own betas
+            elif value is not None:
+                headers[name] = value
+        return headers
+
+    def _pass_events(self, response: httpx2.Response) -> None:
+        """Each is booked before the program sees it, so the ledger is never behind the program."""
+        ledger = self.server.ledger
+        reply = ledger.begin_reply()
+        for event in read_events(response.iter_bytes()):
+            if error := error_in_event(event):
+                raise error
+            ledger.record(reply, event)
+            if reply.stop_reason == "refusal":
+                raise BackendError(Failure.CONTENT_REFUSED, "The provider stopped the answer (refusal).")
+            if reply.characters > MAX_OUTPUT_CHARACTERS:
+                ledger.end_turn(BackendError(Failure.BAD_REQUEST, "The model's reply was too long to read."))
+                return
+            self._send_event(event)
+            if reply.closed:
+                return
+        raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
+
+    def _send_event(self, event: dict[str, Any]) -> None:
+        if not self.replying:
+            self._begin(200, {"Content-Type": "text/event-stream"})
+        self.wfile.write(f"event: {event.get('type')}\ndata: {json.dumps(event)}\n\n".encode())
+
+    def _fail(self, exception: Exception) -> None:
+        error = error_from_exception(exception)
+        self.server.ledger.call_failed(error)
+        status, text = 502, json.dumps(_error_event(error.detail))
+        if isinstance(exception, httpx2.HTTPStatusError):
+            # The program picks its remedy by the server's own words.
+            status, text = exception.response.status_code, exception.response.text
+        if self.replying:
+            self._send_event(_error_event("The reply broke off."))
+            return
+        headers = {"Content-Type": "application/json"}
+        if error.retry_after is not None:
+            headers["Retry-After"] = str(round(min(error.retry_after, LONGEST_WAIT_SECONDS)))
+        self._begin(status if status >= 400 else 400, headers)
+        self.wfile.write(redact(text, secrets_of(self.server.settings)).encode(errors="replace"))
+
+    def _begin(self, status: int, headers: dict[str, str]) -> None:
+        self.replying = True
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+
+def _error_event(message: str) -> dict[str, Any]:
+    return {"type": "error", "error": {"type": "api_error", "message": message}}
