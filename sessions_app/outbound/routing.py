@@ -1,0 +1,43 @@
+"""How a request reaches its destination: directly or by a proxy, and past the guard either way."""
+
+import socket
+from urllib.request import getproxies, proxy_bypass
+
+import httpcore2
+import httpx2
+from django.conf import settings
+
+from sessions_app.outbound.guard import check_destination
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def checked_addresses(host: str, port: int) -> list[str]:
+    """Resolve `host`, which blocks, and raise `PrivateAddress` unless all of its addresses may be called."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        found = []
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    check_destination(host, port, addresses, settings.THROUGHLINE_PRIVATE_HOSTS)
+    return addresses
+
+
+def proxies_by_scheme() -> dict[str, httpcore2.Proxy]:
+    proxies = getproxies()
+    return {scheme: _proxy_at(url) for scheme in _DEFAULT_PORTS if (url := proxies.get(scheme))}
+
+
+def cleared_for_proxy(url: httpx2.URL) -> bool:
+    """False if NO_PROXY covers the URL. Otherwise it is judged here, since the proxy does the connecting."""
+    host, port = url.raw_host.decode(), url.port or _DEFAULT_PORTS[url.scheme]
+    if proxy_bypass(f"{host}:{port}"):
+        return False
+    checked_addresses(host, port)
+    return True
+
+
+def _proxy_at(url: str) -> httpcore2.Proxy:
+    proxy = httpx2.Proxy(url if "://" in url else f"http://{url}")
+    tls = httpx2.create_ssl_context() if proxy.url.scheme == "https" else None
+    return httpcore2.Proxy(str(proxy.url), auth=proxy.raw_auth, ssl_context=tls)
