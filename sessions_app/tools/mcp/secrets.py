@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
-_SECRET_NAME = re.compile("auth|cookie|cred|key|pass|pin|pwd|secret|sig|token", re.IGNORECASE)
+_SECRET_NAME = re.compile("auth|cookie|cred|key|pass|pwd|secret|token|(?<![a-z])(pin|sig)", re.IGNORECASE)
 _PUBLIC_HEADERS = ("accept", "content-type", "user-agent")
+_SWITCHES = ("", "true", "false", "none", "null")
 _LONGEST_PLAIN_VALUE = 7
 _AFTER_SCHEME = re.compile(r"(?:bearer|basic|token|apikey)\s+(\S+)", re.IGNORECASE)
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:([^/?#]*)@)?[^/?#]*([^?#]*)\??([^#]*)", re.IGNORECASE)
@@ -23,7 +24,7 @@ def secrets_in(config: dict[str, Any]) -> list[str]:
     """For `redact`: each secret of a clean config, also as it looks inside a JSON string."""
     found = {secret for server in config.get("mcpServers", {}).values() for secret in _of_server(server)}
     found |= {json.dumps(text, ensure_ascii=escape)[1:-1] for text in found for escape in (True, False)}
-    return sorted(found - {""})
+    return sorted(secret for secret in found if secret.lower() not in _SWITCHES)
 
 
 def _of_server(server: dict[str, Any]) -> Iterator[str]:
@@ -35,7 +36,7 @@ def _of_server(server: dict[str, Any]) -> Iterator[str]:
         if name.lower() == "cookie":
             yield from (cookie.partition("=")[2].strip() for cookie in value.split(";"))
     yield from _of_url(server.get("url", ""))
-    arguments = server.get("args", [])
+    arguments = [*server.get("command", "").split(), *server.get("args", [])]
     for previous, argument in zip(["", *arguments], arguments, strict=False):
         yield from _of_argument(previous, argument)
 

@@ -1,0 +1,128 @@
+"""The MCP servers of one turn, for a worker thread. The async SDK runs on a thread of its own meanwhile."""
+
+import threading
+import time
+from collections.abc import Collection, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from sessions_app.backends.base import BackendError, Failure, ToolResult, ToolSpec
+from sessions_app.outbound.guard import PrivateAddress
+from sessions_app.text import redact, safe_cause, storable
+from sessions_app.tools.mcp.config import secrets_in
+from sessions_app.tools.mcp.failures import ServerFault, describe, root_cause
+from sessions_app.tools.mcp.link import ServerLink
+from sessions_app.tools.mcp.listing import MAX_TOOLS
+from sessions_app.tools.mcp.names import model_names
+from sessions_app.tools.mcp.results import as_tool_result
+
+STARTUP_SECONDS: float = 60  # `npx` may have to download the server first
+CALL_SECONDS: float = 120
+MAX_DESCRIPTION_CHARS = 4000
+_CANCEL_POLL_SECONDS = 0.05
+
+
+class McpTools:
+    """Made by `connect_servers`."""
+
+    def __init__(self, config: dict[str, Any], cancelled: threading.Event) -> None:
+        self.specs: list[ToolSpec] = []
+        self._cancelled = cancelled
+        self._secrets = secrets_in(config)
+        self._links = {
+            name: ServerLink(name, server, self._secrets)
+            for name, server in sorted(config.get("mcpServers", {}).items())
+        }
+        self._routes: dict[str, tuple[str, str]] = {}
+        self._portal: BlockingPortal | None = None
+        self._portal_lock = threading.Lock()  # a call handed to a loop that is ending would wait for ever
+
+    def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """Sends the call at most once. Any thread may call this, and it never raises."""
+        if name not in self._routes:
+            return ToolResult(safe_cause(f"There is no tool named {name}.", self._secrets), is_error=True)
+        server, tool = self._routes[name]
+        try:
+            with self._portal_lock:
+                if self._portal is None or self._cancelled.is_set():
+                    raise ServerFault("the turn has ended")
+                call = self._portal.start_task_soon(self._links[server].call, tool, arguments)
+            if unfinished := self._wait([call], CALL_SECONDS):
+                call.cancel()
+            if call.cancelled():
+                raise ServerFault(f"{unfinished or 'the turn has ended'}. The tool may have run")
+            return as_tool_result(call.result(), self._secrets)
+        except Exception as error:
+            cause = f'The call to MCP server "{server}" failed: {describe(error)}'
+            return ToolResult(safe_cause(cause, self._secrets), is_error=True)
+
+    @contextmanager
+    def _connected(self, reserved_names: Collection[str]) -> Iterator[None]:
+        if not self._links:
+            yield
+            return
+        with start_blocking_portal(name="mcp") as portal:
+            self._portal = portal
+            try:
+                for link in self._links.values():
+                    portal.start_task_soon(link.hold_open)
+                self._await_start()
+                self._name_tools(reserved_names)
+                yield
+            finally:
+                with self._portal_lock:
+                    self._portal = None
+                portal.call(portal.stop, True)  # cancelling a link is what ends its server
+
+    def _await_start(self) -> None:
+        unfinished = self._wait([link.tools for link in self._links.values()], STARTUP_SECONDS)
+        for name, link in self._links.items():
+            if link.tools.done() and (error := link.tools.exception()):
+                raise self._launch_failure(name, error)
+        for name, link in self._links.items():
+            if unfinished and not (link.tools.done() and not link.tools.exception()):
+                raise self._launch_failure(name, ServerFault(unfinished))
+
+    def _name_tools(self, reserved_names: Collection[str]) -> None:
+        tools = {}
+        for name, link in self._links.items():
+            tools |= {(name, tool.name): tool for tool in link.tools.result()}
+            if len(tools) > MAX_TOOLS:
+                fault = ServerFault(f"with it, the servers have more than the limit of {MAX_TOOLS} tools")
+                raise self._launch_failure(name, fault)
+        self._routes = model_names(tools, reserved_names)
+        for name, route in self._routes.items():
+            description = storable(redact(tools[route].description or "", self._secrets))
+            self.specs.append(ToolSpec(name, description[:MAX_DESCRIPTION_CHARS], tools[route].input_schema))
+
+    def _wait(self, tasks: Sequence[futures.Future[Any]], seconds: float) -> str | None:
+        """Until all are done or one has failed. Otherwise, returns why it gave up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            done, pending = futures.wait(tasks, _CANCEL_POLL_SECONDS, futures.FIRST_EXCEPTION)
+            if not pending or any(task.exception() for task in done):
+                return None
+            if self._cancelled.is_set():
+                return "the turn was stopped"
+            if time.monotonic() >= deadline:
+                return f"it did not answer within {seconds:g} seconds"
+
+    def _launch_failure(self, server: str, error: BaseException) -> BackendError:
+        is_private = isinstance(root_cause(error), PrivateAddress)
+        return BackendError(
+            Failure.PRIVATE_ADDRESS if is_private else Failure.LAUNCH_FAILED,
+            safe_cause(f'MCP server "{server}" did not start: {describe(error)}', self._secrets),
+        )
+
+
+@contextmanager
+def connect_servers(
+    config: dict[str, Any], cancelled: threading.Event, *, reserved_names: Collection[str] = ()
+) -> Iterator[McpTools]:
+    """Start every server of a clean config, side by side, or raise `BackendError`. Leaving ends them all."""
+    tools = McpTools(config, cancelled)
+    with tools._connected(reserved_names):
+        yield tools

@@ -1,0 +1,44 @@
+"""Saying why a server failed. The text may quote the server, so callers redact it."""
+
+from collections.abc import Iterator
+
+import httpx2
+from mcp import MCPError
+from mcp.types import PARSE_ERROR
+from pydantic import ValidationError
+
+from sessions_app.outbound.guard import PrivateAddress
+
+
+class ServerFault(Exception):
+    """The message completes "MCP server ... failed: "."""
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """The most telling error among those that the SDK's task groups have wrapped."""
+    errors = list(_unwrapped(error))
+    for telling in (PrivateAddress, ServerFault, httpx2.HTTPError):
+        for candidate in errors:
+            if isinstance(candidate, telling):
+                return candidate
+    return errors[0]
+
+
+def describe(error: BaseException) -> str:
+    cause = root_cause(error)
+    # A parser quotes its input in shortened form, and half a secret escapes redaction.
+    if isinstance(cause, ValidationError) or (isinstance(cause, MCPError) and cause.code == PARSE_ERROR):
+        return "its answer is not valid MCP"
+    if isinstance(cause, httpx2.HTTPStatusError):  # the message holds the URL
+        return f"HTTP {cause.response.status_code}"
+    return str(cause) or type(cause).__name__
+
+
+def _unwrapped(error: BaseException) -> Iterator[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        for member in error.exceptions:
+            yield from _unwrapped(member)
+        return
+    yield error
+    if isinstance(error, MCPError) and error.__cause__:
+        yield from _unwrapped(error.__cause__)
