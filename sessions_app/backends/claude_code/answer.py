@@ -5,9 +5,9 @@ The program's own result holds only the last part of an answer that took several
 
 from collections.abc import Sequence
 
-from sessions_app.backends.claude_code.transcript import Entry
+from sessions_app.backends.claude_code.transcript import Entry, blocks_of
 from sessions_app.backends.inline_reasoning import split_reasoning
-from sessions_app.backends.loose_json import as_object, as_objects, as_text, join_fragments
+from sessions_app.backends.loose_json import as_text, join_fragments
 
 
 def text_and_reasoning(added: Sequence[Entry]) -> tuple[str, str]:
@@ -17,7 +17,7 @@ def text_and_reasoning(added: Sequence[Entry]) -> tuple[str, str]:
         # The program files its own error texts as the assistant's.
         if entry.get("type") != "assistant" or entry.get("isApiErrorMessage"):
             continue
-        for block in as_objects(as_object(entry.get("message")).get("content")):
+        for block in blocks_of(entry):
             match block.get("type"):
                 case "text":
                     texts.append(as_text(block.get("text")))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# The model is told the working directory, so it must be one that every worker has.
+# A transcript belongs to its working directory, so that must be one that every worker has.
 WORKING_DIRECTORY = "/"
 _PROJECT_FOLDER = "-"  # the program's name for that directory
 _PREFIX = "throughline-claude-"

@@ -12,7 +12,7 @@ RETRIES_PER_CALL = 2
 
 _SDK_PROTOCOL = ("--input-format=stream-json", "--output-format=stream-json", "--verbose")
 _EVERYTHING_OFF = (
-    "--bare",
+    "--bare",  # also keeps the date and this machine's details out of the prompt
     "--tools=",
     "--setting-sources=",
     "--strict-mcp-config",
@@ -26,7 +26,6 @@ _FIXED_ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",  # the relay passes only streams
     "ENABLE_TOOL_SEARCH": "false",
     "MAX_MCP_OUTPUT_TOKENS": "1000000",
-    "TZ": "UTC",  # the model is told the date, on which all workers must agree
 }
 
 

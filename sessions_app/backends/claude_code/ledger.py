@@ -44,6 +44,10 @@ class Ledger:
         with self._lock:
             self.fatal = self.fatal or error
 
+    def last_reply_hit_output_limit(self) -> bool:
+        with self._lock:
+            return bool(self._replies) and self._replies[-1].stop_reason == "max_tokens"
+
     def usage(self) -> Usage:
         with self._lock:
             return sum((reply.usage(self._prompt) for reply in self._replies if _has_begun(reply)), Usage())

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
-from claude_agent_sdk import Transport
+from claude_agent_sdk import ProcessError, Transport
 
 from sessions_app.backends.claude_code.home import WORKING_DIRECTORY
 from sessions_app.backends.loose_json import parse_object
@@ -43,10 +43,14 @@ class Program(Transport):
         self._input.close()
 
     async def read_messages(self) -> AsyncIterator[dict[str, Any]]:
+        finished = False
         async for line in self._output:
             if message := parse_object(line):
+                finished = finished or message.get("type") == "result"
                 yield message
-        await self._process.wait()  # its transcript is whole only once it has exited
+        status = await self._process.wait()  # its transcript is whole only once it has exited
+        if not finished:  # without an error the SDK would wait a minute for its greeting
+            raise ProcessError("Claude Code ended early", exit_code=status)
 
     async def close(self) -> None:
         self.kill()

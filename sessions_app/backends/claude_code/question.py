@@ -5,9 +5,7 @@ from typing import Any
 
 from sessions_app.backends.base import PromptMessage
 
-_CONTEXT_HEADING = (
-    "The conversation went on as follows before the next message. The assistant's part is yours."
-)
+_CONTEXT_HEADING = "This was said before the next message. The assistant's part is yours."
 
 
 def build_question(unseen: Sequence[PromptMessage]) -> dict[str, Any]:

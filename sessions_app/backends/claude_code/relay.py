@@ -17,7 +17,7 @@ import httpx2
 
 from sessions_app.backends.base import BackendError, Failure, ModelSettings
 from sessions_app.backends.claude_code.ledger import Ledger
-from sessions_app.backends.connection import CONNECT_SECONDS, request_headers, secrets_of
+from sessions_app.backends.connection import request_headers, secrets_of, timeout_of
 from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
@@ -78,7 +78,7 @@ class _Exchange(BaseHTTPRequestHandler):
         try:
             with time_limit(self.server.deadline_seconds):
                 self._forward(body)
-        except OSError:
+        except ConnectionError:
             raise  # from the program's side: the client wraps its own
         except Exception as exception:
             self._fail(exception)
@@ -94,7 +94,7 @@ class _Exchange(BaseHTTPRequestHandler):
             base_url + self.path,
             content=body,
             headers=self._upstream_headers(),
-            timeout=httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS),
+            timeout=timeout_of(settings),
         ) as response:
             if not response.is_success:
                 response.read()
@@ -149,6 +149,8 @@ class _Exchange(BaseHTTPRequestHandler):
         if isinstance(exception, httpx2.HTTPStatusError):
             # The program picks its remedy by the server's own words.
             status, text = exception.response.status_code, exception.response.text
+        if status == 404:  # the program would ask again without streaming, and hide the cause
+            self.server.ledger.end_turn(error)
         if self.replying:
             self._send_event(_error_event("The reply broke off."))
             return

@@ -19,6 +19,7 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 
 from sessions_app.backends.base import BackendError, Failure, ToolCall, ToolResult, ToolSpec
 from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.tool_specs import object_schema
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def _offer(name: str, spec: ToolSpec) -> Tool:
     return Tool(
         name=name,
         description=spec.description,
-        input_schema={"type": "object", **spec.input_schema},
+        input_schema=object_schema(spec),
         _meta=_KEEP_RESULTS_INLINE,
     )
 

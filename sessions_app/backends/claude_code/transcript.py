@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sessions_app.backends.base import PromptMessage
-from sessions_app.backends.loose_json import as_object
+from sessions_app.backends.loose_json import as_object, as_objects
 
 Entry = dict[str, Any]
 _REPLAY_KEY = "claude_code"
@@ -18,6 +18,10 @@ class Transcript:
     claude_session_id: str
     entries: Sequence[Entry]
     unseen: Sequence[PromptMessage]  # the messages that came after the entries
+
+    @property
+    def has_tool_calls(self) -> bool:
+        return any(block.get("type") == "tool_use" for entry in self.entries for block in blocks_of(entry))
 
     def added_in(self, written: Sequence[Entry]) -> list[Entry]:
         """Entries without an id are the program's logs and running totals, which it does not need back."""
@@ -55,6 +59,10 @@ def rebuild(messages: Sequence[PromptMessage], session_id: str) -> Transcript:
     resumes = last_piece.get("session_id") == session_id
     claude_session_id = last_piece["claude_session_id"] if resumes else str(uuid.uuid4())
     return Transcript(session_id, claude_session_id, entries, messages[seen:])
+
+
+def blocks_of(entry: Entry) -> list[dict[str, Any]]:
+    return as_objects(as_object(entry.get("message")).get("content"))
 
 
 def _last_id(entries: Sequence[Entry]) -> str | None:

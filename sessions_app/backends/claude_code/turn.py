@@ -22,6 +22,7 @@ from sessions_app.backends.claude_code.tools import SERVER_NAME, tool_server
 from sessions_app.backends.claude_code.transcript import rebuild
 from sessions_app.backends.draft import MAX_ANSWER_CHARACTERS
 from sessions_app.backends.failures import classify
+from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL
 from sessions_app.text import storable
 
 SHORTEST_DEADLINE_SECONDS = 1800.0
@@ -39,10 +40,12 @@ def take_turn(
     check_still_wanted = _stop_check(cancelled, ledger, deadline_seconds)
     check_still_wanted()
     transcript = rebuild(prompt.messages, brief.session_id)
+    # Some servers refuse a request that holds tool calls but offers no tool.
+    specs = prompt.tools or ([PLACEHOLDER_TOOL] if transcript.has_tool_calls else [])
     with (
         throw_away_home() as home,
         open_relay(settings, ledger, deadline_seconds) as relay,
-        tool_server(prompt.tools, brief.run_tool, ledger) as tools,
+        tool_server(specs, brief.run_tool, ledger) as tools,
     ):
         home.system_prompt_file.write_text(storable(prompt.system), encoding="utf-8")
         if transcript.entries:
@@ -125,8 +128,9 @@ async def _ask(
 def _check_result(result: ResultMessage, ledger: Ledger, max_turns: int) -> None:
     if result.subtype == "error_max_turns":
         raise BackendError(Failure.MAX_TURNS, f"The agent had no answer after max_turns ({max_turns}) steps.")
-    if ledger.last_call_error:
+    if result.is_error and ledger.last_call_error:
         raise ledger.last_call_error
-    if result.is_error:
+    # To the program an answer that is cut short is an error. Other back ends give what there is of it.
+    if result.is_error and not ledger.last_reply_hit_output_limit():
         words = result.result or " ".join(result.errors or ()) or result.subtype
         raise BackendError(classify(result.api_error_status or 400, words), f"Claude Code failed: {words}")
