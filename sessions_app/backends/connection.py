@@ -18,8 +18,12 @@ def client_options(settings: ModelSettings) -> dict[str, Any]:
         "api_key": "unused",
         "http_client": guarded_client(),
         "max_retries": 0,
-        "timeout": httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS),
+        "timeout": timeout_of(settings),
     }
+
+
+def timeout_of(settings: ModelSettings) -> httpx2.Timeout:
+    return httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS)
 
 
 def request_headers(settings: ModelSettings, omit: Any) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """A reply while it arrives, and the rules that turn it into a completion."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, Usage
+from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, ToolCall, Usage
 from sessions_app.backends.tokens import estimate_prompt_tokens, estimate_tokens
+from sessions_app.backends.tool_calls import settle_calls
 
 MAX_ANSWER_CHARACTERS = 100_000
 MAX_OUTPUT_CHARACTERS = 500_000  # reasoning included; reading stops here
@@ -15,6 +16,7 @@ _FAILED_STOPS = {
     **dict.fromkeys(("content_filter", "sensitive", "refusal"), Failure.CONTENT_REFUSED),
     **dict.fromkeys(("error", "abort", "network_error", "insufficient_system_resource"), Failure.UNAVAILABLE),
 }
+_CUT_OFF_STOPS = ("length", "max_tokens", "model_context_window_exceeded", "too long")
 
 
 class Draft(ABC):
@@ -35,8 +37,12 @@ class Draft(ABC):
     def reported_usage(self) -> Usage: ...
 
     @abstractmethod
-    def replay_fields(self) -> dict[str, Any]:
+    def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
         """What to lay over a plain assistant message when this reply goes back to the same model."""
+
+    def written_calls(self) -> list[ToolCall]:
+        """As the server sent them, so any part may be blank or ill-formed."""
+        return []
 
     def usage(self, prompt: Prompt) -> Usage:
         """As reported, with an estimate for whichever side was not."""
@@ -44,7 +50,8 @@ class Draft(ABC):
         if not usage.prompt_tokens:
             usage = replace(usage, input_tokens=estimate_prompt_tokens(prompt), estimated=True)
         if not usage.output_tokens and self.characters:
-            output = "".join(self.text_and_reasoning())
+            calls = (call.name + call.arguments for call in self.written_calls())
+            output = "".join((*self.text_and_reasoning(), *calls))
             usage = replace(usage, output_tokens=estimate_tokens(output), estimated=True)
         return usage
 
@@ -55,10 +62,11 @@ class Draft(ABC):
             raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
         if failure := _FAILED_STOPS.get(self.stop_reason):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
-        if not text:
-            overflowed = self.stop_reason == "model_context_window_exceeded"
+        calls = settle_calls(self.written_calls(), prompt, cut_off=self.stop_reason in _CUT_OFF_STOPS)
+        overflowed = self.stop_reason == "model_context_window_exceeded"
+        if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
             raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
         # The model must not remember more than the user was told.
-        replay = self.replay_fields() if len(text) <= MAX_ANSWER_CHARACTERS else {}
-        return Completion(text[:MAX_ANSWER_CHARACTERS], self.usage(prompt), reasoning.strip(), replay)
+        replay = self.replay_fields(calls) if len(text) <= MAX_ANSWER_CHARACTERS else {}
+        return Completion(text[:MAX_ANSWER_CHARACTERS], self.usage(prompt), reasoning.strip(), replay, calls)

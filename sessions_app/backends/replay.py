@@ -5,6 +5,7 @@ Keeping quirks in the history lets every worker build the same request without b
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -21,6 +22,11 @@ class Quirk(StrEnum):
     REASONING_REQUIRED = "reasoning_required"
     REASONING_REFUSED = "reasoning_refused"
     NO_AUTOMATIC_CACHING = "no_automatic_caching"
+    NO_USER_AFTER_TOOL = "no_user_after_tool"
+    SHORT_CALL_IDS = "short_call_ids"
+    CALL_SIGNATURE_REQUIRED = "call_signature_required"
+    TOOLS_REQUIRED = "tools_required"
+    THINKING_MUST_LEAD = "thinking_must_lead"
     # Says that what came before is spoilt, not that the server is odd, so later answers do not inherit it.
     STALE_REPLAY = "stale_replay"
 
@@ -39,17 +45,16 @@ def known_quirks(settings: ModelSettings, prompt: Prompt) -> Quirks:
     return frozenset(met - {Quirk.STALE_REPLAY})
 
 
-def with_replay_fields(
-    settings: ModelSettings, prompt: Prompt, quirks: Quirks
-) -> list[tuple[PromptMessage, dict[str, Any]]]:
-    """Each message that has content, with the fields that may still go back with it."""
-    paired = []
+def with_replay_fields(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> list[PromptMessage]:
+    """Each message that has something to say, its `replay` cut down to the fields that may still go back."""
+    kept = []
     stale = Quirk.STALE_REPLAY in quirks
     for message in reversed(prompt.messages):
-        if message.content.strip():
-            paired.append((message, {} if stale else as_object(_own(settings, message).get("fields"))))
+        if message.content.strip() or message.tool_calls or message.role == "tool":
+            fields = {} if stale else as_object(_own(settings, message).get("fields"))
+            kept.append(replace(message, replay=fields) if message.replay else message)
         stale = stale or Quirk.STALE_REPLAY in _quirks_of(settings, message)
-    return paired[::-1]
+    return kept[::-1]
 
 
 def _source(settings: ModelSettings) -> str:

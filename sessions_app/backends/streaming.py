@@ -1,4 +1,4 @@
-"""One attempt at a streamed call: what the vendors' back ends have in common."""
+"""One attempt at a streamed call: what the back ends that speak HTTP have in common."""
 
 import re
 import threading
@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
 from sessions_app.backends.connection import check_credentials, secrets_of
@@ -21,6 +21,8 @@ CANCEL_GRACE_SECONDS = 1.0
 SHORTEST_DEADLINE_SECONDS = 600.0
 _SILENCES_PER_DEADLINE = 5
 
+Result = TypeVar("Result")
+
 
 class RawResponse(Protocol):
     def iter_bytes(self) -> Iterator[bytes]: ...
@@ -34,16 +36,7 @@ class StreamedBackend:
     quirk_signs: Mapping[Quirk, str]  # a pattern for the refusal that calls for each; the first match wins
 
     def __call__(self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
-        deadline = max(SHORTEST_DEADLINE_SECONDS, settings.timeout_seconds * _SILENCES_PER_DEADLINE)
-        try:
-            check_credentials(settings)
-            with time_limit(deadline):
-                return self._call_adapting(settings, prompt, cancelled)
-        except Exception as exception:
-            error = error_from_exception(exception)
-        # Raised out here so that no traceback leads back to the unredacted original.
-        detail = safe_cause(error.detail, secrets_of(settings))
-        raise BackendError(error.failure, detail, usage=error.usage, retry_after=error.retry_after)
+        return guarded(settings, lambda: self._call_adapting(settings, prompt, cancelled))
 
     def _call_adapting(
         self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event
@@ -52,8 +45,8 @@ class StreamedBackend:
         while not cancelled.is_set():
             try:
                 with self.send(settings, self.build_request(settings, prompt, quirks)) as response:
-                    chunks = _until_cancelled(response.iter_bytes(), cancelled)
-                    completion = _receive(chunks, self.new_draft(settings), prompt)
+                    events = read_events(until_cancelled(response.iter_bytes(), cancelled))
+                    completion = receive(events, self.new_draft(settings), prompt)
             except Exception as exception:
                 error = error_from_exception(exception)
                 quirk = self._remedy(error, settings, prompt, quirks)
@@ -62,7 +55,7 @@ class StreamedBackend:
                 quirks |= {quirk}
             else:
                 return replace(completion, replay=seal(settings, completion.replay, quirks))
-        raise _cancellation()
+        raise cancellation()
 
     def _remedy(
         self, error: BackendError, settings: ModelSettings, prompt: Prompt, quirks: Quirks
@@ -78,9 +71,23 @@ class StreamedBackend:
         return None
 
 
-def _receive(chunks: Iterable[bytes], draft: Draft, prompt: Prompt) -> Completion:
+def guarded(settings: ModelSettings, call: Callable[[], Result], more_secrets: Iterable[str] = ()) -> Result:
+    """Run `call` within an attempt's deadline. What it raises becomes a `BackendError` without secrets."""
+    deadline = max(SHORTEST_DEADLINE_SECONDS, settings.timeout_seconds * _SILENCES_PER_DEADLINE)
     try:
-        _fill(draft, chunks)
+        check_credentials(settings)
+        with time_limit(deadline):
+            return call()
+    except Exception as exception:
+        error = error_from_exception(exception)
+    # Raised out here so that no traceback leads back to the unredacted original.
+    detail = safe_cause(error.detail, [*secrets_of(settings), *more_secrets])
+    raise BackendError(error.failure, detail, usage=error.usage, retry_after=error.retry_after)
+
+
+def receive(events: Iterable[Mapping[str, Any]], draft: Draft, prompt: Prompt) -> Completion:
+    try:
+        _fill(draft, events)
         return draft.completion(prompt)
     except Exception as exception:
         error = error_from_exception(exception)
@@ -90,9 +97,9 @@ def _receive(chunks: Iterable[bytes], draft: Draft, prompt: Prompt) -> Completio
         raise error from None
 
 
-def _fill(draft: Draft, chunks: Iterable[bytes]) -> None:
+def _fill(draft: Draft, events: Iterable[Mapping[str, Any]]) -> None:
     try:
-        for event in read_events(chunks):
+        for event in events:
             if error := error_in_event(event):
                 raise error
             draft.add(event)
@@ -106,7 +113,7 @@ def _fill(draft: Draft, chunks: Iterable[bytes]) -> None:
             raise
 
 
-def _until_cancelled(chunks: Iterable[bytes], cancelled: threading.Event) -> Iterator[bytes]:
+def until_cancelled(chunks: Iterable[bytes], cancelled: threading.Event) -> Iterator[bytes]:
     """Reads on for a moment, because an answer that finishes comes with its true usage."""
     give_up_at = None
     for chunk in chunks:
@@ -114,8 +121,8 @@ def _until_cancelled(chunks: Iterable[bytes], cancelled: threading.Event) -> Ite
         if cancelled.is_set():
             give_up_at = give_up_at or time.monotonic() + CANCEL_GRACE_SECONDS
             if time.monotonic() >= give_up_at:
-                raise _cancellation()
+                raise cancellation()
 
 
-def _cancellation() -> BackendError:
+def cancellation() -> BackendError:
     return BackendError(Failure.CANCELLED, "The call was cancelled.")

@@ -1,16 +1,22 @@
 """Reading the events of the Messages API."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sessions_app.backends.base import Usage
+from sessions_app.backends.base import ToolCall, Usage
 from sessions_app.backends.draft import Draft
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, join_fragments
 from sessions_app.backends.tokens import reported_count
 
-_BLOCK_FIELDS = {"text": ("text",), "thinking": ("thinking", "signature"), "redacted_thinking": ("data",)}
+_BLOCK_FIELDS = {
+    "text": ("text",),
+    "thinking": ("thinking", "signature"),
+    "redacted_thinking": ("data",),
+    "tool_use": ("id", "name", "partial_json"),
+}
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -18,6 +24,7 @@ _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inp
 class _Block:
     kind: str
     fragments: dict[str, list[str]]
+    opening_input: str = ""  # a server that does not stream the arguments gives them at the start
 
     def whole(self) -> dict[str, str]:
         return {"type": self.kind} | {name: join_fragments(parts) for name, parts in self.fragments.items()}
@@ -60,18 +67,30 @@ class AnthropicDraft(Draft):
         fresh, read, written = (self._counts.get(name, 0) for name in _PROMPT_COUNTS)
         return Usage(fresh, self._counts.get("output_tokens", 0), read, written)
 
-    def replay_fields(self) -> dict[str, Any]:
+    def written_calls(self) -> list[ToolCall]:
+        uses = [(block, block.whole()) for block in self._blocks.values() if block.kind == "tool_use"]
+        return [
+            ToolCall(use["id"], use["name"], use["partial_json"] or block.opening_input)
+            for block, use in uses
+        ]
+
+    def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
         blocks = [block.whole() for block in self._blocks.values()]
-        if all(block["type"] == "text" for block in blocks):
+        if all(block["type"] in ("text", "tool_use") for block in blocks):
             return {}
         # The API sends blank text blocks but will not take them back.
-        return {"content": [block for block in blocks if block["type"] != "text" or block["text"].strip()]}
+        kept = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+        return {"content": [{"type": "tool_use"} if block["type"] == "tool_use" else block for block in kept]}
 
     def _start_block(self, index: int, start: Mapping[str, Any]) -> None:
         kind = as_text(start.get("type"))
-        if kind in _BLOCK_FIELDS:
-            self._blocks[index] = _Block(kind, {name: [] for name in _BLOCK_FIELDS[kind]})
-            self._extend(self._blocks[index], start)
+        if kind not in _BLOCK_FIELDS:
+            return
+        block = self._blocks[index] = _Block(kind, {name: [] for name in _BLOCK_FIELDS[kind]})
+        self._extend(block, start)
+        if given := start.get("input"):
+            block.opening_input = as_text(given) or json.dumps(given, ensure_ascii=False)
+            self.characters += len(block.opening_input)
 
     def _extend(self, block: _Block, delta: Mapping[str, Any]) -> None:
         for name, fragments in block.fragments.items():

@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from sessions_app.backends.base import ModelSettings, Prompt
+from sessions_app.backends.anthropic.messages import build_messages, loop_began_without_thinking
+from sessions_app.backends.base import ModelSettings, Prompt, ToolSpec
 from sessions_app.backends.loose_json import as_object
-from sessions_app.backends.replay import Quirk, Quirks, known_quirks, with_replay_fields
+from sessions_app.backends.replay import Quirk, Quirks, known_quirks
 from sessions_app.backends.tokens import reported_count
+from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL, has_tool_calls, object_schema, with_tools
 
 DEFAULT_OUTPUT_TOKENS = 8192
 QUIRK_SIGNS = {
+    Quirk.THINKING_MUST_LEAD: r"must start with a thinking block|expected \W?thinking\W? or",
     Quirk.STALE_REPLAY: r"signature|thinking\W* block|content\W+\d+\W+(redacted_)?thinking",
     Quirk.NO_AUTOMATIC_CACHING: r"cache_control",
 }
@@ -19,19 +22,32 @@ def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = froz
     marker = {"cache_control": {"type": "ephemeral", "ttl": settings.cache_ttl}}
     # The system prompt has its own marker so that all of an agent's sessions share it.
     system = {"system": [{"type": "text", "text": prompt.system, **marker}]} if prompt.system.strip() else {}
+    messages = build_messages(settings, prompt, quirks)
+    fields = _extras_and_tools(settings, prompt)
+    if Quirk.THINKING_MUST_LEAD in quirks and loop_began_without_thinking(messages):
+        fields.pop("thinking", None)
     return {
-        **settings.extra_body,
+        **fields,
         "model": settings.model,
         "max_tokens": _output_limit(settings),
         **system,
-        "messages": [
-            {"role": message.role, "content": message.content, **fields}
-            for message, fields in with_replay_fields(settings, prompt, quirks)
-        ],
+        "messages": messages,
         # At the top level the marker follows the last message, so no message changes between requests.
         **({} if Quirk.NO_AUTOMATIC_CACHING in quirks else marker),
         "stream": True,
     }
+
+
+def _extras_and_tools(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    fields = with_tools(settings.extra_body, prompt, _definition)
+    if "tools" not in fields and has_tool_calls(prompt):
+        fields |= {"tools": [_definition(PLACEHOLDER_TOOL)], "tool_choice": {"type": "none"}}
+    return fields
+
+
+def _definition(tool: ToolSpec) -> dict[str, Any]:
+    described = {"description": tool.description} if tool.description else {}
+    return {"name": tool.name, **described, "input_schema": object_schema(tool)}
 
 
 def _output_limit(settings: ModelSettings) -> int:

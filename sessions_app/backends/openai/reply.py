@@ -1,16 +1,20 @@
 """Reading Chat Completions chunks, in the many shapes that compatible servers give them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sessions_app.backends.base import ModelSettings, Usage
+from sessions_app.backends.base import ModelSettings, ToolCall, Usage
 from sessions_app.backends.draft import Draft
 from sessions_app.backends.events import DONE
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, join_fragments
+from sessions_app.backends.openai.call_fragments import CallFragments, PartialCall
+from sessions_app.backends.openai.reasoning_details import ReasoningDetails
 from sessions_app.backends.tokens import reported_count
+from sessions_app.backends.tool_calls import PORTABLE_ID
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
+_LONGEST_NATIVE_ID = 20_000  # a gateway may pack a signature into it
 
 
 class OpenAIDraft(Draft):
@@ -21,12 +25,16 @@ class OpenAIDraft(Draft):
         self._content: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
+        self._details = ReasoningDetails()
+        self._calls = CallFragments()
         self._refused = False
         self._usage = Usage()
 
     def add(self, event: Mapping[str, Any]) -> None:
         choice = next(iter(as_objects(event.get("choices"))), {})
-        self._add_delta(as_object(choice.get("delta") or choice.get("message")))
+        delta = as_object(choice.get("delta") or choice.get("message"))
+        self._add_delta(delta)
+        self._add_calls(as_objects(delta.get("tool_calls")), whole="delta" not in choice)
         for holder in (as_object(event.get("x_groq")), choice, event):
             if (usage := _read_usage(as_object(holder.get("usage")))).total_tokens:
                 self._usage = usage
@@ -42,11 +50,24 @@ class OpenAIDraft(Draft):
     def reported_usage(self) -> Usage:
         return self._usage
 
-    def replay_fields(self) -> dict[str, Any]:
-        fields = {self._reasoning_field: join_fragments(self._reasoning)} if self._reasoning_field else {}
-        if self._replays_inline_reasoning:
+    def written_calls(self) -> list[ToolCall]:
+        return [call.whole() for call in self._calls.calls]
+
+    def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        if self._reasoning_field:
+            fields[self._reasoning_field] = join_fragments(self._reasoning)
+        if self._replays_inline_reasoning and self._content:
             fields["content"] = join_fragments(self._content)
+        if calls and (details := self._details.whole()):
+            fields["reasoning_details"] = details
+        if any(extras := [_call_extras(call) for call in self._calls.calls[: len(calls)]]):
+            fields["tool_calls"] = extras
         return fields
+
+    def _add_calls(self, fragments: list[dict[str, Any]], *, whole: bool) -> None:
+        for fragment in fragments:
+            self.characters += self._calls.add(fragment, whole=whole)
 
     def _add_delta(self, delta: Mapping[str, Any]) -> None:
         self._refused = self._refused or bool(delta.get("refusal"))
@@ -54,6 +75,8 @@ class OpenAIDraft(Draft):
         if name := next((name for name in _REASONING_FIELDS if as_text(delta.get(name))), None):
             self._reasoning_field = name
             self._append(self._reasoning, delta[name])
+        detailed = sum(map(self._details.add, as_objects(delta.get("reasoning_details"))))
+        self.characters += max(0, detailed - (len(delta[name]) if name else 0))  # they repeat the reasoning
         self._append(self._content, delta.get("content"))
         for part in as_objects(delta.get("content")):  # Mistral's form
             self._append(self._content, part.get("text"))
@@ -64,6 +87,13 @@ class OpenAIDraft(Draft):
         if text := as_text(value):
             fragments.append(text)
             self.characters += len(text)
+
+
+def _call_extras(written: PartialCall) -> dict[str, Any]:
+    extras: dict[str, Any] = {"extra_content": written.extra_content} if written.extra_content else {}
+    if not PORTABLE_ID.fullmatch(written.id) and 0 < len(written.id) <= _LONGEST_NATIVE_ID:
+        extras["id"] = written.id
+    return extras
 
 
 def _read_usage(usage: Mapping[str, Any]) -> Usage:

@@ -1,17 +1,23 @@
 """The body of a Chat Completions request. Pure, so the same history always gives the same bytes."""
 
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 from urllib.parse import urlsplit
 
-from sessions_app.backends.base import ModelSettings, Prompt
-from sessions_app.backends.replay import Quirk, Quirks, known_quirks, with_replay_fields
+from sessions_app.backends.base import ModelSettings, Prompt, ToolSpec
+from sessions_app.backends.openai.messages import build_messages
+from sessions_app.backends.replay import Quirk, Quirks, known_quirks
+from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL, has_tool_calls, object_schema, with_tools
 
 QUIRK_SIGNS = {
     Quirk.ALTERNATING_ROLES: r"must alternate|alternating|successive user|consecutive (user|messages)",
+    Quirk.NO_USER_AFTER_TOOL: r"role \W?user\W? after role \W?tool",
+    Quirk.SHORT_CALL_IDS: r"tool call id was|tool_(use|calls)\W+(\d+\W+)?id\b|tool_call_id\W+.{0,20}too long",
+    Quirk.TOOLS_REQUIRED: r"must define tools|toolConfig field must be defined|without \W?tools=",
+    Quirk.CALL_SIGNATURE_REQUIRED: r"missing (a )?\W?thought_signature",
+    Quirk.STALE_REPLAY: r"(corrupted|invalid).{0,20}signature|signature is (not valid|invalid)",
     Quirk.REASONING_REQUIRED: r"reasoning_content.{0,60}(passed back|missing)|missing\W+reasoning_content",
-    Quirk.REASONING_REFUSED: r"""reasoning_content|['"`.]reasoning\b""",  # a field, not a model's name
+    # A field, not a model's name.
+    Quirk.REASONING_REFUSED: r"""reasoning_(content|details)|['"`.]reasoning\b""",
     Quirk.MAX_COMPLETION_TOKENS: r"max_completion_tokens\W* instead|use \W*max_completion_tokens",
     Quirk.NO_STREAM_OPTIONS: r"stream_options|include_usage",
 }
@@ -24,9 +30,9 @@ def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = froz
     usage = {} if Quirk.NO_STREAM_OPTIONS in quirks else {"stream_options": {"include_usage": True}}
     return {
         **_output_limit(settings, quirks),
-        **settings.extra_body,
+        **_extras_and_tools(settings, prompt, quirks),
         "model": settings.model,
-        "messages": system + _conversation(settings, prompt, quirks),
+        "messages": system + build_messages(settings, prompt, quirks),
         "stream": True,
         **usage,
     }
@@ -43,19 +49,16 @@ def _output_limit(settings: ModelSettings, quirks: Quirks) -> dict[str, int]:
     return {name: settings.max_output_tokens}
 
 
-def _conversation(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> list[dict[str, Any]]:
-    entries = []
-    for message, fields in with_replay_fields(settings, prompt, quirks):
-        entry = {"role": message.role, "content": message.content}
-        if message.role == "assistant" and Quirk.REASONING_REFUSED not in quirks:
-            entry |= fields
-            if Quirk.REASONING_REQUIRED in quirks:
-                entry.setdefault("reasoning_content", " ")  # an empty string counts as missing
-        entries.append(entry)
-    if Quirk.ALTERNATING_ROLES in quirks:
-        return [_merged(list(run)) for _, run in groupby(entries, itemgetter("role"))]
-    return entries
+def _extras_and_tools(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> dict[str, Any]:
+    fields = with_tools(settings.extra_body, prompt, _definition)
+    if "tools" not in fields and Quirk.TOOLS_REQUIRED in quirks and has_tool_calls(prompt):
+        fields |= {"tools": [_definition(PLACEHOLDER_TOOL)], "tool_choice": "none"}
+    return fields
 
 
-def _merged(run: list[dict[str, Any]]) -> dict[str, Any]:
-    return {**run[0], "content": "\n\n".join(entry["content"] for entry in run)}
+def _definition(tool: ToolSpec) -> dict[str, Any]:
+    described = {"description": tool.description} if tool.description else {}
+    return {
+        "type": "function",
+        "function": {"name": tool.name, **described, "parameters": object_schema(tool)},
+    }
