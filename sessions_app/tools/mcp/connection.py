@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp.types import Tool
 
 from sessions_app.backends.base import BackendError, Failure, ToolResult, ToolSpec
 from sessions_app.outbound.guard import PrivateAddress
@@ -16,7 +17,7 @@ from sessions_app.tools.mcp.config import secrets_in
 from sessions_app.tools.mcp.failures import ServerFault, describe, root_cause
 from sessions_app.tools.mcp.link import ServerLink
 from sessions_app.tools.mcp.listing import MAX_TOOLS
-from sessions_app.tools.mcp.names import model_names
+from sessions_app.tools.mcp.names import ServerAndTool, model_names
 from sessions_app.tools.mcp.results import as_tool_result
 
 STARTUP_SECONDS: float = 60  # `npx` may have to download the server first
@@ -36,7 +37,7 @@ class McpTools:
             name: ServerLink(name, server, self._secrets)
             for name, server in sorted(config.get("mcpServers", {}).items())
         }
-        self._routes: dict[str, tuple[str, str]] = {}
+        self._routes: dict[str, ServerAndTool] = {}
         self._portal: BlockingPortal | None = None
         self._portal_lock = threading.Lock()  # a call handed to a loop that is ending would wait for ever
 
@@ -87,7 +88,7 @@ class McpTools:
                 raise self._launch_failure(name, ServerFault(unfinished))
 
     def _name_tools(self, reserved_names: Collection[str]) -> None:
-        tools = {}
+        tools: dict[ServerAndTool, Tool] = {}
         for name, link in self._links.items():
             tools |= {(name, tool.name): tool for tool in link.tools.result()}
             if len(tools) > MAX_TOOLS:

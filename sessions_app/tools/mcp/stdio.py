@@ -3,6 +3,7 @@
 The SDK's own transport reads lines of any length and leaves a server's children running once it has exited.
 """
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -13,8 +14,8 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
-from pydantic import ValidationError
 
+from sessions_app.text import storable
 from sessions_app.tools.mcp.failures import ServerFault
 from sessions_app.tools.mcp.process import exit_status, running
 
@@ -46,12 +47,18 @@ async def _read(process: Process, messages: MemoryObjectSendStream[SessionMessag
             ending = "closed its output" if status is None else f"exited with status {status}"
             raise ServerFault(f"its program {ending}") from None
         try:
-            message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
-        except ValidationError:
+            message = _parse(line)
+        except (ValueError, RecursionError):
             await anyio.sleep(0)  # a banner or a stray print; a flood of them must not block a timeout
             continue
         with suppress(anyio.BrokenResourceError):  # the session is closing
-            await messages.send(SessionMessage(message))
+            await messages.send(message)
+
+
+def _parse(line: bytes) -> SessionMessage:
+    # Mended first: the SDK's parser refuses half a surrogate pair, which JavaScript leaves when it cuts text.
+    text = storable(json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False))
+    return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
 
 
 async def _write(process: Process, messages: MemoryObjectReceiveStream[SessionMessage]) -> None:
