@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 from itertools import repeat
 
+import anyio
 import httpx2
 import pytest
 from cryptography import x509
@@ -12,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from sessions_app.outbound import http
+from sessions_app.outbound.async_http import guarded_async_client, shared_ssl_context
 from sessions_app.outbound.deadline import time_limit
 from sessions_app.outbound.guard import PrivateAddress
 from sessions_app.outbound.http import guarded_client
@@ -35,12 +37,32 @@ class Site(FakeServer):
         return self.response
 
 
+def forget_environment():
+    """The clients read it once."""
+    guarded_client.cache_clear()
+    shared_ssl_context.cache_clear()
+
+
 @pytest.fixture(autouse=True)
 def fresh_client():
-    """The client reads the environment once."""
-    guarded_client.cache_clear()
+    forget_environment()
     yield
-    guarded_client.cache_clear()
+    forget_environment()
+
+
+@pytest.fixture(params=["sync", "async"])
+def get(request):
+    """Get each URL with one client, and return the last response."""
+
+    async def get_async(*urls):
+        async with guarded_async_client(
+            headers={}, timeout=httpx2.Timeout(15), max_response_bytes=http.MAX_RESPONSE_BYTES
+        ) as client:
+            return [await client.get(url) for url in urls][-1]
+
+    if request.param == "async":
+        return lambda *urls: anyio.run(get_async, *urls)
+    return lambda *urls: [guarded_client().get(url) for url in urls][-1]
 
 
 @pytest.fixture
@@ -74,37 +96,36 @@ def certificate(tmp_path):
 
 
 @pytest.mark.parametrize("entries", [[], ["127.0.0.1:1"], ["127.1.0.0/16"]])
-def test_an_unlisted_private_address_is_not_called(site, settings, entries):
+def test_an_unlisted_private_address_is_not_called(get, site, settings, entries):
     settings.THROUGHLINE_PRIVATE_HOSTS = entries
     with pytest.raises(PrivateAddress, match="THROUGHLINE_PRIVATE_HOSTS"):
-        guarded_client().get(site.url)
+        get(site.url)
     assert not site.requests
 
 
 @pytest.mark.parametrize("entry", ["127.0.0.1", "127.0.0.1:{port}", "127.0.0.0/8"])
-def test_a_listed_address_is_called(site, settings, entry):
+def test_a_listed_address_is_called(get, site, settings, entry):
     settings.THROUGHLINE_PRIVATE_HOSTS = [entry.format(port=site.port)]
-    assert guarded_client().get(site.url).text == "ok"
+    assert get(site.url).text == "ok"
 
 
-def test_a_redirect_is_not_followed(site):
+def test_a_redirect_is_not_followed(get, site):
     site.response = Response(status=302, headers={"Location": f"{site.url}/next"})
-    assert (guarded_client().get(site.url).status_code, len(site.requests)) == (302, 1)
+    assert (get(site.url).status_code, len(site.requests)) == (302, 1)
 
 
-def test_no_cookie_is_kept(site):
+def test_no_cookie_is_kept(get, site):
     site.response = Response(headers={"Set-Cookie": "tenant=acme"})
-    guarded_client().get(site.url)
-    guarded_client().get(site.url)
+    get(site.url, site.url)
     assert "Cookie" not in site.requests[1].headers
 
 
-def test_the_size_cap_counts_decompressed_bytes(site, monkeypatch):
+def test_the_size_cap_counts_decompressed_bytes(get, site, monkeypatch):
     site.response = Response(gzip.compress(b"x" * 5000), headers={"Content-Encoding": "gzip"})
-    assert guarded_client().get(site.url).content == b"x" * 5000
+    assert get(site.url).content == b"x" * 5000
     monkeypatch.setattr(http, "MAX_RESPONSE_BYTES", 1000)
     with pytest.raises(httpx2.ReadError, match="larger than"):
-        guarded_client().get(site.url)
+        get(site.url)
 
 
 def test_a_time_limit_ends_an_endless_body_and_ends_with_its_block(site):
@@ -121,42 +142,42 @@ def test_a_time_limit_holds_through_a_proxy(site, proxy):
         guarded_client().get(site.url)
 
 
-def test_the_proxy_need_not_be_listed(site, proxy, settings):
+def test_the_proxy_need_not_be_listed(get, site, proxy, settings):
     settings.THROUGHLINE_PRIVATE_HOSTS = [site.address]
-    guarded_client().get(site.url)
+    get(site.url)
     assert (proxy.requests[0].headers["Host"], site.requests) == (site.address, [])
 
 
-def test_a_listed_proxy_does_not_open_the_destination(site, proxy, settings):
+def test_a_listed_proxy_does_not_open_the_destination(get, site, proxy, settings):
     settings.THROUGHLINE_PRIVATE_HOSTS = [proxy.address]
     with pytest.raises(PrivateAddress, match=site.address):
-        guarded_client().get(site.url)
+        get(site.url)
     assert proxy.requests == site.requests == []
 
 
-def test_https_is_tunnelled_with_the_proxys_password(site, proxy, monkeypatch):
+def test_https_is_tunnelled_with_the_proxys_password(get, site, proxy, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", f"user:word@{proxy.address}")
     proxy.response = Response(status=403)
     with pytest.raises(httpx2.ProxyError):
-        guarded_client().get(f"https://{site.address}")
+        get(f"https://{site.address}")
     (request,) = proxy.requests
     assert (request.method, request.headers["Host"]) == ("CONNECT", site.address)
     assert request.headers["Proxy-Authorization"] == f"Basic {b64encode(b'user:word').decode()}"
 
 
-def test_no_proxy_goes_direct_and_is_still_guarded(site, proxy, monkeypatch, settings):
+def test_no_proxy_goes_direct_and_is_still_guarded(get, site, proxy, monkeypatch, settings):
     monkeypatch.setenv("NO_PROXY", "example.com, 127.0.0.1")
-    guarded_client().get(site.url)
+    get(site.url)
     settings.THROUGHLINE_PRIVATE_HOSTS = []
     with pytest.raises(PrivateAddress):
-        guarded_client().get(site.url)
+        get(site.url)
     assert (len(site.requests), proxy.requests) == (1, [])
 
 
-def test_a_certificate_is_trusted_only_through_ssl_cert_file(certificate, monkeypatch):
+def test_a_certificate_is_trusted_only_through_ssl_cert_file(get, certificate, monkeypatch):
     with Site(certificate) as site:
         with pytest.raises(httpx2.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
-            guarded_client().get(site.url)
+            get(site.url)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        guarded_client.cache_clear()
-        assert guarded_client().get(site.url).text == "ok"
+        forget_environment()
+        assert get(site.url).text == "ok"

@@ -1,0 +1,110 @@
+"""Names, schemas and results as a model gets them."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp.types import CallToolResult
+
+from sessions_app.tools.mcp import results
+from sessions_app.tools.mcp.names import model_names
+from sessions_app.tools.mcp.results import as_tool_result
+from sessions_app.tools.mcp.schemas import UnusableSchema, object_schema
+
+TEXT = {"type": "string"}
+parts = st.text("a_.文", min_size=1, max_size=3) | st.just("x" * 70)
+
+
+@given(st.lists(st.tuples(parts, parts), unique=True))
+def test_names_are_valid_unique_and_independent_of_order(tools):
+    names = model_names(tools, {"a__a"})
+    assert sorted(names.values()) == sorted(tools)
+    assert all(re.fullmatch("[A-Za-z0-9_-]{1,64}", name) and name != "a__a" for name in names)
+    assert list(names.items()) == list(model_names(tools[::-1], {"a__a"}).items())
+
+
+def test_a_valid_name_is_not_taken_by_a_changed_one():
+    assert model_names([("s", "a.b"), ("s", "a_b")], ())["s__a_b"] == ("s", "a_b")
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        (None, {}),
+        ({"type": ["object", "null"], "properties": None, "required": True}, {}),
+        ({"properties": {"a": True}}, {"properties": {"a": {}}}),
+        ({"properties": {"a": {"$ref": "other.json"}}}, {"properties": {"a": {}}}),
+        (
+            {"anyOf": [{"properties": {"a": TEXT}, "required": ["a"]}, {"properties": {"b": TEXT}}]},
+            {"properties": {"a": TEXT, "b": TEXT}},
+        ),
+        (
+            {"allOf": [{"properties": {"a": TEXT}, "required": ["a"]}]},
+            {"properties": {"a": TEXT}, "required": ["a"]},
+        ),
+        (
+            {"$ref": "#/$defs/In", "$defs": {"In": {"properties": {"a": TEXT}}}},
+            {"properties": {"a": TEXT}, "$defs": {"In": {"properties": {"a": TEXT}}}},
+        ),
+    ],
+)
+def test_a_schema_becomes_a_plain_object_schema(schema, expected):
+    assert object_schema(schema) == {"type": "object", "properties": {}} | expected
+
+
+def test_the_order_inside_a_schema_does_not_show():
+    one = {"properties": {"a": {"type": "string", "title": "A"}, "b": TEXT}, "required": ["a", "b"]}
+    other = {"required": ["b", "a"], "properties": {"b": TEXT, "a": {"title": "A", "type": "string"}}}
+    assert json.dumps(object_schema(one)) == json.dumps(object_schema(other))
+
+
+@pytest.mark.parametrize(
+    "schema", [{"maximum": float("inf")}, json.loads('{"items":' * 40 + "{}" + "}" * 40)]
+)
+def test_a_schema_that_no_vendor_takes_is_unusable(schema):
+    with pytest.raises(UnusableSchema):
+        object_schema(schema)
+
+
+def shown(*content, structured=None):
+    blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
+    result = CallToolResult.model_validate({"content": blocks, "structuredContent": structured})
+    return as_tool_result(result, ["hunter22"]).text
+
+
+def test_each_kind_of_content_becomes_text():
+    text = shown(
+        "one\0",
+        {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
+        {"type": "resource", "resource": {"uri": "notes://a", "text": "two"}},
+        {"type": "resource", "resource": {"uri": "notes://b", "blob": "AAAA"}},
+        {"type": "resource_link", "uri": "notes://c", "name": "C"},
+    )
+    assert text.splitlines() == [
+        "one\ufffd",
+        "[audio not shown: audio/wav]",
+        "two",
+        "[file not shown: notes://b]",
+        "[link: C notes://c]",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "structured", "expected"),
+    [
+        ([], None, "[no output]"),
+        ([], {"a": "hunter22"}, '{"a": "[redacted]"}'),
+        (['{"a":1}'], {"a": 1}, '{"a":1}'),
+        (["1", "2"], {"result": [1, 2]}, "1\n2"),
+        (["Found one"], {"rows": [1]}, 'Found one\n{"rows": [1]}'),
+    ],
+)
+def test_structured_content_is_shown_unless_the_text_repeats_it(content, structured, expected):
+    assert shown(*content, structured=structured) == expected
+
+
+def test_a_long_result_is_cut_after_it_is_redacted(monkeypatch):
+    monkeypatch.setattr(results, "MAX_RESULT_CHARS", 8)
+    assert shown("is hunter22") == "is [reda\n[cut: 5 more characters]"
