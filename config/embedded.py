@@ -50,7 +50,7 @@ def run(listener: socket.socket) -> int:
             web.should_exit = True  # better to stop than to acknowledge messages that nobody answers
 
     worker = threading.Thread(target=work, name="worker", daemon=True)
-    beat: Any = EmbeddedService(app, thread=True)
+    beat: Any = EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler)  # not its default
     worker.start()
     beat.start()
     web.run([listener])

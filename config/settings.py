@@ -120,10 +120,13 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 CACHES: dict[str, dict[str, Any]]
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
 if REDIS_URL:
-    _redis_timeouts = {"socket_connect_timeout": 1, "socket_timeout": 5}
+    _redis_timeouts = {"socket_connect_timeout": 1, "socket_timeout": 2}
     CELERY_BROKER_URL = REDIS_URL
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"global_keyprefix": f"{_redis_prefix}:", **_redis_timeouts}
-    CELERY_WORKER_PREFETCH_MULTIPLIER = 1
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "global_keyprefix": f"{_redis_prefix}:",
+        "max_retries": 0,
+        **_redis_timeouts,
+    }
     CACHES = {
         "default": {
             "BACKEND": "django.core.cache.backends.redis.RedisCache",
@@ -142,12 +145,13 @@ if REDIS_URL:
 else:
     CELERY_BROKER_URL = "memory://localhost"
     CELERY_BROKER_TRANSPORT_OPTIONS = {"polling_interval": 0.02}
-    CELERY_WORKER_PREFETCH_MULTIPLIER = 0  # any limit stalls the memory transport
     CACHES = {"default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache"}}
     CHANNEL_LAYERS = {"default": {"BACKEND": "config.channel_layer.ThreadSafeInMemoryLayer"}}
 
 # Turns mostly wait on a model, so threads serve. That pool ignores time limits: calls have their own.
-CELERY_WORKER_POOL = "threads"
+CELERY_WORKER_POOL = "config.worker_pool:TwoLanePool"
+# With a limit, waiting turns would keep deliveries in the broker, and the memory transport stalls.
+CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_CONCURRENCY = env.int("THROUGHLINE_WORKER_THREADS", 64)
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
@@ -182,5 +186,7 @@ LOGGING = {
         "markdown_it": {"level": "WARNING"},
         # These log URLs and headers, which hold tokens.
         **{name: {"level": "WARNING"} for name in ("httpx2", "httpcore2", "openai", "anthropic")},
+        # The MCP SDK's, which log servers' raw messages even as errors.
+        **{name: {"level": "CRITICAL"} for name in ("mcp", "client")},
     },
 }
