@@ -16,7 +16,8 @@ class ChannelForm(TenantOwnedForm):
     credentials = forms.JSONField(
         required=False,
         widget=SecretInput,
-        help_text='A JSON object such as {"bot_token": "…"}, never shown again. Those left out are kept.',
+        help_text='A JSON object such as {"bot_token": "…"}, never shown again. Those left out are kept, '
+        "unless the API base changes.",
     )
 
     def clean(self) -> dict[str, Any]:
@@ -25,6 +26,8 @@ class ChannelForm(TenantOwnedForm):
         if not isinstance(given, dict):
             raise ValidationError({"credentials": "Expected a JSON object."})
         if platform and "credentials" not in self.errors:
+            if "api_base" in self.changed_data:  # as for an agent's key: no saved secret follows a new URL
+                self.instance.credentials = {}
             self.instance.credentials = merged_credentials(self.instance, platform, given)
         return values
 

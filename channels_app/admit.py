@@ -1,5 +1,6 @@
 """Admitting a message: the one transaction between a channel and its acknowledgement."""
 
+import json
 from dataclasses import replace
 
 from django.conf import settings
@@ -8,14 +9,15 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from channels_app.commands.parsing import TypedCommand, parse_command
-from channels_app.commands.registry import COMMANDS, Invocation
+from channels_app.commands.registry import COMMANDS, Invocation, carry_out
 from channels_app.models import Channel, ChannelUser
+from channels_app.models.channel import API_SERVER
 from channels_app.platforms.base import IncomingMessage
 from channels_app.senders import resolve_sender
-from sessions_app.address import Address
+from sessions_app.address import Address, key_digest
 from sessions_app.chats import lock_or_create_chat
 from sessions_app.lifecycle import ChatState, accept_message, settle
-from sessions_app.models import Agent, InboundMessage
+from sessions_app.models import Agent, Chat, InboundMessage
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.outbox import Kind, outbox
 from sessions_app.text import one_line, storable
@@ -29,21 +31,26 @@ def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMe
     """Returns the message's record, the earlier one for a duplicate, or None if it is not meant for us."""
     message = _cleaned(message)
     command = parse_command(
-        message.text, COMMANDS, bot_name=channel.bot_name, mentioned=message.other_mentions
+        message.text,
+        COMMANDS,
+        bot_name=channel.bot_name,
+        mentioned=message.other_mentions,
+        bot_mention_at=message.bot_mention_at,
     )
     if not _is_addressed(message, command):
         return None
     with transaction.atomic(), translation.override(agent.tenant.language):
         chat = lock_or_create_chat(agent, _address(channel, agent, message), channel.platform)
-        if message.dedupe_key and (earlier := chat.inbound_messages.filter(dedupe_key=message.dedupe_key)):
-            return earlier[0]
+        digest = _dedupe_digest(channel, chat, message)
+        if digest and (earlier := InboundMessage.objects.filter(dedupe_digest=digest).first()):
+            return earlier
         if message.chat_name and message.chat_name != chat.name:
             chat.update(name=message.chat_name)
         sender = resolve_sender(channel, message.sender_id, message.sender_name)
         state = settle(chat, timezone.now())
-        inbound = _record(state, sender, message)
+        inbound = _record(state, sender, message, digest)
         if command and not command.for_another_bot:
-            reply = COMMANDS[command.name](Invocation(state, channel, sender, command.argument))
+            reply = carry_out(command.name, Invocation(state, channel, sender, inbound, command.argument))
             _answer_ourselves(inbound, InboundMessage.State.COMMAND, Kind.COMMAND_REPLY, reply)
         elif refusal := _refusal(state, message):
             _answer_ourselves(inbound, InboundMessage.State.REFUSED, Kind.REFUSAL, refusal)
@@ -80,7 +87,16 @@ def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Addres
     )
 
 
-def _record(state: ChatState, sender: ChannelUser, message: IncomingMessage) -> InboundMessage:
+def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage) -> str | None:
+    """A platform's redelivery is known even if the channel's agent or group setting has changed since.
+    An API caller's ids need only be unique in one of our chats."""
+    place = chat.pk if channel.platform == API_SERVER else message.chat_id
+    return key_digest(json.dumps([channel.pk, place, message.dedupe_key])) if message.dedupe_key else None
+
+
+def _record(
+    state: ChatState, sender: ChannelUser, message: IncomingMessage, digest: str | None
+) -> InboundMessage:
     label = [str(sender)[:_LABEL_NAME_CHARS].translate(_NO_BRACKETS)] if state.chat.is_shared else []
     if message.attachments:
         kinds = ", ".join(sorted({attachment.kind for attachment in message.attachments}))
@@ -88,8 +104,9 @@ def _record(state: ChatState, sender: ChannelUser, message: IncomingMessage) -> 
     return InboundMessage(
         tenant_id=state.chat.tenant_id,
         chat=state.chat,
-        dedupe_key=message.dedupe_key or None,
+        dedupe_digest=digest,
         sender=sender.contact,
+        sender_external_id=sender.external_id,
         text=message.text[: settings.THROUGHLINE_MAX_MESSAGE_CHARS],
         label=" ".join("; ".join(label).split()),
         external_id=message.message_id,

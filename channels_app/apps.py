@@ -6,7 +6,7 @@ class ChannelsConfig(AppConfig):
     verbose_name = "Channels"
 
     def ready(self) -> None:
-        from channels_app.commands import new  # noqa: F401 (registers itself)
+        from channels_app.commands import reports, switching, turns  # noqa: F401 (they register themselves)
         from channels_app.deliveries.outbox import ChannelOutbox
         from sessions_app.outbox import register_outbox
 

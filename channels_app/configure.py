@@ -11,7 +11,7 @@ from channels_app.models.channel import API_SERVER, platform_choices, validate_c
 from sessions_app.changes import Change, ChangeFields, assign, readable_secret
 from sessions_app.models import Agent, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
-from sessions_app.validation import Choice, Flag, Word
+from sessions_app.validation import Choice, ExternalIds, Flag, Word
 
 
 def _choices(name: str) -> Any:
@@ -26,6 +26,8 @@ class ChannelFields(ChangeFields):
     mode = Choice(_choices("mode"))
     access = Choice(_choices("access"))
     group_sessions = Choice(_choices("group_sessions"))
+    group_control = Choice(_choices("group_control"))
+    admins = ExternalIds()
     api_base = serializers.CharField()
     credentials = serializers.DictField(child=serializers.CharField(allow_null=True, allow_blank=True))
 
@@ -66,6 +68,7 @@ def merged_credentials(channel: Channel, platform: str, given: Mapping[str, Any]
 def save_channel(channel: Channel) -> None:
     # New credentials may be another bot's.
     channel.bot_id, channel.bot_name, channel.bot_checked_at = "", "", None
+    channel.menu_digest, channel.menu_tried_at = "", None
     channel.save()
 
 

@@ -7,6 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 
 from channels_app.admit import admit
 from channels_app.bots import bot_of
+from channels_app.commands.menu import refresh_menu_if_stale
 from channels_app.models import Channel
 from channels_app.moves import follow_move
 from channels_app.platforms.base import (
@@ -73,6 +74,7 @@ def _receive(channel: Channel, request: WebhookRequest) -> HttpResponse:
             case IncomingMessage():
                 _check_ids(event)
                 admit(channel, channel.agent, event)
+                refresh_menu_if_stale(channel)
     return JsonResponse({})
 
 

@@ -1,10 +1,15 @@
 """An agent's health."""
 
+import logging
+
 from django.utils import timezone
 
-from sessions_app.backends.base import BackendError, Failure
+from sessions_app.backends.base import BackendError, Failure, Usage
 from sessions_app.models import Agent
 
+logger = logging.getLogger(__name__)
+
+_SMALLEST_TELLING_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
 _NEEDS_STAFF = (Failure.BAD_KEY, Failure.NO_BALANCE, Failure.PRIVATE_ADDRESS)
 
 
@@ -17,3 +22,15 @@ def record_health(agent: Agent, error: BackendError | None) -> None:
             unhealthy_since=agent.unhealthy_since or timezone.now(),
             unhealthy_reason=f"{error.failure}: {error.detail}",
         )
+
+
+def warn_if_truncated(agent: Agent, sent_tokens: int, usage: Usage) -> None:
+    """Some servers silently cut a prompt down to their window, and the bot then seems to forget."""
+    if usage.estimated or sent_tokens < _SMALLEST_TELLING_PROMPT or usage.prompt_tokens * 2 > sent_tokens:
+        return
+    warning = (
+        f"The model's server reported {usage.prompt_tokens:,} input tokens for a request of about "
+        f"{sent_tokens:,}, so it may be truncating. Raise its context size, or set context_window to match."
+    )
+    logger.warning("Agent %s: %s", agent.pk, warning)
+    agent.update(warning=warning)

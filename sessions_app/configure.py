@@ -9,11 +9,16 @@ from rest_framework import serializers
 from sessions_app.api_keys import assign_key, generate_key
 from sessions_app.changes import Change, ChangeFields, assign
 from sessions_app.models import Agent, ApiKey, ResetPolicy, Tenant
-from sessions_app.models.agent import DEFAULT_AGENT, validate_api_key, validate_headers
+from sessions_app.models.agent import (
+    DEFAULT_AGENT,
+    validate_api_key,
+    validate_headers,
+    validate_signing_secret,
+)
 from sessions_app.resets.policies import recheck_open_sessions
 from sessions_app.resets.policy import Policy
 from sessions_app.scoping import tenant_scope
-from sessions_app.validation import Choice, Flag, StrictSerializer, TimeZone, Word
+from sessions_app.validation import Choice, Flag, McpConfig, StrictSerializer, TimeZone, Word
 
 _LANGUAGES = {
     "en": ("en", "en-us", "en-gb", "english"),
@@ -56,6 +61,10 @@ class AgentFields(ChangeFields):
     base_url = serializers.CharField()
     api_key = serializers.CharField(validators=[validate_api_key])
     system_prompt = serializers.CharField(trim_whitespace=False)
+    signing_secret = serializers.CharField(validators=[validate_signing_secret])
+    mcp_config = McpConfig()
+    max_turns = serializers.IntegerField()
+    max_history_messages = serializers.IntegerField()
     context_window = serializers.IntegerField()
     max_output_tokens = serializers.IntegerField()
     extra_body = serializers.JSONField()
@@ -118,7 +127,7 @@ def configure_agent(tenant: Tenant, data: Any) -> tuple[Agent, Change]:
 
 def save_agent(agent: Agent) -> None:
     """New settings get a fresh start: the next call says whether they work."""
-    agent.unhealthy_since, agent.unhealthy_reason = None, ""
+    agent.unhealthy_since, agent.unhealthy_reason, agent.warning = None, "", ""
     agent.save()
 
 

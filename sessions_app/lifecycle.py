@@ -57,11 +57,26 @@ def accept_message(state: ChatState, inbound: InboundMessage) -> Turn:
     return turn
 
 
-def end_session(session: Session, now: datetime, *, ended_by: Contact | None) -> Stopped:
+def end_session(
+    session: Session, now: datetime, reason: Session.EndReason, *, ended_by: Contact | None
+) -> Stopped:
     """Archive a locked, open session on someone's word."""
     stopped = stop_turns(session, now)
-    session.update(archived_at=now, end_reason=Session.EndReason.MANUAL, ended_by=ended_by, reset_due_at=None)
+    session.update(archived_at=now, end_reason=reason, ended_by=ended_by, reset_due_at=None)
     return stopped
+
+
+def open_in_chat(state: ChatState, session: Session) -> None:
+    """Save a new session as the chat's open one."""
+    session.chat, session.agent = state.chat, state.chat.agent
+    session.number = state.latest.number + 1 if state.latest else 1
+    session.reset_due_at = reset_due_at(state.policy, session.clocks)
+    session.save()
+    state.latest = session
+
+
+def title_from(first_text: str) -> str:
+    return one_line(first_text, TITLE_FROM_CHARS)
 
 
 def placeholder_owner(agent: Agent) -> Contact:
@@ -75,20 +90,18 @@ def _start_session(state: ChatState, first: InboundMessage) -> Session:
     chat, previous = state.chat, state.latest
     session = Session(
         tenant_id=chat.tenant_id,
-        agent=chat.agent,
-        chat=chat,
         owner=placeholder_owner(chat.agent) if chat.is_shared or not first.sender else first.sender,
-        title=chat.next_title or one_line(first.text, TITLE_FROM_CHARS),
+        title=chat.next_title or title_from(first.text),
         started_at=state.now,
         last_real_prompt_at=state.now,
     )
-    session.reset_due_at = reset_due_at(state.policy, session.clocks)
     if previous:
-        session.number, session.parent, session.link = previous.number + 1, previous, Session.Link.RESET
+        session.descend_from(previous, Session.Link.RESET)
         if previous.end_reason in (Session.EndReason.IDLE, Session.EndReason.DAILY):
-            session.auto_reset_reason = previous.end_reason
-            session.reset_had_activity = previous.total_tokens > 0
-    session.save()
+            session.auto_reset_reason, session.reset_had_activity = previous.end_reason, previous.had_activity
+            can_summarise = previous.had_activity and chat.agent.kind.summarises
+            session.awaits_carry_over = state.policy.carry_over and can_summarise
+    open_in_chat(state, session)
     if chat.next_title:
         chat.update(next_title="")
     return session
@@ -97,5 +110,7 @@ def _start_session(state: ChatState, first: InboundMessage) -> Session:
 def _notice(state: ChatState, session: Session) -> str:
     if not should_notify(state.policy, state.chat.platform, had_activity=session.reset_had_activity):
         return ""
+    state.chat.update(listed_sessions=[session.parent_id])  # what the notice's "/resume 1" stands for
     assert session.parent
-    return reset_notice(session.auto_reset_reason, Policy.from_dict(session.parent.ended_under))
+    policy = Policy.from_dict(session.parent.ended_under)
+    return reset_notice(session.auto_reset_reason, policy, carries_over=session.awaits_carry_over)

@@ -9,6 +9,7 @@ from rest_framework import serializers
 
 from sessions_app.clock import zone_name
 from sessions_app.text import one_line, storable
+from sessions_app.tools.mcp.config import read_mcp_config
 
 
 def unknown_keys(given: Iterable[Any], known: Iterable[str]) -> dict[str, list[str]]:
@@ -144,8 +145,29 @@ class ExternalId(CheckedString):
         return "May not be empty." if self.required and not value else external_id_problem(value)
 
 
-class MessageText(CheckedString):
+class ExternalIds(serializers.ListField):
+    """A list of ids, or one alone."""
+
+    child = ExternalId()
+
+    def to_internal_value(self, data: Any) -> list[str]:
+        return super().to_internal_value([data] if isinstance(data, str | int) else data)
+
+
+class McpConfig(serializers.Field):
+    """An object, or its JSON as a string."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        return read_mcp_config(data)
+
+
+class LongText(CheckedString):
     def problem_with(self, value: str) -> str | None:
         if len(value) > settings.THROUGHLINE_MAX_MESSAGE_CHARS:
             return f"Longer than the limit of {settings.THROUGHLINE_MAX_MESSAGE_CHARS:,} characters."
-        return None if value.strip() else "May not be blank."
+        return None
+
+
+class MessageText(LongText):
+    def problem_with(self, value: str) -> str | None:
+        return super().problem_with(value) if value.strip() else "May not be blank."

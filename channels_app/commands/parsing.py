@@ -17,6 +17,7 @@ _COMMAND = re.compile(
     rf"(?P<slash>[/／、])[{_INVISIBLE}]*(?P<name>[A-Za-zＡ-Ｚａ-ｚ]{{1,32}})(?=[\s{_INVISIBLE}@＠.。!！:：]|\Z)"
 )
 _FULL_STOP = re.compile(r"[.。!！]+(?=\s|\Z)|[:：]")
+_MOST_ADDRESSEES = 10
 _OTHER_BOT = re.compile(r"[@＠]\w")
 
 
@@ -28,45 +29,55 @@ class TypedCommand:
 
 
 def parse_command(
-    text: str, known: Collection[str], *, bot_name: str = "", mentioned: Sequence[str] = ()
+    text: str,
+    known: Collection[str],
+    *,
+    bot_name: str = "",
+    mentioned: Sequence[str] = (),
+    bot_mention_at: int | None = None,
 ) -> TypedCommand | None:
-    """`mentioned` names the others whom the message mentions, as when it addresses several bots."""
+    """`mentioned` names the others whom the message mentions. `bot_mention_at` is where a mention of this
+    bot stood, if the adapter took one out."""
     names = sorted(filter(None, {bot_name, *mentioned}), key=len, reverse=True)
-    found = _COMMAND.match(text, _skip_mentions(text, 0, names))
+    start, addressees = _skip_mentions(text, 0, names)
+    found = _COMMAND.match(text, start)
     if not found or (name := unicodedata.normalize("NFKC", found["name"]).lower()) not in known:
         return None
-    position = _mention_end(text, found.end(), [bot_name]) or found.end()
+    position = found.end()
+    if end := _mention_end(text, position, bot_name):
+        position, addressees = end, addressees | {bot_name}
     if _OTHER_BOT.match(text, position):
         return TypedCommand(name, for_another_bot=True)
     if full_stop := _FULL_STOP.match(text, position):
         position = full_stop.end()
     elif position < len(text) and _after(_GAP, text, position) == position:
         return None
-    argument = text[_skip_mentions(text, position, names) :].rstrip()
+    position, following = _skip_mentions(text, position, names)
+    addressees |= following
+    names_us = bot_name in addressees or (bot_mention_at is not None and bot_mention_at <= position)
+    if addressees and not names_us:
+        return TypedCommand(name, for_another_bot=True)
+    argument = text[position:].rstrip()
     if argument and found["slash"] == "、":
         return None  # more likely an item in a list
     return TypedCommand(name, argument)
 
 
-def _skip_mentions(text: str, position: int, names: Sequence[str]) -> int:
-    position = _after(_GAP, text, position)
-    for _ in names:
-        if not (end := _mention_end(text, position, names)):
+def _skip_mentions(text: str, position: int, names: Sequence[str]) -> tuple[int, set[str]]:
+    position, skipped = _after(_GAP, text, position), set[str]()
+    for _ in names[:_MOST_ADDRESSEES]:
+        name = next((name for name in names if _mention_end(text, position, name)), None)
+        if name is None:
             break
-        position = _after(_GAP_AFTER_MENTION, text, end)
-    return position
+        skipped.add(name)
+        position = _after(_GAP_AFTER_MENTION, text, position + 1 + len(name))
+    return position, skipped
 
 
-def _mention_end(text: str, position: int, names: Sequence[str]) -> int | None:
-    if text[position : position + 1] not in ("@", "＠"):
-        return None
-    for name in filter(None, names):
-        end = position + 1 + len(name)
-        if text[position + 1 : end].casefold() == name.casefold() and not re.match(
-            r"\w", text[end : end + 1]
-        ):
-            return end
-    return None
+def _mention_end(text: str, position: int, name: str) -> int | None:
+    end = position + 1 + len(name)
+    is_there = text[position:end].casefold() in (f"@{name.casefold()}", f"＠{name.casefold()}")
+    return end if name and is_there and not re.match(r"\w", text[end : end + 1]) else None
 
 
 def _after(gap: re.Pattern[str], text: str, position: int) -> int:

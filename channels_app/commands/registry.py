@@ -1,10 +1,24 @@
-"""The chat commands. A handler runs inside the admit transaction and returns its reply."""
+"""The chat commands, for the parser, /help and the platforms' menus alike.
+
+A handler runs inside the admit transaction, so it is answered at once, even during a turn.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from django.utils.translation import gettext as _
 
 from channels_app.models import Channel, ChannelUser
 from sessions_app.lifecycle import ChatState
+from sessions_app.models import InboundMessage, Session
+
+if TYPE_CHECKING:
+    from django.utils.functional import _StrOrPromise
+
+
+class Declined(Exception):
+    """The command does nothing, and the message is its reply."""
 
 
 @dataclass(frozen=True)
@@ -12,17 +26,53 @@ class Invocation:
     state: ChatState
     channel: Channel
     sender: ChannelUser
+    inbound: InboundMessage
     argument: str
+
+    def require_control(self) -> None:
+        """For whatever changes the session."""
+        is_restricted = (
+            self.state.chat.is_shared and self.channel.group_control == Channel.GroupControl.ADMINS
+        )
+        if is_restricted and self.sender.external_id not in self.channel.admins:
+            raise Declined(_("Only this bot's admins can change the group's session."))
+
+    def require_session(self) -> Session:
+        if self.state.open_session is None:
+            raise Declined(_("There is no open session. Your next message starts one."))
+        return self.state.open_session
 
 
 Handler = Callable[[Invocation], str]
 
-COMMANDS: dict[str, Handler] = {}
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    description: "_StrOrPromise"
+    handler: Handler
 
 
-def command(*names: str) -> Callable[[Handler], Handler]:
+COMMANDS: dict[str, Command] = {}  # by name and by alias
+
+
+def command(
+    name: str, description: "_StrOrPromise", *, aliases: tuple[str, ...] = ()
+) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        COMMANDS.update(dict.fromkeys(names, handler))
+        COMMANDS.update(dict.fromkeys((name, *aliases), Command(name, description, handler)))
         return handler
 
     return register
+
+
+def carry_out(name: str, call: Invocation) -> str:
+    try:
+        return COMMANDS[name].handler(call)
+    except Declined as declined:
+        return str(declined)
+
+
+def descriptions() -> dict[str, str]:
+    """In the active language."""
+    return {one.name: str(one.description) for one in sorted(COMMANDS.values(), key=lambda one: one.name)}

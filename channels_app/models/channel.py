@@ -4,6 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
+from rest_framework import serializers
 
 from channels_app.platforms.base import Account, Adapter
 from channels_app.platforms.registry import ADAPTERS
@@ -12,7 +13,7 @@ from sessions_app.models.base import TenantOwned
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.models.fields import SLUG_CHARS, Secret, id_field, validate_slug
 from sessions_app.outbound.urls import validate_base_url
-from sessions_app.validation import unknown_keys
+from sessions_app.validation import ExternalIds, unknown_keys
 
 API_SERVER = "api_server"  # the slug and the platform of the channel that every tenant has
 
@@ -29,6 +30,10 @@ class Channel(TenantOwned):
         SHARED = "shared", "shared, threads included"
         PER_MEMBER = "per_member", "one per member and thread"
 
+    class GroupControl(models.TextChoices):
+        ANYONE = "anyone"
+        ADMINS = "admins"
+
     id = id_field("chn")
     slug = models.CharField(
         max_length=SLUG_CHARS,
@@ -42,6 +47,13 @@ class Channel(TenantOwned):
     mode = models.CharField(max_length=16, choices=[("webhook", "webhook")], default="webhook")
     access = models.CharField(max_length=16, choices=[("open", "open")], default="open")
     group_sessions = models.CharField(max_length=16, choices=GroupSessions, default=GroupSessions.PER_THREAD)
+    group_control = models.CharField(
+        max_length=16,
+        choices=GroupControl,
+        default=GroupControl.ANYONE,
+        help_text="Who may change a shared group's session with a command.",
+    )
+    admins = models.JSONField(default=list, blank=True, help_text='The platform\'s user ids: ["123", "456"].')
     api_base = models.CharField(
         "API base",
         max_length=500,
@@ -53,6 +65,8 @@ class Channel(TenantOwned):
     bot_id = models.CharField(max_length=255, blank=True, editable=False)
     bot_name = models.CharField(max_length=255, blank=True, editable=False)
     bot_checked_at = models.DateTimeField(null=True, blank=True, editable=False)
+    menu_digest = models.CharField(max_length=64, blank=True, editable=False)
+    menu_tried_at = models.DateTimeField(null=True, blank=True, editable=False)
 
     credentials = Secret(dict)
 
@@ -64,6 +78,10 @@ class Channel(TenantOwned):
 
     def clean(self) -> None:
         self.slug = self.slug or self.platform
+        try:
+            self.admins = ExternalIds().run_validation(self.admins or [])
+        except serializers.ValidationError:
+            raise ValidationError({"admins": "Expected a list of user ids."}) from None
         if (self.slug == API_SERVER) != (self.platform == API_SERVER):
             raise ValidationError({"slug": f"The slug and the platform {API_SERVER} go together."})
         if self.platform in ADAPTERS and not self.agent_id:

@@ -70,6 +70,7 @@ class IncomingMessage:
     sender_name: str = ""
     chat_name: str = ""
     mentions_bot: bool = False
+    bot_mention_at: int | None = None  # where in `text` the first of them stood
     replies_to_bot: bool = False
     other_mentions: tuple[str, ...] = ()  # their names, without "@"
     attachments: tuple[Attachment, ...] = ()
@@ -136,6 +137,7 @@ class Adapter(ABC):
     idempotency_seconds: ClassVar[int] = 0
     # How often the typing sign must be shown again; None if it stays until it is taken down.
     typing_refresh_seconds: ClassVar[float | None] = None
+    has_command_menu: ClassVar[bool] = False
 
     def __init__(self, account: Account) -> None:
         self.account = account
@@ -166,3 +168,7 @@ class Adapter(ABC):
     @abstractmethod
     def show_typing(self, destination: Destination) -> Callable[[], None] | None:
         """Return what takes the sign down, if it does not fade. Both raise `PlatformError`."""
+
+    def set_command_menu(self, descriptions: Mapping[str, str]) -> None:
+        """Only for a platform that `has_command_menu`. Raises `PlatformError`."""
+        raise NotImplementedError

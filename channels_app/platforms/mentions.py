@@ -8,6 +8,7 @@ class MessageText:
 
     def __init__(self) -> None:
         self.mentions_bot = False
+        self.bot_mention_at: int | None = None
         self._names: dict[str, None] = {}
         self._pieces: list[str] = []
         self._after_bot = False
@@ -31,6 +32,8 @@ class MessageText:
             self._pieces.append(piece)
 
     def add_bot_mention(self) -> None:
+        if not self.mentions_bot:
+            self.bot_mention_at = len(self.text)
         self.mentions_bot = self._after_bot = True
 
     def add_other_mention(self, name: str) -> None:

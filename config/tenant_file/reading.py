@@ -15,7 +15,12 @@ from config.tenant_file.yaml_loader import Loader, TypedFloat
 
 _MAX_VALUES = 100_000  # aliases let a small file stand for a huge one
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_ODD_SPACE_IN_LAYOUT = re.compile(r"^[ \t]*(?:- +)?(?:[\w-]+: *)?([\t\xa0\u3000])", re.MULTILINE)
+_HINTS = {
+    r"^[ \t]*(- +)?([\w-]+: *)?[\t\xa0\u3000]": "Use ordinary spaces, not tabs or wide spaces.",
+    r"^[ \t]*[\w-]+：": "Use an ordinary colon, not a full-width one.",
+    r"^```": "Leave out the lines of the Markdown fence.",
+    r"^[ \t]*//": "A comment starts with # in YAML, and JSON has none.",
+}
 
 
 def read_document(raw: bytes, environment: Mapping[str, str]) -> dict[str, Any]:
@@ -78,12 +83,11 @@ def _describe(error: Exception, text: str) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return "A value does not fit its !!tag."
     mark = error.problem_mark
-    line = text.split("\n")[min(mark.line, text.count("\n"))]
-    hint = ""
-    if line[: mark.column + 1].endswith("${"):
-        hint = ' Inside { } or [ ], write "${NAME}" in quotes.'
-    elif _ODD_SPACE_IN_LAYOUT.match(line):
-        hint = " Use ordinary spaces, not tabs or wide spaces."
+    lines = text.split("\n")[: mark.line + 1]
+    hints = [hint for sign, hint in _HINTS.items() if re.search(sign, "\n".join(lines[-3:]), re.MULTILINE)]
+    if lines[-1][: mark.column + 1].endswith("${"):
+        hints = ['Inside { } or [ ], write "${NAME}" in quotes.']
+    hint = "".join(f" {hint}" for hint in hints)
     return f"Line {mark.line + 1}, column {mark.column + 1}: {error.problem}.{hint}"
 
 
@@ -119,11 +123,9 @@ class _Expansion:
         is_escaped, name = found.groups()
         if is_escaped:
             return found[0][1:]
-        if name not in self._environment:
-            self.problems.append(
-                at(
-                    path,
-                    f"The environment variable {name} is not set. For the text itself, write $${{{name}}}.",
-                )
-            )
+        # An empty one is usually a secret that a pipeline failed to supply, and would erase the stored one.
+        if not self._environment.get(name):
+            state = "empty" if name in self._environment else "not set"
+            problem = f"The environment variable {name} is {state}. For the text itself, write $${{{name}}}."
+            self.problems.append(at(path, problem))
         return self._environment.get(name, "")

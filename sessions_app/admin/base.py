@@ -27,6 +27,17 @@ class TenantOwnedForm(forms.ModelForm):
                 self.add_error(name, "This belongs to another tenant.")
         return self.cleaned_data
 
+    def require_again_if_moved(self, url_field: str, *secrets: str) -> None:
+        """Otherwise whoever may edit the URL could have a saved secret sent to a server of their own."""
+        if self.instance._state.adding or url_field not in self.changed_data:
+            return
+        for name in secrets:
+            if getattr(self.instance, f"encrypted_{name}") and self.cleaned_data.get(name, True) in (
+                None,
+                "",
+            ):
+                self.add_error(name, f"{self[url_field].label} has changed, so enter this again.")
+
 
 class SecretInput(forms.PasswordInput):
     """Never shows a value, not even after a failed save."""

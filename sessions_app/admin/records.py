@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from sessions_app.admin.base import RecordAdmin
-from sessions_app.models import Chat, Contact, InboundMessage, Message, Session, Turn
+from sessions_app.models import Chat, Compaction, Contact, InboundMessage, Message, Session, Turn
 
 
 @admin.register(Contact)
@@ -67,3 +67,9 @@ class TurnAdmin(RecordAdmin):
     list_filter = ("status", "kind")
     list_select_related = ("session",)
     search_fields = ("=id",)
+
+
+@admin.register(Compaction)
+class CompactionAdmin(RecordAdmin):
+    list_display = ("created_at", "session", "through")
+    list_select_related = ("session",)

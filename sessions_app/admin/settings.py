@@ -13,7 +13,8 @@ from sessions_app.admin.base import FixedFieldsAdmin, SecretInput, TenantOwnedAd
 from sessions_app.admin.scope import visible_tenants
 from sessions_app.api_keys import assign_key, generate_key
 from sessions_app.models import Agent, ApiKey, Membership, ResetPolicy, Tenant
-from sessions_app.models.agent import validate_api_key, validate_headers
+from sessions_app.models.agent import validate_api_key, validate_headers, validate_signing_secret
+from sessions_app.tools.mcp.config import read_mcp_config
 
 
 @admin.register(Tenant)
@@ -32,6 +33,10 @@ class TenantAdmin(FixedFieldsAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return request.user.is_superuser
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """A tenant takes its read-only records along, and they are too many to list."""
+        return [f"{tenant}, with everything that it owns" for tenant in objs], {}, set(), []
 
     def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
         configure.save_tenant(obj)
@@ -84,14 +89,39 @@ class AgentForm(TenantOwnedForm):
         validators=[validate_headers],
         help_text="A JSON object, never shown again. Leave empty to keep them; {} removes them.",
     )
+    signing_secret = forms.CharField(
+        required=False,
+        widget=SecretInput,
+        validators=[validate_signing_secret],
+        help_text="For the http back end. Never shown again. Leave empty to keep it.",
+    )
+    mcp_config = forms.CharField(
+        label="MCP configuration",
+        required=False,
+        widget=SecretInput,
+        help_text='JSON, never shown again. Leave empty to keep it; {"mcpServers": {}} removes the servers.',
+    )
+
+    def clean_mcp_config(self) -> dict[str, Any] | None:
+        typed = self.cleaned_data["mcp_config"]
+        return read_mcp_config(typed) if typed else None
+
+    def clean(self) -> dict[str, Any]:
+        values = super().clean()
+        self.require_again_if_moved("base_url", "api_key", "extra_headers", "mcp_config")
+        self.require_again_if_moved("backend", "mcp_config")  # the http back end is sent all of it
+        for name in self.declared_fields:
+            if values.get(name) not in (None, ""):
+                setattr(self.instance, name, values[name])
+        return values
 
 
 @admin.register(Agent)
 class AgentAdmin(TenantOwnedAdmin):
     form = AgentForm
-    list_display = ("slug", "backend", "model", "healthy")
+    list_display = ("slug", "backend", "model", "healthy", "warning")
     list_filter = ("backend",)
-    readonly_fields = ("created_by", "unhealthy_since", "unhealthy_reason")
+    readonly_fields = ("created_by", "unhealthy_since", "unhealthy_reason", "warning")
     fixed_fields = ("tenant", "slug")  # the slug is part of every session key
 
     @admin.display(boolean=True)
@@ -99,17 +129,30 @@ class AgentAdmin(TenantOwnedAdmin):
         return agent.unhealthy_since is None
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:
-        if form.cleaned_data["api_key"]:
-            obj.api_key = form.cleaned_data["api_key"]
-        if form.cleaned_data["extra_headers"] is not None:
-            obj.extra_headers = form.cleaned_data["extra_headers"] or {}
         if not change:
             obj.created_by_id = request.user.pk
         configure.save_agent(obj)
 
 
+class NamesField(forms.CharField):
+    """The model reads the names out of the text."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+
+class ResetPolicyForm(TenantOwnedForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "notify_exclude_platforms" in self.fields:
+            self.fields["notify_exclude_platforms"] = NamesField(
+                required=False, help_text="With commas between."
+            )
+
+
 @admin.register(ResetPolicy)
 class ResetPolicyAdmin(TenantOwnedAdmin):
+    form = ResetPolicyForm
     list_display = ("__str__", "mode", "idle_minutes", "at_hour", "at_minute", "notify")
     fixed_fields = ("tenant", "platform", "chat_type")
 

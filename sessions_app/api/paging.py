@@ -30,6 +30,7 @@ def page(
     *,
     by: Sequence[str] = ("created_at", "id"),
     cursors: QuerySet | None = None,
+    context: dict[str, Any] | None = None,
 ) -> Response:
     """`by` must be unique and fixed. `cursors` is where `after` is looked up, if rows can leave a filter."""
     ascending = query["order"] == "asc"
@@ -42,7 +43,7 @@ def page(
     shown = found[: query["limit"]]
     return Response(
         {
-            "data": serializer(shown, many=True).data,
+            "data": serializer(shown, many=True, context=context or {}).data,
             "has_more": len(found) > len(shown),
             "first_id": shown[0].pk if shown else None,
             "last_id": shown[-1].pk if shown else None,

@@ -10,6 +10,7 @@ from django.db import OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework import exceptions
 
+from sessions_app.errors import WrongState
 from sessions_app.jsonio import BadJson
 from sessions_app.validation import flatten_errors
 
@@ -58,6 +59,8 @@ def _as_problem(error: Exception) -> Problem:
     match error:
         case Problem():
             return error
+        case WrongState():
+            return Problem(409, error.code, error.detail)
         case BadJson():
             return Problem(400, "invalid_json", str(error))
         case exceptions.ValidationError():

@@ -20,6 +20,7 @@ def turn_result(turn_id: str) -> TurnResult:
         "session": SessionSerializer(turn.session).data,
         "turn": TurnSerializer(turn).data,
         "reply": _reply(turn),
+        "notice": turn.notice or None,
     }
     return TurnResult(body, turn.is_finished)
 
@@ -29,5 +30,5 @@ def _reply(turn: Turn) -> str | None:
         answers = turn.messages.filter(role=Message.Role.ASSISTANT).order_by("number")
         return answers.values_list("content", flat=True).last()
     if turn.status == Turn.Status.FAILED and turn.session.chat:
-        return apology(turn.tenant.language)
+        return apology(turn, turn.tenant.language)
     return None

@@ -2,6 +2,8 @@
 
 from rest_framework import serializers
 
+from sessions_app.changes import readable_secret
+from sessions_app.context.store import is_in_context
 from sessions_app.models import Contact, Message, Session, Turn
 from sessions_app.models.usage import TOKEN_COUNTS
 
@@ -44,6 +46,12 @@ class SessionSerializer(serializers.ModelSerializer):
     link = TextOrNull()
     end_reason = TextOrNull()
     auto_reset_reason = TextOrNull()
+    model = TextOrNull(source="agent.model")
+    custom_instructions = TextOrNull()
+    mcp_servers = serializers.SerializerMethodField()
+    claude_session_id = TextOrNull()
+    error_code = TextOrNull()
+    error = TextOrNull()
 
     class Meta:
         model = Session
@@ -65,7 +73,35 @@ class SessionSerializer(serializers.ModelSerializer):
             "auto_reset_reason",
             "reset_had_activity",
             "message_count",
+            "error_code",
+            "error",
+            "model",
+            "system_prompt",
+            "custom_instructions",
+            "max_turns",
+            "mcp_servers",
+            "claude_session_id",
             *USAGE_FIELDS,
+        )
+
+    def get_mcp_servers(self, session: Session) -> list[str] | None:
+        """Only the names, since the rest holds secrets."""
+        config = readable_secret(session, "mcp_config")
+        return list(config["mcpServers"]) if config else None
+
+
+class ChainMemberSerializer(SessionSerializer):
+    class Meta:
+        model = Session
+        fields = (
+            "id",
+            "parent_session_id",
+            "link",
+            "title",
+            "status",
+            "created_at",
+            "archived_at",
+            "end_reason",
         )
 
 
@@ -92,6 +128,27 @@ class TurnSerializer(serializers.ModelSerializer):
 
 
 class MessageSerializer(serializers.ModelSerializer):
+    """Its context names the `session` that is being read, which may have inherited the message."""
+
+    tool_calls = serializers.JSONField()
+    tool_call_id = TextOrNull()
+    in_context = serializers.SerializerMethodField()
+
     class Meta:
         model = Message
-        fields = ("id", "session_id", "turn_id", "role", "content", "sender_id", "created_at")
+        fields = (
+            "id",
+            "session_id",
+            "turn_id",
+            "role",
+            "content",
+            "sender_id",
+            "created_at",
+            "tool_calls",
+            "tool_call_id",
+            "is_error",
+            "in_context",
+        )
+
+    def get_in_context(self, message: Message) -> bool:
+        return is_in_context(self.context["session"], message.number)

@@ -8,11 +8,13 @@ from rest_framework.response import Response
 from sessions_app import history
 from sessions_app.address import key_digest
 from sessions_app.api.base import TenantView
+from sessions_app.api.lookups import get_session
 from sessions_app.api.paging import MAX_LIMIT, PageQuery, page
-from sessions_app.api.problems import not_found
 from sessions_app.api.serializers import SESSION_RELATIONS, MessageSerializer, SessionSerializer
 from sessions_app.models import Chat, Message, Session
-from sessions_app.validation import Choice, Flag
+from sessions_app.models.chat import TITLE_CHARS
+from sessions_app.text import one_line
+from sessions_app.validation import Choice, Flag, StrictSerializer
 
 
 class SessionQuery(PageQuery):
@@ -27,11 +29,8 @@ class ConversationQuery(PageQuery):
     order = Choice(["asc", "desc"], default="asc")
 
 
-def get_session(session_id: str) -> Session:
-    session = Session.objects.select_related(*SESSION_RELATIONS).filter(pk=session_id).first()
-    if session is None:
-        raise not_found("session")
-    return session
+class SessionChange(StrictSerializer):
+    title = serializers.CharField(max_length=TITLE_CHARS, required=False)
 
 
 class SessionList(TenantView):
@@ -45,11 +44,23 @@ class SessionDetail(TenantView):
     def get(self, request: Request, session_id: str) -> Response:
         return Response(SessionSerializer(get_session(session_id)).data)
 
+    def patch(self, request: Request, session_id: str) -> Response:
+        session, body = get_session(session_id), SessionChange.read(self.json_body())
+        if "title" in body:
+            session.update(title=one_line(body["title"], TITLE_CHARS))
+        return Response(SessionSerializer(session).data)
+
 
 class Conversation(TenantView):
     def get(self, request: Request, session_id: str) -> Response:
-        messages = history.conversation(get_session(session_id))
-        return page(messages, ConversationQuery.of(request), MessageSerializer, by=["number"])
+        session, query = get_session(session_id), ConversationQuery.of(request)
+        return page(
+            history.conversation(session),
+            query,
+            MessageSerializer,
+            by=["number"],
+            context={"session": session},
+        )
 
 
 def _matching(query: dict[str, Any]) -> QuerySet[Session]:

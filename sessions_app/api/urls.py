@@ -1,8 +1,13 @@
-from sessions_app.api import sessions
+from sessions_app.api import chains, sessions
 from sessions_app.api.base import route
 
 urlpatterns = [
-    route("sessions", sessions.SessionList),
+    route("sessions", chains.Sessions),
     route("sessions/{session_id}", sessions.SessionDetail),
     route("sessions/{session_id}/conversation", sessions.Conversation),
+    route("sessions/{session_id}/continue", chains.Continue),
+    route("sessions/{session_id}/interrupt", chains.Interrupt),
+    route("sessions/{session_id}/archive", chains.Archive),
+    route("sessions/{session_id}/tree", chains.Tree),
+    route("sessions/{session_id}/export", chains.Export),
 ]

@@ -23,7 +23,7 @@ BACKENDS = {
     "claude_code": BackendKind(
         "claude_code.backend", needs=("api_key",), takes_tools=True, self_contained=True
     ),
-    "echo": BackendKind("echo"),
+    "echo": BackendKind("echo", takes_tools=True),
 }
 BACKEND_NAMES = tuple(BACKENDS)
 

@@ -2,7 +2,7 @@ from sessions_app.models.agent import Agent
 from sessions_app.models.chat import Chat, ChatType, Contact
 from sessions_app.models.message import InboundMessage, Message
 from sessions_app.models.policy import ResetPolicy
-from sessions_app.models.session import Session
+from sessions_app.models.session import Compaction, Session
 from sessions_app.models.tenant import ApiKey, Membership, Tenant
 from sessions_app.models.turn import Turn
 
@@ -11,6 +11,7 @@ __all__ = [
     "ApiKey",
     "Chat",
     "ChatType",
+    "Compaction",
     "Contact",
     "InboundMessage",
     "Membership",

@@ -1,3 +1,4 @@
+import json
 import re
 from typing import Any
 
@@ -7,12 +8,14 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from sessions_app.backends.base import ModelSettings
-from sessions_app.backends.registry import BACKEND_NAMES, RESERVED_BODY_KEYS
+from sessions_app.backends.http import signing
+from sessions_app.backends.registry import BACKEND_NAMES, BACKENDS, RESERVED_BODY_KEYS, BackendKind
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import SLUG_CHARS, ExactJSONField, Secret, id_field, validate_slug
 from sessions_app.outbound.urls import validate_base_url
 
 DEFAULT_AGENT = "main"
+MOST_STEPS = 1000
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HEADER_VALUE = re.compile(r"[\x21-\x7e]([\x20-\x7e]*[\x21-\x7e])?")
@@ -22,6 +25,10 @@ _FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
 def validate_extra_body(value: Any) -> None:
     if not isinstance(value, dict):
         raise ValidationError("Expected a JSON object.")
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        raise ValidationError("NaN and Infinity are not JSON.") from None
     if reserved := sorted(value.keys() & set(RESERVED_BODY_KEYS)):
         raise ValidationError(f"May not set {', '.join(reserved)}, which Throughline fills in.")
 
@@ -29,6 +36,13 @@ def validate_extra_body(value: Any) -> None:
 def validate_api_key(value: str) -> None:
     if not _HEADER_VALUE.fullmatch(value):
         raise ValidationError("Use printable ASCII on one line.")
+
+
+def validate_signing_secret(value: str) -> None:
+    try:
+        signing.validate_signing_secret(value)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
 
 
 def validate_headers(value: Any) -> None:
@@ -58,7 +72,20 @@ class Agent(TenantOwned):
         help_text="Empty means the vendor's own.",
     )
     encrypted_api_key = models.TextField(blank=True, editable=False)
+    encrypted_signing_secret = models.TextField(blank=True, editable=False)
     system_prompt = models.TextField(blank=True)
+    encrypted_mcp_config = models.TextField(blank=True, editable=False)
+    max_turns = models.PositiveSmallIntegerField(
+        default=20,
+        validators=[MinValueValidator(1), MaxValueValidator(MOST_STEPS)],
+        help_text="The most model steps in one turn.",
+    )
+    max_history_messages = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(2), MaxValueValidator(1_000_000)],
+        help_text="A longer history is compacted.",
+    )
     context_window = models.PositiveIntegerField(
         null=True, blank=True, validators=[MinValueValidator(256), MaxValueValidator(100_000_000)]
     )
@@ -93,8 +120,11 @@ class Agent(TenantOwned):
     )
     unhealthy_since = models.DateTimeField(null=True, blank=True, editable=False)
     unhealthy_reason = models.TextField(blank=True, editable=False)
+    warning = models.TextField(blank=True, editable=False, help_text="Stays until the agent is saved.")
 
     api_key = Secret(str)
+    signing_secret = Secret(str)
+    mcp_config = Secret(dict)
     extra_headers = Secret(dict)
 
     class Meta(TenantOwned.Meta):
@@ -105,8 +135,16 @@ class Agent(TenantOwned):
 
     def clean(self) -> None:
         self.extra_body = self.extra_body or {}
-        if self.backend in ("openai", "anthropic") and not self.model:
-            raise ValidationError({"model": f"The {self.backend} back end needs a model."})
+        needs = self.kind.needs if self.backend in BACKENDS else ()
+        if missing := [name for name in needs if not self._has(name)]:
+            raise ValidationError(dict.fromkeys(missing, f"The {self.backend} back end needs this."))
+
+    def _has(self, name: str) -> bool:
+        return bool(getattr(self, f"encrypted_{name}" if hasattr(self, f"encrypted_{name}") else name))
+
+    @property
+    def kind(self) -> BackendKind:
+        return BACKENDS[self.backend]
 
     def model_settings(self) -> ModelSettings:
         return ModelSettings(
@@ -119,4 +157,5 @@ class Agent(TenantOwned):
             max_output_tokens=self.max_output_tokens,
             timeout_seconds=self.timeout_seconds,
             cache_ttl="1h" if self.keep_warm_cache_ttl == "1h" else "5m",
+            signing_secret=self.signing_secret,
         )

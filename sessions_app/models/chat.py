@@ -41,6 +41,9 @@ class Chat(TenantOwned):
     key_digest = models.CharField(max_length=64, editable=False)
     name = models.CharField(max_length=NAME_CHARS, blank=True)
     next_title = models.CharField(max_length=TITLE_CHARS, blank=True, help_text="Waits for the next session.")
+    listed_sessions = models.JSONField(
+        default=list, blank=True, editable=False, help_text="What the numbers in the last list stood for."
+    )
 
     class Meta(TenantOwned.Meta):
         constraints = [models.UniqueConstraint(fields=["key_digest", "tenant"], name="one_chat_per_key")]

@@ -15,6 +15,7 @@ from sessions_app.encryption import decrypt, encrypt
 Value = TypeVar("Value")
 
 SLUG_CHARS = 50
+_TIME_DIGITS = 11
 validate_slug = RegexValidator(
     r"\A[a-z0-9][a-z0-9_-]*\Z", "Use lower-case letters, digits, hyphens and underscores."
 )
@@ -28,7 +29,15 @@ class NewId:
         self.prefix = prefix
 
     def __call__(self) -> str:
-        return f"{self.prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(12)}"
+        return self._at(time.time_ns() // 1_000_000)
+
+    def after(self, earlier_id: str) -> str:
+        """An id that sorts after the given one, whatever this machine's clock says."""
+        earlier = int(earlier_id.removeprefix(f"{self.prefix}_")[:_TIME_DIGITS], 16)
+        return max(self(), self._at(earlier + 1))
+
+    def _at(self, milliseconds: int) -> str:
+        return f"{self.prefix}_{milliseconds:0{_TIME_DIGITS}x}{secrets.token_hex(12)}"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, NewId) and other.prefix == self.prefix

@@ -18,8 +18,9 @@ class InboundMessage(TenantOwned):
         CANCELLED = "cancelled"
 
     chat = models.ForeignKey(Chat, models.CASCADE, related_name="inbound_messages")
-    dedupe_key = models.CharField(max_length=255, null=True, blank=True)  # noqa: DJ001 (nulls never clash)
+    dedupe_digest = models.CharField(max_length=64, null=True, blank=True, unique=True, editable=False)
     sender = models.ForeignKey(Contact, models.SET_NULL, null=True, blank=True, related_name="+")
+    sender_external_id = models.CharField("sender's user id", max_length=255, blank=True)
     text = models.TextField(blank=True)
     label = models.TextField(blank=True)
     external_id = models.CharField("platform's message id", max_length=255, blank=True)
@@ -28,11 +29,6 @@ class InboundMessage(TenantOwned):
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="inbound_messages")
     notice = models.TextField(blank=True, help_text="The reset notice that it brought about.")
     reply = models.TextField(blank=True, help_text="Our own answer, to a command or as a refusal.")
-
-    class Meta(TenantOwned.Meta):
-        constraints = [
-            models.UniqueConstraint(fields=["chat", "dedupe_key"], name="a_message_is_recorded_once")
-        ]
 
     def __str__(self) -> str:
         return self.text[:40]
@@ -44,15 +40,21 @@ class Message(TenantOwned):
     class Role(models.TextChoices):
         USER = "user"
         ASSISTANT = "assistant"
+        TOOL = "tool"
 
     id = id_field("msg")
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
-    number = models.PositiveIntegerField(help_text="Its place in its session.")
+    number = models.PositiveIntegerField(
+        help_text="Its place in the conversation, inherited messages counted."
+    )
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="messages")
     role = models.CharField(max_length=16, choices=Role)
     sender = models.ForeignKey(Contact, models.SET_NULL, null=True, blank=True, related_name="+")
     label = models.TextField(blank=True, help_text="Shown to the model before the content: who spoke.")
-    content = models.TextField()
+    content = models.TextField(blank=True)
+    tool_calls = ExactJSONField(default=list, blank=True)
+    tool_call_id = models.TextField(blank=True)
+    is_error = models.BooleanField(default=False)
     reasoning = models.TextField(blank=True)
     replay = ExactJSONField(default=dict, blank=True, editable=False)
 

@@ -1,10 +1,12 @@
+from typing import Any
+
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 
 from sessions_app.models.agent import Agent
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.chat import TITLE_CHARS, Chat, Contact
-from sessions_app.models.fields import id_field
+from sessions_app.models.fields import NewId, Secret, id_field
 from sessions_app.models.usage import TokenCounts
 from sessions_app.resets.rules import Clocks
 
@@ -26,6 +28,9 @@ class Session(TenantOwned, TokenCounts):
         IDLE = "idle"
         DAILY = "daily"
         MANUAL = "manual"
+        RESUME = "resume", "Left for another by /resume"
+        UNDO = "undo"
+        RETRY = "retry"
 
     id = id_field("ses")
     agent = models.ForeignKey(Agent, models.RESTRICT, related_name="sessions")
@@ -38,7 +43,26 @@ class Session(TenantOwned, TokenCounts):
     status = models.CharField(max_length=16, choices=Status, default=Status.EMPTY)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="children")
     link = models.CharField(max_length=16, choices=Link, blank=True)
-    message_count = models.PositiveIntegerField(default=0)
+    chain_id = models.CharField(
+        max_length=48, db_index=True, help_text="The id of the chain's first session."
+    )
+    inherited_count = models.PositiveIntegerField(default=0, help_text="Messages taken from its ancestors.")
+    message_count = models.PositiveIntegerField(default=0, help_text="Inherited messages included.")
+    error_code = models.CharField(max_length=32, blank=True, help_text="Of the last turn that ended.")
+    error = models.TextField(blank=True)
+
+    system_prompt = models.TextField(null=True, blank=True, help_text="Replaces the agent's.")  # noqa: DJ001
+    custom_instructions = models.TextField(blank=True, help_text="Follow the system prompt.")
+    max_turns = models.PositiveSmallIntegerField(null=True, blank=True)
+    encrypted_mcp_config = models.TextField(blank=True, editable=False)
+    claude_session_id = models.CharField(max_length=64, blank=True)
+
+    compaction = models.ForeignKey("Compaction", models.SET_NULL, null=True, blank=True, related_name="+")
+    left_out = models.JSONField(
+        default=list, blank=True, help_text="First and last numbers of messages that the model is not shown."
+    )
+    context_tokens = models.PositiveIntegerField(default=0, help_text="At the end of the last model step.")
+    awaits_carry_over = models.BooleanField(default=False)
 
     started_at = models.DateTimeField(help_text="The daily reset counts from here.")
     last_real_prompt_at = models.DateTimeField(help_text="The idle reset counts from here.")
@@ -57,12 +81,16 @@ class Session(TenantOwned, TokenCounts):
         null=True, blank=True, help_text="The policy that reset it, which may have changed since."
     )
 
+    mcp_config = Secret(dict)
+
     class Meta(TenantOwned.Meta):
         constraints = [
             models.UniqueConstraint(
                 fields=["chat"], condition=Q(archived_at__isnull=True), name="one_open_session_per_chat"
             ),
             models.UniqueConstraint(fields=["chat", "number"], name="one_session_per_number"),
+            # Ids only grow from parent to child, so no chain can lead back to itself.
+            models.CheckConstraint(condition=Q(parent__lt=F("id")), name="chains_have_no_cycles"),
             models.CheckConstraint(
                 condition=Q(archived_at__isnull=True, end_reason="")
                 | (Q(archived_at__isnull=False) & ~Q(end_reason="")),
@@ -79,6 +107,15 @@ class Session(TenantOwned, TokenCounts):
     def __str__(self) -> str:
         return self.title or self.id
 
+    def save(self, **kwargs: Any) -> None:
+        self.chain_id = self.chain_id or self.pk
+        super().save(**kwargs)
+
+    def descend_from(self, parent: "Session", link: Link) -> None:
+        """For a session that is not saved yet."""
+        self.pk = NewId("ses").after(parent.pk)
+        self.parent, self.link, self.chain_id = parent, link, parent.chain_id
+
     @property
     def clocks(self) -> Clocks:
         return Clocks(self.started_at, self.last_real_prompt_at)
@@ -90,3 +127,33 @@ class Session(TenantOwned, TokenCounts):
     @property
     def was_auto_reset(self) -> bool:
         return bool(self.auto_reset_reason)
+
+    @property
+    def had_activity(self) -> bool:
+        """A resumed conversation is in play even before it has used a token."""
+        return self.total_tokens > 0 or self.inherited_count > 0
+
+    @property
+    def step_limit(self) -> int:
+        return self.max_turns or self.agent.max_turns
+
+    @property
+    def base_prompt(self) -> str:
+        return self.agent.system_prompt if self.system_prompt is None else self.system_prompt
+
+    @property
+    def mcp_config_in_force(self) -> dict[str, Any]:
+        return self.mcp_config or self.agent.mcp_config
+
+
+class Compaction(TenantOwned):
+    """From here on the model sees a summary, or nothing, in place of the conversation's oldest messages."""
+
+    id = id_field("cmp")
+    session = models.ForeignKey(Session, models.CASCADE, related_name="compactions")
+    previous = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="+")
+    through = models.PositiveIntegerField(help_text="The last message replaced; 0 for a carry-over.")
+    summary = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"through message {self.through}"

@@ -36,14 +36,18 @@ class Turn(Work, TokenCounts):
     finished_at = models.DateTimeField(null=True, blank=True)
     error_code = models.CharField(max_length=32, blank=True)
     error = models.TextField(blank=True)
+    notice = models.TextField(blank=True, help_text="What its user was told beside the answer.")
 
     class Meta(Work.Meta):
         constraints = [
             models.UniqueConstraint(
-                fields=["session", "status"],
-                condition=Q(status__in=["queued", "running"]) & ~Q(kind="keep_warm"),
-                name="one_running_and_one_queued_turn_per_session",
-            )
+                fields=["session"],
+                condition=Q(status="running") & ~Q(kind="keep_warm"),
+                name="one_running_turn_per_session",
+            ),
+            models.UniqueConstraint(
+                fields=["session", "kind"], condition=Q(status="queued"), name="one_queued_turn_per_kind"
+            ),
         ]
         indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="turn_due")]
 

@@ -5,15 +5,22 @@ from django.utils.translation import gettext as _
 from sessions_app.resets.policy import Policy
 
 
-def reset_notice(reason: str, policy: Policy) -> str:
+def reset_notice(reason: str, policy: Policy, *, carries_over: bool = False) -> str:
     if reason == "idle":
         cause = _("inactive for %(duration)s") % {"duration": duration(policy.idle_minutes)}
     else:
         cause = _("daily reset at %(time)s") % {"time": f"{policy.at_hour:02}:{policy.at_minute:02}"}
-    return _(
-        "This session was reset automatically (%(cause)s). Its history is no longer in play. "
-        "Send /resume to bring it back."
-    ) % {"cause": cause}
+    if carries_over:
+        notice = _(
+            "This session was reset automatically (%(cause)s). Only a summary of its history is still in "
+            "play. Send /resume 1 to bring it all back."
+        )
+    else:
+        notice = _(
+            "This session was reset automatically (%(cause)s). Its history is no longer in play. "
+            "Send /resume 1 to bring it back."
+        )
+    return notice % {"cause": cause}
 
 
 def duration(total_minutes: int) -> str:

@@ -1,23 +1,27 @@
-"""A worker's part: claim a turn, ask the back end, store the result."""
+"""A worker's part: claim a turn, see it through, store how it ended."""
 
 import logging
-import threading
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
-from django.db import DatabaseError, connection, transaction
+from django.db import OperationalError
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
-from sessions_app import history
 from sessions_app.agents import record_health
 from sessions_app.backends.base import BackendError, Completion, Failure
-from sessions_app.backends.retries import complete
-from sessions_app.chats import lock_session
+from sessions_app.context.store import load_context, save_context
 from sessions_app.encryption import UnreadableSecret
-from sessions_app.models import Turn
+from sessions_app.models import Message, Turn
 from sessions_app.outbox import Kind, outbox
 from sessions_app.text import storable
-from sessions_app.turns.claim import Claim, claim_turn
-from sessions_app.turns.finish import book_usage, fail, succeed
+from sessions_app.tools.toolbox import Toolbox, open_toolbox
+from sessions_app.turns.claim import claim_turn
+from sessions_app.turns.finish import add_model_step, fail, tell
 from sessions_app.turns.leases import keeper
+from sessions_app.turns.queue import end_turn
+from sessions_app.turns.run import LeaseLost, TurnRun
+from sessions_app.turns.stepping import Step, leave_out_what_failed
+from sessions_app.turns.summarising import carry_over, compacted
 
 logger = logging.getLogger(__name__)
 
@@ -26,45 +30,87 @@ def answer(turn_id: str) -> None:
     claim = claim_turn(turn_id)
     if claim is None:
         return
-    with keeper.holding(claim.turn) as revoked:
-        result = _ask(claim, revoked)
-        _store(claim, result)
-    record_health(claim.session.agent, result if isinstance(result, BackendError) else None)
+    language = claim.session.tenant.language
+    with keeper.holding(claim.turn) as revoked, translation.override(language), suppress(LeaseLost):
+        run = TurnRun(claim, revoked)
+        if error := _attempt(run):
+            _fail(run, error)
+        record_health(run.agent, error)
 
 
-def _ask(claim: Claim, revoked: threading.Event) -> Completion | BackendError:
-    agent, chat = claim.session.agent, claim.session.chat
+def _attempt(run: TurnRun) -> BackendError | None:
     try:
-        prompt = history.build_prompt(claim.session)
-        typing = outbox().typing(chat, claim.in_reply_to) if chat else nullcontext()
-        connection.close()  # a few connections must serve hundreds of calls
-        with typing:
-            return complete(agent.model_settings(), prompt, revoked, max_retries=agent.max_retries)
+        if run.turn.kind == Turn.Kind.SUMMARY:
+            _compact(run)
+        else:
+            _respond(run)
     except BackendError as error:
         return error
     except UnreadableSecret as error:
         return BackendError(Failure.BAD_KEY, str(error))
-    except DatabaseError:
-        raise  # the lease runs out and the turn is tried again
+    except (LeaseLost, OperationalError):
+        raise  # without a database, the lease runs out and the turn is tried again
     except Exception as error:
-        logger.exception("Turn %s broke.", claim.turn.pk)
+        logger.exception("Turn %s broke.", run.turn.pk)
         return BackendError(Failure.UNAVAILABLE, f"Internal error ({type(error).__name__}); see the log.")
+    return None
 
 
-def _store(claim: Claim, result: Completion | BackendError) -> None:
-    chat, draft = claim.session.chat, None
-    if chat and isinstance(result, Completion):
-        draft = outbox().draft(chat, storable(result.text), Kind.ANSWER)
-    with transaction.atomic():
-        session = lock_session(claim.session.pk, claim.session.chat_id)
-        turn = Turn.objects.locked().get(pk=claim.turn.pk)
-        book_usage(session, turn, result.usage)
-        if turn.lease != claim.turn.lease:
-            return
-        if isinstance(result, BackendError):
-            logger.warning("Turn %s failed (%s): %s", turn.pk, result.failure, result.detail)
-            fail(session, turn, claim.in_reply_to, result.failure, result.detail)
-            return
+def _respond(run: TurnRun) -> None:
+    chat = run.session.chat
+    with outbox().typing(chat, run.in_reply_to) if chat else nullcontext():
+        if run.session.awaits_carry_over:
+            carry_over(run)
+        with open_toolbox(run) as toolbox:
+            completion = _step_until_answered(run, toolbox)
+    draft = outbox().draft(chat, storable(completion.text), Kind.ANSWER) if chat else None
+    with run.commit():
         if draft:
-            draft.post(claim.in_reply_to, turn)
-        succeed(session, turn, result)
+            draft.post(run.in_reply_to, run.turn)
+        add_model_step(run.session, run.turn, completion)
+        end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
+
+
+def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> Completion:
+    """Goes on from what is stored, so a worker that takes over repeats no tool call."""
+    out_of_steps = BackendError(Failure.MAX_TURNS, f"No answer within max_turns ({run.session.step_limit}).")
+    while True:
+        context = load_context(run.session, run.turn.pk, toolbox.specs)
+        assert context.current
+        steps = sum(message.role == Message.Role.ASSISTANT for message in context.current.messages)
+        if steps and run.agent.kind.self_contained:
+            raise BackendError(Failure.UNAVAILABLE, "Its worker stopped after tools had run.")
+        if steps >= run.session.step_limit:
+            raise out_of_steps
+        completion = Step(run, toolbox, context).take()
+        if not completion.tool_calls:
+            return completion
+        if steps + 1 >= run.session.step_limit:
+            raise out_of_steps  # no step is left in which to tell the user what these calls did
+        with run.commit():
+            add_model_step(run.session, run.turn, completion)
+        for call in completion.tool_calls:
+            toolbox.carry_out(call)
+
+
+def _compact(run: TurnRun) -> None:
+    if not run.agent.kind.summarises:  # the agent has changed since the command
+        raise BackendError(Failure.BAD_REQUEST, f"The {run.agent.backend} back end cannot summarise.")
+    context = compacted(run, load_context(run.session))
+    with run.commit():
+        save_context(run.session, context)
+        tell(
+            run.session,
+            run.turn,
+            run.in_reply_to,
+            _("The earlier part of our conversation is now a summary."),
+        )
+        end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
+
+
+def _fail(run: TurnRun, error: BackendError) -> None:
+    with run.commit():
+        logger.warning("Turn %s failed (%s): %s", run.turn.pk, error.failure, error.detail)
+        if run.turn.kind != Turn.Kind.SUMMARY:
+            leave_out_what_failed(run, error.failure)
+        fail(run.session, run.turn, run.in_reply_to, error.failure, error.detail)

@@ -36,7 +36,7 @@ def claim_turn(turn_id: str) -> Claim | None:
         inbound = list(turn.inbound_messages.order_by("pk"))
         in_reply_to = inbound[-1] if inbound else None
         if turn.status == Turn.Status.QUEUED:
-            _move_into_history(session, turn, inbound)
+            _move_into_history(session, turn, [one for one in inbound if one.state == one.State.WAITING])
         lost_leases = turn.lost_leases + bool(turn.lease)
         turn.set_due(
             now + LEASE,
@@ -71,4 +71,6 @@ def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessag
         for one in inbound
     ]
     history.append(session, messages)
-    turn.inbound_messages.update(state=InboundMessage.State.IN_HISTORY)
+    turn.inbound_messages.filter(state=InboundMessage.State.WAITING).update(
+        state=InboundMessage.State.IN_HISTORY
+    )

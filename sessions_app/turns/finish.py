@@ -1,41 +1,87 @@
-"""Storing how a turn ended. Every function here needs the session's lock."""
+"""Storing what a turn did. Every function that writes needs the session's lock."""
+
+from dataclasses import asdict
 
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from sessions_app import history
-from sessions_app.backends.base import Completion, Usage
+from sessions_app.backends.base import Completion, Failure, Usage
+from sessions_app.backends.tokens import estimate_tokens
 from sessions_app.models import InboundMessage, Message, Session, Turn
 from sessions_app.outbox import Kind, outbox
 from sessions_app.text import storable
 from sessions_app.turns.queue import end_turn
 
 
-def apology(language: str) -> str:
-    with translation.override(language):
-        return _("Sorry, I could not answer that. Please try again.")
+def book_usage(session: Session, turn: Turn, usage: Usage, kind: str) -> None:
+    """Work of another kind that was done on the way, such as a summary, gets a turn of its own."""
+    if not usage.total_tokens:
+        return
+    if kind != turn.kind:
+        now = timezone.now()
+        turn = Turn.objects.create(
+            tenant_id=turn.tenant_id,
+            session=session,
+            kind=kind,
+            status=Turn.Status.COMPLETED,
+            model=turn.model,
+            started_at=now,
+            finished_at=now,
+        )
+    turn.update(**turn.counts_plus(usage))
+    session.update(**session.counts_plus(usage))
 
 
-def book_usage(session: Session, turn: Turn, usage: Usage) -> None:
-    if usage.total_tokens:
-        turn.update(**turn.counts_plus(usage))
-        session.update(**session.counts_plus(usage))
-
-
-def succeed(session: Session, turn: Turn, completion: Completion) -> None:
-    answer = Message(
+def add_model_step(session: Session, turn: Turn, completion: Completion) -> None:
+    calls = [
+        {name: storable(value) for name, value in asdict(call).items()} for call in completion.tool_calls
+    ]
+    message = Message(
         turn=turn,
         role=Message.Role.ASSISTANT,
         content=storable(completion.text),
         reasoning=storable(completion.reasoning),
         replay=dict(completion.replay),
+        tool_calls=calls,
     )
-    history.append(session, [answer])
-    end_turn(session, turn, Turn.Status.COMPLETED, timezone.now())
+    history.append(session, [message])
+    # A back end with its own loop reports the sum of its steps, which says nothing of the context's size.
+    counted = 0 if session.agent.kind.self_contained else completion.usage.prompt_tokens
+    session.update(
+        context_tokens=counted and counted + estimate_tokens(completion.text),
+        claude_session_id=completion.claude_session_id or session.claude_session_id,
+    )
+
+
+def tell(session: Session, turn: Turn, in_reply_to: InboundMessage | None, notice: str) -> None:
+    turn.update(notice=notice)
+    if session.chat:
+        outbox().draft(session.chat, notice, Kind.NOTICE).post(in_reply_to, turn)
 
 
 def fail(session: Session, turn: Turn, in_reply_to: InboundMessage | None, code: str, cause: str) -> None:
     """The cause is for staff. The chat gets only an apology, and the history nothing."""
     end_turn(session, turn, Turn.Status.FAILED, timezone.now(), error_code=code, error=storable(cause))
     if session.chat:
-        outbox().draft(session.chat, apology(session.tenant.language), Kind.APOLOGY).post(in_reply_to, turn)
+        outbox().draft(session.chat, apology(turn, session.tenant.language), Kind.APOLOGY).post(
+            in_reply_to, turn
+        )
+
+
+def apology(failed: Turn, language: str) -> str:
+    with translation.override(language):
+        if failed.kind == Turn.Kind.SUMMARY:
+            return _("Sorry, I could not summarise the conversation. Nothing was changed.")
+        match failed.error_code:
+            case Failure.CONTENT_REFUSED:
+                return _(
+                    "The model's content filter refused that, so I have left it out of our conversation."
+                )
+            case Failure.CONTEXT_OVERFLOW:
+                return _(
+                    "That is too long for the model, so I have left it out. Please send something shorter."
+                )
+            case Failure.MAX_TURNS:
+                return _("Sorry, I reached my limit of steps before finishing. Ask me to go on if you like.")
+        return _("Sorry, I could not answer that. Please try again.")

@@ -1,15 +1,19 @@
-"""A session's line of turns: at most one running, and one queued behind it.
+"""A session's line of turns: at most one running, and one of each kind queued behind it.
 
 Every function here needs the session's lock.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
-from sessions_app.models import InboundMessage, Session, Turn
+from sessions_app import history
+from sessions_app.models import InboundMessage, Message, Session, Turn
 from sessions_app.turns.announce import announce_end
 from sessions_app.waking import wake
 
@@ -22,6 +26,17 @@ class Stopped:
     was_running: bool = False
     cancelled_messages: int = 0
 
+    def describe(self) -> list[str]:
+        lines = [_("The answer in progress was stopped.")] if self.was_running else []
+        if count := self.cancelled_messages:
+            cancelled = ngettext(
+                "%(count)d waiting message was cancelled.",
+                "%(count)d waiting messages were cancelled.",
+                count,
+            )
+            lines.append(cancelled % {"count": count})
+        return lines
+
 
 def unfinished_turns(session: Session) -> QuerySet[Turn]:
     return Turn.objects.filter(session=session, status__in=Turn.UNFINISHED)
@@ -30,19 +45,20 @@ def unfinished_turns(session: Session) -> QuerySet[Turn]:
 def waiting_message_count(session: Session) -> int:
     if session.status != Session.Status.RUNNING:
         return 0
-    return InboundMessage.objects.filter(turn__session=session, turn__status=Turn.Status.QUEUED).count()
+    return _waiting_messages(unfinished_turns(session)).count()
 
 
-def queue_turn(session: Session, now: datetime) -> Turn:
-    """The turn that will answer a message arriving now."""
-    debounce = timedelta(milliseconds=session.agent.debounce_ms)
+def queue_turn(session: Session, now: datetime, kind: Turn.Kind = Turn.Kind.HUMAN) -> Turn:
+    """The turn that will deal with something arriving now."""
+    debounce = timedelta(milliseconds=session.agent.debounce_ms if session.chat_id else 0)
     is_busy = session.status == Session.Status.RUNNING
-    turn = _queued_turn(session) if is_busy else None
+    turn = _queued_turns(session).filter(kind=kind).first() if is_busy else None
     if turn is None:
         ready_at = now + debounce
         turn = Turn.objects.create(
             tenant_id=session.tenant_id,
             session=session,
+            kind=kind,
             not_before=ready_at,
             due_at=None if is_busy else ready_at,
         )
@@ -58,14 +74,24 @@ def queue_turn(session: Session, now: datetime) -> Turn:
     return turn
 
 
-def end_turn(session: Session, turn: Turn, status: Turn.Status, now: datetime, **values: Any) -> None:
-    """End the running turn and let the queued one start."""
-    _finish(turn, status, now, **values)
-    if queued := _queued_turn(session):
+def queue_question(session: Session, messages: list[Message], now: datetime) -> Turn:
+    """A new session's first turn, for messages that do not wait in a chat's inbox."""
+    turn = queue_turn(session, now)
+    for message in messages:
+        message.turn = turn
+    history.append(session, messages)
+    return turn
+
+
+def end_turn(
+    session: Session, turn: Turn, status: Turn.Status, now: datetime, *, error_code: str = "", error: str = ""
+) -> None:
+    """End the running turn and let the next one start."""
+    _finish(turn, status, now, error_code=error_code, error=error)
+    if queued := _queued_turns(session).first():
         queued.set_due(max(now, queued.not_before or now))
         wake(ANSWER_TASK, queued.tenant_id, queued.pk, at=queued.due_at)
-    else:
-        session.update(status=status)
+    session.update(status=Session.Status.RUNNING if queued else status, error_code=error_code, error=error)
 
 
 def stop_turns(session: Session, now: datetime) -> Stopped:
@@ -73,19 +99,20 @@ def stop_turns(session: Session, now: datetime) -> Stopped:
     turns = list(unfinished_turns(session))
     if not turns:
         return Stopped()
-    waiting = InboundMessage.objects.filter(turn__in=turns, state=InboundMessage.State.WAITING)
-    stopped = Stopped(
-        was_running=any(turn.status == Turn.Status.RUNNING for turn in turns),
-        cancelled_messages=waiting.update(state=InboundMessage.State.CANCELLED),
-    )
+    cancelled = _waiting_messages(turns).update(state=InboundMessage.State.CANCELLED)
+    was_running = not cancelled or any(turn.status == Turn.Status.RUNNING for turn in turns)
     for turn in turns:
         _finish(turn, Turn.Status.INTERRUPTED, now)
-    session.update(status=Session.Status.INTERRUPTED)
-    return stopped
+    session.update(status=Session.Status.INTERRUPTED, error_code="", error="")
+    return Stopped(was_running, cancelled)
 
 
-def _queued_turn(session: Session) -> Turn | None:
-    return Turn.objects.filter(session=session, status=Turn.Status.QUEUED).order_by("created_at").first()
+def _waiting_messages(turns: Iterable[Turn]) -> QuerySet[InboundMessage]:
+    return InboundMessage.objects.filter(turn__in=turns, state=InboundMessage.State.WAITING)
+
+
+def _queued_turns(session: Session) -> QuerySet[Turn]:
+    return Turn.objects.filter(session=session, status=Turn.Status.QUEUED).order_by("created_at")
 
 
 def _finish(turn: Turn, status: Turn.Status, now: datetime, **values: Any) -> None:

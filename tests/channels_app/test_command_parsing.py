@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from channels_app.commands.parsing import TypedCommand, parse_command
 
 
-def parse(text, mentioned=()):
-    return parse_command(text, {"new", "reset"}, bot_name="Desk Bot", mentioned=mentioned)
+def parse(text, **mentions):
+    return parse_command(text, {"new", "reset"}, bot_name="Desk Bot", **mentions)
 
 
 @pytest.mark.parametrize(
@@ -65,9 +65,20 @@ def test_a_command_for_another_bot_is_told_apart(text):
     assert parse(text).for_another_bot
 
 
-@pytest.mark.parametrize("text", ["@Sales Bot /new", "@Sales Bot @Desk Bot /new", "/new @Sales Bot"])
-def test_a_command_may_address_several_bots(text):
-    assert parse(text, mentioned=["Sales Bot"]) == TypedCommand("new")
+@pytest.mark.parametrize(
+    ("text", "bot_mention_at", "is_ours"),
+    [
+        ("@Sales Bot @Desk Bot /new", None, True),
+        ("@Sales Bot /new", 0, True),
+        ("/new @Sales Bot", 15, True),
+        ("@Sales Bot /new", None, False),
+        ("/new @Sales Bot", None, False),
+        ("@Sales Bot /new is what you send to", 36, False),
+    ],
+)
+def test_a_command_that_names_others_must_name_us_too(text, bot_mention_at, is_ours):
+    found = parse(text, mentioned=["Sales Bot"], bot_mention_at=bot_mention_at)
+    assert found == TypedCommand("new", for_another_bot=not is_ours)
 
 
 @given(st.text(alphabet="/／、@ new.:\u200b\nDeskBot", max_size=20))

@@ -81,7 +81,7 @@ def test_the_sender_is_the_user_id(api):
 
 
 def test_nul_and_lone_surrogates_do_not_lose_a_message(api):
-    session = api.say("a\x00b\ud800")["session"]
+    session = api.say("a\x00b\ud800", user_name="A\x00")["session"]
     assert api.conversation(session)[0] == "a\ufffdb\ufffd"
 
 

@@ -155,3 +155,12 @@ def test_replies_are_in_the_tenants_language(telegram, configure):
     configure(tenant={"language": "zh-CN"})
     telegram.say("你好")
     assert telegram.say("/new") == ["会话已重置。下一条消息将开启新会话。"]
+
+
+def test_telling_someone_else_about_the_command_is_not_the_command(bot, api):
+    group = {"chat": "-300", "group": True}
+    bot.say("hello", mention=True, **group)
+
+    [answer] = bot.say(f"@Wen /new is what you send to @{bot.fake.bot_name}", **group)
+    assert answer.startswith("re: ")
+    assert bot.say(f"@Wen @{bot.fake.bot_name} /new", **group) == [CONFIRMATION]

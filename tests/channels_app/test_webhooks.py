@@ -238,3 +238,12 @@ def test_no_secret_reaches_the_log_or_the_database(bot, model, caplog):
     secrets = [value for name, value in bot.fake.credentials.items() if name != "app_id"]
     for secret in (model.api_key, *secrets):
         assert secret not in dump + caplog.text
+
+
+def test_a_redelivery_is_known_after_the_channel_has_changed(telegram, workers, configure):
+    message = telegram.fake.message("hello", chat="-300", group=True, mention=True)
+    telegram.post(message)
+    configure(channels=[{"slug": "telegram", "group_sessions": "per_member"}])
+    telegram.post(message)
+    workers.run()
+    assert len(telegram.texts()) == 1

@@ -47,7 +47,8 @@ def rows(telegram, api, configure, staff):
     """One row of Acme's in every table."""
     configure(session_reset={"mode": "both"})
     telegram.say(MARKUP, sender_name=MARKUP)
-    return {model: model.objects.first() for model in MODELS}
+    telegram.say("/compact")
+    return {model: model.objects.order_by("pk").first() for model in MODELS}
 
 
 def test_every_model_is_registered():
@@ -161,3 +162,36 @@ def test_a_session_links_to_its_messages(rows, staff):
     page = staff.get(url(Session, "change", rows[Session].pk)).text
     link = re.search(r'href="([^"]+)">Read the messages', page)[1].replace("&amp;", "&")
     assert [message.role for message in staff.get(link).context["cl"].result_list] == ["user", "assistant"]
+
+
+def test_a_saved_secret_does_not_follow_a_new_url(staff, agent, telegram):
+    moved = submit(staff, url(Agent, "change", agent.pk), base_url="https://other.example.com")
+    assert list(errors(moved)) == ["api_key"]
+    moved = submit(staff, url(Channel, "change", telegram.channel.pk), api_base="https://other.example.com")
+    assert list(errors(moved)) == ["credentials"]
+
+    assert telegram.say("hello") == ["re: hello"]
+    again = submit(staff, url(Agent, "change", agent.pk), base_url="https://other.example.com", api_key="new")
+    assert again.status_code == 302
+
+
+@pytest.mark.parametrize(("typed", "stored"), [("Telegram", ["telegram"]), ("a, b", ["a", "b"]), ("", [])])
+def test_excluded_platforms_are_typed_as_names(staff, tenant, typed, stored):
+    submit(staff, url(ResetPolicy, "add"), tenant=tenant.pk, notify_exclude_platforms=typed)
+    assert ResetPolicy.objects.get().notify_exclude_platforms == stored
+
+
+@pytest.mark.parametrize(
+    "fields", [{"extra_body": '{"a": NaN}'}, {"mcp_config": "{"}, {"signing_secret": "x"}], ids=str
+)
+def test_an_agents_bad_setting_is_named(staff, agent, fields):
+    assert errors(submit(staff, url(Agent, "change", agent.pk), **fields)).keys() == fields.keys()
+
+
+def test_a_superuser_can_delete_a_tenant_with_all_that_it_owns(rows, tenant, rival):
+    rival.say("hello")
+    client = logged_in(UserFactory(is_superuser=True))
+
+    assert client.post(url(Tenant, "delete", tenant.pk), {"post": "yes"}).status_code == 302
+    assert [kind for kind in MODELS if kind is not Tenant and kind.objects.filter(tenant=tenant.pk)] == []
+    assert len(rival.sessions()) == 1

@@ -44,6 +44,7 @@ KEY = "a-key-that-is-long-enough-to-be-safe"
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
     monkeypatch.setenv("ACME_KEY", KEY)
+    monkeypatch.setenv("EMPTY_KEY", "")
     monkeypatch.setenv("MODEL_KEY", "sk-model: #1")
 
 
@@ -185,7 +186,7 @@ def test_a_dry_run_reports_and_changes_nothing(apply):
         ("slug: acme, ", "", "tenant.slug: This field is required"),
         ("slug: main", "slug: a:b", "agents[0].slug: Use lower-case letters"),
         ("backend: openai", "backend: gpt", "agents[0].backend: 'gpt' is not one of"),
-        ("    model: qwen3\n", "", "agents[0].model: The openai back end needs a model"),
+        ("    model: qwen3\n", "", "agents[0].model: The openai back end needs this"),
         ("https://llm", "llm", "agents[0].base_url: Expected a URL"),
         ("https://llm", "https://me:s3cret@llm", "agents[0].base_url: The URL is not kept secret"),
         ("32768", "99999999999", "agents[0].context_window: Ensure"),
@@ -197,6 +198,11 @@ def test_a_dry_run_reports_and_changes_nothing(apply):
             "agents[0].extra_headers: The value of A",
         ),
         ("MODEL_KEY", "UNSET_KEY", "agents[0].api_key: The environment variable UNSET_KEY is not set"),
+        ("MODEL_KEY", "EMPTY_KEY", "agents[0].api_key: The environment variable EMPTY_KEY is empty"),
+        ("tenant:", "```yaml\ntenant:", "Markdown fence"),
+        ("agents:", "// ours\nagents:", "A comment starts with #"),
+        ("model: qwen3", "model:\xa0qwen3", "wide spaces"),
+        ("model: qwen3", "model：qwen3", "full-width"),
         ("platform: telegram", "platform: icq", "channels[0].platform: 'icq' is not one of"),
         ("access: open", "agent: sales", "channels[0].agent: There is no agent 'sales'"),
         ("access: open", "access: pairing", "channels[0].access: 'pairing' is not one of"),

@@ -21,7 +21,7 @@ from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
 from tests.fakes.telegram import FakeTelegram
 from tests.support.prompts import said
-from tests.support.server import new_install
+from tests.support.server import ROOT, new_install
 
 KEY = "the-api-key-of-the-tenant-acme"
 AUTH = {"Authorization": f"Bearer {KEY}"}
@@ -126,7 +126,7 @@ def test_answers_new_and_a_notice_after_expiry(server, acme):
             "Session reset. Your next message starts a new one.",
             "re: fresh start",
             "This session was reset automatically (inactive for 24h). Its history is no longer in play. "
-            "Send /resume to bring it back.",
+            "Send /resume 1 to bring it back.",
             "re: back again",
         ]
         assert [said(call) for call in model.calls] == [["hello"], ["fresh start"], ["back again"]]
@@ -187,6 +187,10 @@ def test_a_wait_runs_out_and_bodies_of_any_framing_are_read_up_to_the_limit(serv
 
     chunked = post(iter([json.dumps({"chat_id": "c1", "text": "hi", "wait": True}).encode()]))
     assert (chunked.status_code, chunked.json()["session"]["status"]) == (202, "running")
+    for odd in ("application/json; charset=hex", "application/json; a*=bogus''%41"):
+        assert (
+            server.request("POST", "/hooks/acme/feishu?a=b", headers={"Content-Type": odd}).status_code == 401
+        )
     assert post(b" " * 2_000_000).status_code == post(iter([b" " * 100_000] * 20)).status_code == 413
 
 
@@ -196,3 +200,30 @@ def test_a_port_in_use_is_named_and_spends_no_first_start(server):
 
     assert (result.returncode, result.stdout) == (1, "")
     assert "Cannot listen on 127.0.0.1" in result.stderr
+
+
+def test_beat_goes_on_sweeping_and_keeps_no_file(server, acme):
+    server.start()
+    server.post_update(acme.telegram, "hello")
+    shown(acme.telegram, 1)
+    server.stop()
+    server.start(seconds_ahead=3600)
+
+    server.apply({"tenant": {"slug": "acme"}, "session_reset": {"idle_minutes": 30}})
+
+    assert wait_for(
+        lambda: server.request("GET", "/api/v1/sessions?archived=true", headers=AUTH).json()["data"]
+    )
+    assert list(ROOT.glob("celerybeat*")) == []
+
+
+def test_commands_are_answered_while_every_turn_thread_waits_for_a_model(server, acme):
+    server.environment["THROUGHLINE_WORKER_THREADS"] = "1"
+    acme.openai.script(Reply("never sent", hold=threading.Event()))
+    server.start()
+    for chat in "123456":
+        server.post_update(acme.telegram, "slow", chat=chat)
+    wait_for(lambda: acme.openai.calls)
+
+    server.post_update(acme.telegram, "/status", chat="1")
+    assert "Answering now" in shown(acme.telegram, 1)[0]

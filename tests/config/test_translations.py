@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from babel.messages.extract import extract_from_dir
+from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
 
 ROOT = Path(__file__).parents[2]
 
@@ -11,7 +11,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize("app", ["sessions_app", "channels_app"])
 def test_all_text_for_chat_users_is_compiled_in_chinese(app):
     chinese = gettext.translation("django", ROOT / app / "locale", ["zh_Hans"])
-    messages = [found[2] for found in extract_from_dir(ROOT / app)]
+    messages = [
+        found[2] for found in extract_from_dir(ROOT / app, keywords=DEFAULT_KEYWORDS | {"gettext_lazy": None})
+    ]
 
     assert messages
     for message in messages:

@@ -32,6 +32,7 @@ class FakeTelegram(FakePlatform):
 
     def __init__(self, *, bot_id=7000000001, bot_name="desk_bot", secret_token=None):
         super().__init__()
+        self.menus = []
         self.bot_id, self.bot_name = bot_id, bot_name
         self.credentials = {
             "bot_token": f"{bot_id}:fake-token_of-{bot_name}",
@@ -112,6 +113,14 @@ class FakeTelegram(FakePlatform):
                 if body.get("action") != "typing":
                     raise bad_request("wrong parameter action in request")
                 self.typing.append(self._chat(body))
+                return success(True)
+            case "setMyCommands":
+                menu = {entry["command"]: entry["description"] for entry in body["commands"]}
+                if not all(
+                    re.fullmatch("[a-z0-9_]{1,32}", name) and 0 < len(menu[name]) <= 256 for name in menu
+                ):
+                    raise bad_request("BOT_COMMAND_INVALID")
+                self.menus.append(menu)
                 return success(True)
         raise refusal(404, "Not Found")
 

@@ -8,39 +8,12 @@ from django.utils import timezone
 
 from sessions_app.models import Message, Session, Turn
 from sessions_app.tasks import answer_turn
-from sessions_app.turns import answer, leases
-from tests.fakes.anthropic import FakeAnthropic
+from sessions_app.turns import leases, run
 from tests.fakes.model import Refusal, Reply
-from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
 from tests.support.prompts import said
 
 APOLOGY = "Sorry, I could not answer that. Please try again."
-
-
-@pytest.fixture
-def crash(workers, monkeypatch):
-    """A worker claims what is due and dies in the model call."""
-
-    def die(*args, **kwargs):
-        raise SystemExit
-
-    def run(work=workers.run):
-        with monkeypatch.context() as patch:
-            patch.setattr(answer, "complete", die)
-            with pytest.raises(SystemExit):
-                work()
-        workers.lose_messages()
-
-    return run
-
-
-@pytest.fixture(params=["openai", "anthropic"])
-def provider(request, agent):
-    with {"openai": FakeOpenAI, "anthropic": FakeAnthropic}[request.param]() as fake:
-        agent.backend, agent.base_url, agent.api_key = request.param, fake.base_url, fake.api_key
-        agent.save()
-        yield fake
 
 
 def test_messages_during_a_turn_are_answered_together_in_order(telegram, model, workers, slow_answer):
@@ -174,13 +147,13 @@ def test_a_stopped_turn_hangs_up_on_the_model(telegram, api, model, workers):
 
 
 def test_no_database_connection_is_held_during_the_model_call(telegram, monkeypatch):
-    complete, held = answer.complete, []
+    complete, held = run.complete, []
 
     def spy(*args, **kwargs):
         held.append(connection.connection is not None)
         return complete(*args, **kwargs)
 
-    monkeypatch.setattr(answer, "complete", spy)
+    monkeypatch.setattr(run, "complete", spy)
     telegram.say("hello")
     assert held == [False]
 

@@ -62,6 +62,22 @@ class Api:
         self._workers.run()
         return response.json()
 
+    def launch(self, path, query, **fields):
+        """Start or continue a session, let the workers answer, and return the session as it then is."""
+        response = self.post(path, {"query": query, **fields})
+        assert response.status_code == 201, response.content
+        self._workers.run()
+        return self.refreshed(response.json()["session"])
+
+    def start(self, query, **fields):
+        return self.launch("/sessions", query, **fields)
+
+    def continue_(self, parent, query, **fields):
+        return self.launch(f"/sessions/{parent['id']}/continue", query, **fields)
+
+    def refreshed(self, session):
+        return self.get(f"/sessions/{session['id']}").json()
+
     def sessions(self, **query):
         """Oldest first."""
         response = self.get("/sessions", **{"order": "asc", "limit": 100} | query)

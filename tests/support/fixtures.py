@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 import time_machine
@@ -12,6 +13,7 @@ from django.core.management import call_command
 
 from sessions_app.backends import retries
 from sessions_app.scoping import all_tenants
+from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.feishu import FakeFeishu
 from tests.fakes.model import Reply
 from tests.fakes.openai import FakeOpenAI
@@ -113,9 +115,9 @@ def bot(request, install):
 def slow_answer(model, workers):
     """Starts the queued turn and leaves it inside the model call. Returns what lets it finish."""
 
-    def start(text="slow answer"):
+    def start(reply="slow answer"):
         hold, calls = threading.Event(), len(model.calls)
-        model.script(Reply(text, hold=hold))
+        model.script(replace(Reply(reply) if isinstance(reply, str) else reply, hold=hold))
         worker = workers.run_in_background()
         wait_for(lambda: len(model.calls) > calls)
 
@@ -146,3 +148,29 @@ def apply(install, tmp_path):
 def configure(apply, tenant):
     """Applies sections of a tenant file to Acme."""
     return lambda tenant=None, **sections: apply({"tenant": {"slug": "acme", **(tenant or {})}, **sections})
+
+
+@pytest.fixture
+def crash(workers, monkeypatch):
+    """A worker claims what is due and dies in the model call."""
+
+    def die(*args, **kwargs):
+        raise SystemExit
+
+    def run(work=workers.run):
+        with monkeypatch.context() as patch:
+            patch.setattr("sessions_app.turns.run.complete", die)
+            with pytest.raises(SystemExit):
+                work()
+        workers.lose_messages()
+
+    return run
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def provider(request, agent):
+    """Runs the test once for each vendor's API, as Acme's model."""
+    with {"openai": FakeOpenAI, "anthropic": FakeAnthropic}[request.param]() as fake:
+        agent.backend, agent.base_url, agent.api_key = request.param, fake.base_url, fake.api_key
+        agent.save()
+        yield fake

@@ -33,6 +33,7 @@ def read_event(payload: Fields, bot: Callable[[], Bot]) -> list[Event]:
             message_id=message.id("message_id"),
             thread_id=message.optional_text("thread_id"),
             mentions_bot=content.mentions_bot,
+            bot_mention_at=content.words.bot_mention_at,
             other_mentions=content.words.other_mentions,
             attachments=tuple(content.attachments),
         )

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from channels_app.markup import Part
@@ -39,6 +39,7 @@ class TelegramAdapter(Adapter):
         ),
     )
     typing_refresh_seconds = 4.0  # the sign fades after 5
+    has_command_menu = True
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
         presented = request.headers.get("X-Telegram-Bot-Api-Secret-Token")
@@ -77,6 +78,12 @@ class TelegramAdapter(Adapter):
     def show_typing(self, destination: Destination) -> None:
         api = TelegramApi(self.account, transport.TYPING_TIMEOUT_SECONDS)
         api.call("sendChatAction", _address(destination) | {"action": "typing"})
+
+    def set_command_menu(self, descriptions: Mapping[str, str]) -> None:
+        commands = [{"command": name, "description": text} for name, text in descriptions.items()]
+        TelegramApi(self.account, transport.SEND_TIMEOUT_SECONDS).call(
+            "setMyCommands", {"commands": commands}
+        )
 
 
 def _address(destination: Destination) -> dict[str, Any]:

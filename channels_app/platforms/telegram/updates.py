@@ -51,6 +51,7 @@ def read_update(update: Fields, identity: Identity) -> list[Event]:
             chat_name=chat.optional_text("title"),
             mentions_bot=text.mentions_bot,
             replies_to_bot=_replies_to_bot(message, identity),
+            bot_mention_at=text.bot_mention_at,
             other_mentions=text.other_mentions,
             attachments=attachments,
         )

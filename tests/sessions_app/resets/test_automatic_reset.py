@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -13,7 +14,7 @@ from tests.support.prompts import said
 
 IDLE_NOTICE = (
     "This session was reset automatically (inactive for 24h). Its history is no longer in play. "
-    "Send /resume to bring it back."
+    "Send /resume 1 to bring it back."
 )
 
 
@@ -262,5 +263,6 @@ def test_sweeps_with_nothing_due_are_one_indexed_query_each(api, workers):
             plans.append(str(cursor.fetchall()))
         if connection.vendor == "postgresql":
             cursor.execute("RESET enable_seqscan")
-    for index, plan in zip(["session_due", "turn_due", "delivery_due"], plans, strict=True):
-        assert index in plan
+    # Both of the deliveries' indexes hold only the head of each chat's line.
+    for index, plan in zip(["session_due", "turn_due", "delivery_due|at_a_time"], plans, strict=True):
+        assert re.search(index, plan)

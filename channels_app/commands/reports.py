@@ -1,0 +1,74 @@
+"""Commands that only tell."""
+
+from zoneinfo import ZoneInfo
+
+from django.db.models import F, Sum
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from channels_app.commands.registry import Invocation, command, descriptions
+from sessions_app.context.store import load_context
+from sessions_app.models import Session
+from sessions_app.models.usage import TOKEN_COUNTS
+from sessions_app.resets.policy import Policy
+from sessions_app.resets.rules import next_reset
+from sessions_app.turns.queue import waiting_message_count
+
+
+@command("help", gettext_lazy("List the commands"))
+def help_(call: Invocation) -> str:
+    return "\n".join(f"/{name} – {description}" for name, description in descriptions().items())
+
+
+@command("status", gettext_lazy("Show the model, the context used and the next reset"))
+def status(call: Invocation) -> str:
+    session, agent = call.state.open_session, call.state.chat.agent
+    model = _("Model: %(model)s") % {"model": agent.model or agent.get_backend_display()}
+    if session is None:
+        return "\n".join([model, _("There is no open session. Your next message starts one.")])
+    lines = [
+        _("Session: %(title)s (%(id)s)") % {"title": session.title, "id": session.pk},
+        model,
+        _context_line(session),
+        _reset_line(session, call.state.policy),
+    ]
+    if session.status == Session.Status.RUNNING:
+        lines.append(
+            _("Answering now. Messages waiting: %(count)d") % {"count": waiting_message_count(session)}
+        )
+    return "\n".join(lines)
+
+
+@command("usage", gettext_lazy("Show the tokens used"))
+def usage(call: Invocation) -> str:
+    lines = []
+    if session := call.state.open_session:
+        counts = {name: f"{getattr(session, name):,}" for name in (*TOKEN_COUNTS, "total_tokens")}
+        line = _(
+            "This session: %(total_tokens)s tokens (input %(input_tokens)s, output %(output_tokens)s, "
+            "cache read %(cache_read_tokens)s, cache write %(cache_write_tokens)s)"
+        )
+        lines.append(line % counts)
+        if session.tokens_estimated:
+            lines.append(_("Some of these are estimates."))
+    first, *others = map(F, TOKEN_COUNTS)
+    total = call.state.chat.sessions.aggregate(tokens=Sum(sum(others, first), default=0))["tokens"]
+    return "\n".join([*lines, _("This chat in all: %(total)s tokens") % {"total": f"{total:,}"}])
+
+
+def _context_line(session: Session) -> str:
+    used, window = session.context_tokens or load_context(session).tokens, session.agent.context_window
+    if window is None:
+        return _("Context: about %(used)s tokens") % {"used": f"{used:,}"}
+    amounts = {"used": f"{used:,}", "window": f"{window:,}", "percent": round(100 * used / window)}
+    return _("Context: about %(used)s of %(window)s tokens (%(percent)d%%)") % amounts
+
+
+def _reset_line(session: Session, policy: Policy) -> str:
+    deadline = next_reset(policy, session.clocks)
+    if deadline is None:
+        return _("Resets: never by itself")
+    when = {"time": f"{deadline.at.astimezone(ZoneInfo(policy.timezone)):%Y-%m-%d %H:%M} {policy.timezone}"}
+    if deadline.reason == "idle":
+        return _("Resets: %(time)s, if you write nothing until then") % when
+    return _("Resets: %(time)s, at the daily reset") % when

@@ -1,0 +1,117 @@
+"""Commands that choose and name the chat's conversation."""
+
+import unicodedata
+from datetime import datetime
+
+from django.utils.timesince import timesince
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from channels_app.commands.registry import Declined, Invocation, command
+from sessions_app.chains import in_chat
+from sessions_app.lifecycle import end_session
+from sessions_app.models import Session
+from sessions_app.models.chat import TITLE_CHARS
+from sessions_app.text import one_line
+
+_LISTED = 10
+_SEARCHED = 1000  # the most recent conversations in which a title is looked for
+_WRAPPING = "\"'“”‘’「」《》<>[]() .。#"
+
+
+@command("new", gettext_lazy("Start afresh, with a title if you add one"), aliases=("reset",))
+def new(call: Invocation) -> str:
+    call.require_control()
+    session = call.state.open_session
+    if session is None:
+        lines = [_("There is no open session to reset. Your next message starts a new one.")]
+    else:
+        stopped = end_session(session, call.state.now, Session.EndReason.MANUAL, ended_by=call.sender.contact)
+        lines = [_("Session reset. Your next message starts a new one."), *stopped.describe()]
+    if title := one_line(call.argument, TITLE_CHARS):
+        lines += [_title_next_session(call, title), _("If that was a question, please send it by itself.")]
+    return "\n".join(lines)
+
+
+@command("title", gettext_lazy("Show the title, or add one to change it"))
+def title(call: Invocation) -> str:
+    if typed := one_line(call.argument, TITLE_CHARS):
+        call.require_control()
+        if call.state.open_session is None:
+            return _title_next_session(call, typed)
+        call.state.open_session.update(title=typed)
+    return _("This conversation is titled “%(title)s”.") % {"title": call.require_session().title}
+
+
+@command("sessions", gettext_lazy("List this chat's conversations"))
+def sessions(call: Invocation) -> str:
+    current = call.state.open_session
+    lines = (
+        [_("Now: %(conversation)s") % {"conversation": _described(current, call.state.now)}]
+        if current
+        else []
+    )
+    earlier = list(in_chat.earlier_conversations(call.state.chat)[:_LISTED])
+    if not earlier:
+        return "\n".join([*lines, _("There are no earlier conversations in this chat.")])
+    return "\n".join([*lines, _("Earlier conversations:"), _numbered(call, earlier)])
+
+
+@command("resume", gettext_lazy("Go back to an earlier conversation, by number, title or id"))
+def resume(call: Invocation) -> str:
+    call.require_control()
+    if not call.argument:
+        return sessions(call)
+    chosen = _choose(call)
+    if chosen.is_open:
+        raise Declined(_("You are already in that conversation."))
+    stopped = in_chat.resume(call.state, chosen, call.sender.contact)
+    return "\n".join([_("Resumed “%(title)s”.") % {"title": chosen.title}, *stopped.describe()])
+
+
+def _title_next_session(call: Invocation, title: str) -> str:
+    call.state.chat.update(next_title=title)
+    return _("The next session will be titled “%(title)s”.") % {"title": title}
+
+
+def _numbered(call: Invocation, conversations: list[Session]) -> str:
+    """Remembers the numbers, so that they keep their meaning whatever happens next."""
+    call.state.chat.update(listed_sessions=[session.pk for session in conversations])
+    lines = [
+        f"{number}. {_described(one, call.state.now)}" for number, one in enumerate(conversations, start=1)
+    ]
+    return "\n".join([*lines, _("Send /resume with a number or a title to go back to one.")])
+
+
+def _described(session: Session, now: datetime) -> str:
+    if (now - session.last_real_prompt_at).total_seconds() < 60:
+        return _("%(title)s (just now)") % {"title": session.title}
+    age = timesince(session.last_real_prompt_at, now, depth=1).replace("\xa0", " ")
+    return _("%(title)s (%(age)s ago)") % {"title": session.title, "age": age}
+
+
+def _choose(call: Invocation) -> Session:
+    """Only ever one of this chat's own sessions."""
+    chat, typed = call.state.chat, _comparable(call.argument)
+    earlier = in_chat.earlier_conversations(chat)
+    listed = chat.listed_sessions or list(earlier.values_list("pk", flat=True)[:_LISTED])
+    by_number = {str(number): session_id for number, session_id in enumerate(listed, start=1)}
+    if typed in by_number and (session := chat.sessions.filter(pk=by_number[typed]).first()):
+        return in_chat.latest_continuation(session)
+    if session := chat.sessions.filter(pk=typed).first():
+        return session
+    titled = [
+        (_comparable(one.title), one) for one in earlier.only("title", "last_real_prompt_at")[:_SEARCHED]
+    ]
+    matches = [one for title, one in titled if title == typed][:1]
+    if not matches and typed and not typed.isdecimal():
+        matches = [one for title, one in titled if typed in title]
+    if len(matches) > 1:
+        raise Declined("\n".join([_("Several conversations match:"), _numbered(call, matches[:_LISTED])]))
+    if not matches:
+        raise Declined(_("No earlier conversation in this chat matches that. Send /sessions for the list."))
+    return chat.sessions.get(pk=matches[0].pk)
+
+
+def _comparable(text: str) -> str:
+    return unicodedata.normalize("NFKC", one_line(text, 2 * TITLE_CHARS)).strip(_WRAPPING).casefold()

@@ -1,0 +1,72 @@
+"""Commands that act on the conversation's turns."""
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from channels_app.commands.registry import Declined, Invocation, command
+from sessions_app import history
+from sessions_app.chains import in_chat
+from sessions_app.context.store import load_context
+from sessions_app.models import Session, Turn
+from sessions_app.text import one_line
+from sessions_app.turns.queue import queue_turn, stop_turns, waiting_message_count
+
+_QUOTED_CHARS = 80
+
+
+@command("stop", gettext_lazy("Stop the answer in progress"))
+def stop(call: Invocation) -> str:
+    call.require_control()
+    session = call.state.open_session
+    lines = stop_turns(session, call.state.now).describe() if session else []
+    return "\n".join(lines) or _("There is nothing to stop.")
+
+
+@command("undo", gettext_lazy("Take back your last message and its answer"))
+def undo(call: Invocation) -> str:
+    call.require_control()
+    session = call.require_session()
+    if _has_not_started_on_the_last_message(session):
+        return stop(call)
+    last_turn = history.last_turn(session)
+    if not last_turn:
+        raise Declined(_("There is nothing to undo."))
+    stopped = in_chat.undo(call.state, last_turn, call.sender.contact)
+    lines = [_("Undone: “%(text)s”") % {"text": one_line(last_turn[0].content, _QUOTED_CHARS)}]
+    if any(message.tool_calls for message in last_turn):
+        lines.append(_("What its tools did is not undone."))
+    return "\n".join([*lines, *stopped.describe()])
+
+
+@command("retry", gettext_lazy("Answer your last message again"))
+def retry(call: Invocation) -> str:
+    call.require_control()
+    session = call.require_session()
+    if _has_not_started_on_the_last_message(session):
+        raise Declined(_("I am about to answer your last message."))
+    last_turn = history.last_turn(session)
+    if not last_turn:
+        raise Declined(_("There is nothing to retry."))
+    if session.agent.kind.self_contained and any(message.tool_calls for message in last_turn):
+        raise Declined(_("This agent cannot retry that answer, because it would run its tools again."))
+    call.inbound.turn, stopped = in_chat.retry(call.state, last_turn, call.sender.contact)
+    return "\n".join([_("Trying again."), *stopped.describe()])
+
+
+@command("compact", gettext_lazy("Replace the older messages with a summary"))
+def compact(call: Invocation) -> str:
+    call.require_control()
+    session = call.require_session()
+    if session.agent.kind.self_contained:
+        raise Declined(_("This agent compacts its conversation by itself."))
+    if not session.agent.kind.summarises:
+        raise Declined(_("This agent cannot summarise its conversation."))
+    if not load_context(session).earlier:
+        raise Declined(_("There is nothing to compact."))
+    call.inbound.turn = queue_turn(session, call.state.now, Turn.Kind.SUMMARY)
+    return _("I will summarise the earlier part of our conversation.")
+
+
+def _has_not_started_on_the_last_message(session: Session) -> bool:
+    answering = session.turns.filter(status=Turn.Status.RUNNING, kind=Turn.Kind.HUMAN)
+    return waiting_message_count(session) > 0 and not answering.exists()

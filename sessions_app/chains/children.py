@@ -1,0 +1,31 @@
+"""A child that continues its parent's conversation."""
+
+from datetime import datetime
+
+from sessions_app.models import Session
+
+
+def continuation_of(parent: Session, now: datetime, *, through: int | None = None) -> Session:
+    """Not saved, and with no chat. It inherits the messages up to the number `through`, or all of them."""
+    count = parent.message_count if through is None else through
+    compaction = parent.compaction
+    while compaction and compaction.through > count:  # its summary tells of what the child never heard
+        compaction = compaction.previous
+    child = Session(
+        tenant_id=parent.tenant_id,
+        agent=parent.agent,
+        owner_id=parent.owner_id,
+        title=parent.title,
+        system_prompt=parent.system_prompt,
+        custom_instructions=parent.custom_instructions,
+        encrypted_mcp_config=parent.encrypted_mcp_config,
+        inherited_count=count,
+        message_count=count,
+        compaction=compaction,
+        left_out=[span for span in parent.left_out if span[1] <= count],
+        context_tokens=parent.context_tokens if count == parent.message_count else 0,
+        started_at=now,
+        last_real_prompt_at=now,
+    )
+    child.descend_from(parent, Session.Link.CONTINUE)
+    return child

@@ -1,0 +1,122 @@
+"""What the model is shown of a conversation. Pure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+
+from sessions_app.backends.base import Prompt, PromptMessage, ToolCall, ToolSpec
+from sessions_app.backends.tokens import estimate_message_tokens, estimate_prompt_tokens
+from sessions_app.models import Message
+
+SUMMARY_HEADING = "[Summary of the earlier conversation]"
+NO_RESULT = "This call was interrupted before it returned. It may or may not have taken effect."
+
+Span = tuple[int, int]  # the first and last message numbers
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One turn's messages. They are kept or dropped together, so no tool result loses its call."""
+
+    messages: tuple[Message, ...]
+
+    @property
+    def span(self) -> Span:
+        return self.messages[0].number, self.messages[-1].number
+
+    @property
+    def is_answered(self) -> bool:
+        last = self.messages[-1]
+        return last.role == Message.Role.ASSISTANT and not last.tool_calls
+
+    @cached_property
+    def prompt_messages(self) -> list[PromptMessage]:
+        return list(_with_every_call_answered(self.messages))
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(map(estimate_message_tokens, self.prompt_messages))
+
+    def without_tool_steps(self) -> "Exchange":
+        said = (one for one in self.messages if one.role != Message.Role.TOOL and not one.tool_calls)
+        return Exchange(tuple(said))
+
+
+@dataclass(frozen=True)
+class Context:
+    system: str
+    earlier: tuple[Exchange, ...]
+    current: Exchange | None = None  # the running turn's, which is never cut
+    summary: str = ""
+    through: int = 0  # the summary stands for the messages up to this number
+    left_out: tuple[Span, ...] = ()
+    tools: Sequence[ToolSpec] = ()
+
+    @property
+    def exchanges(self) -> tuple[Exchange, ...]:
+        return (*self.earlier, self.current) if self.current else self.earlier
+
+    @property
+    def message_count(self) -> int:
+        return sum(len(exchange.messages) for exchange in self.exchanges)
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_prompt_tokens(self.prompt())
+
+    @property
+    def unanswered(self) -> tuple[Exchange, ...]:
+        """The earlier turns since the last answer, which failed or were stopped."""
+        return tuple(takewhile(lambda exchange: not exchange.is_answered, reversed(self.earlier)))[::-1]
+
+    def prompt(self) -> Prompt:
+        opening = [PromptMessage("user", f"{SUMMARY_HEADING}\n{self.summary}")] if self.summary else []
+        said = [message for exchange in self.exchanges for message in exchange.prompt_messages]
+        return Prompt(self.system, opening + said, self.tools)
+
+    def without_oldest(self, count: int, summary: str = "") -> "Context":
+        through = self.earlier[count - 1].span[1] if count else self.through
+        return replace(self, earlier=self.earlier[count:], summary=summary, through=through)
+
+    def without_newest(self, count: int) -> "Context":
+        kept = len(self.earlier) - count
+        spans = tuple(exchange.span for exchange in self.earlier[kept:])
+        return replace(self, earlier=self.earlier[:kept], left_out=self.left_out + spans)
+
+
+def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
+    groups: list[list[Message]] = []
+    for message in messages:
+        before = groups[-1][-1] if groups else None
+        opens_a_turn = message.role == Message.Role.USER and not (
+            before and before.role == Message.Role.USER and before.turn_id == message.turn_id
+        )
+        if opens_a_turn or not groups:
+            groups.append([])
+        groups[-1].append(message)
+    return [Exchange(tuple(group)) for group in groups]
+
+
+def _with_every_call_answered(messages: Sequence[Message]) -> Iterator[PromptMessage]:
+    """Results are stored in the order of their calls, so those that are missing are the last ones."""
+    open_calls: list[ToolCall] = []
+    for message in messages:
+        if message.role == Message.Role.TOOL:
+            call = open_calls.pop(0)
+            yield PromptMessage("tool", message.content, tool_call_id=call.id, is_error=message.is_error)
+            continue
+        yield from map(_interrupted, open_calls)
+        open_calls = [ToolCall(**call) for call in message.tool_calls]
+        yield PromptMessage(
+            "user" if message.role == Message.Role.USER else "assistant",
+            f"[{message.label}] {message.content}" if message.label else message.content,
+            message.reasoning,
+            message.replay,
+            tool_calls=tuple(open_calls),
+        )
+    yield from map(_interrupted, open_calls)
+
+
+def _interrupted(call: ToolCall) -> PromptMessage:
+    return PromptMessage("tool", NO_RESULT, tool_call_id=call.id, is_error=True)

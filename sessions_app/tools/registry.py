@@ -1,0 +1,28 @@
+"""Built-in tools, which apps register at start-up."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sessions_app.backends.base import ToolSpec
+from sessions_app.models import Session, Turn
+
+
+class ToolError(Exception):
+    """The model is shown the message, and what the tool wrote is rolled back."""
+
+
+@dataclass(frozen=True)
+class BuiltinTool:
+    """It runs in the transaction that stores its result, under the session's lock, so its effect on the
+    database happens exactly once. It must be quick and must not use the network."""
+
+    spec: ToolSpec
+    run: Callable[[Session, Turn, Mapping[str, Any]], str]
+
+
+BUILTIN_TOOLS: dict[str, BuiltinTool] = {}
+
+
+def register_tool(tool: BuiltinTool) -> None:
+    BUILTIN_TOOLS[tool.spec.name] = tool

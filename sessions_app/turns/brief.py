@@ -1,0 +1,70 @@
+"""What an agent with a loop of its own is told about a turn. docs/http-agents.md has the form."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.db import connection
+
+from sessions_app.api.serializers import OriginSerializer
+from sessions_app.backends.base import ToolCall, ToolResult, TurnBrief
+from sessions_app.context.context import Context, Exchange
+from sessions_app.models import Contact
+from sessions_app.turns.run import TurnRun
+
+
+def brief_for(run: TurnRun, context: Context, run_tool: Callable[[ToolCall], ToolResult]) -> TurnBrief:
+    def describe() -> dict[str, Any]:
+        try:
+            return _describe(run, context)
+        finally:
+            connection.close()
+
+    return TurnBrief(run.turn.pk, run.session.pk, run.session.step_limit, describe, run_tool)
+
+
+def _describe(run: TurnRun, context: Context) -> dict[str, Any]:
+    session, chat, inbound = run.session, run.session.chat, run.in_reply_to
+    sender_ids = {message.sender_id for exchange in context.exchanges for message in exchange.messages}
+    sender_ids.add(inbound.sender_id if inbound else None)
+    names = dict(Contact.objects.filter(pk__in=sender_ids - {None}).values_list("pk", "name"))
+
+    def described(*exchanges: Exchange) -> list[dict[str, Any]]:
+        return [
+            {
+                "id": message.pk,
+                "session_id": message.session_id,
+                "role": message.role,
+                "content": message.content,
+                "sender_id": message.sender_id,
+                "sender_name": names.get(message.sender_id or ""),
+                "created_at": message.created_at.isoformat().replace("+00:00", "Z"),
+            }
+            for exchange in exchanges
+            for message in exchange.without_tool_steps().messages
+        ]
+
+    sender = None
+    if inbound and inbound.sender_id:
+        sender = {
+            "id": inbound.sender_id,
+            "name": names[inbound.sender_id],
+            "user_id": inbound.sender_external_id,
+        }
+    assert context.current
+    return {
+        "turn_id": run.turn.pk,
+        "session": {
+            "id": session.pk,
+            "session_key": chat.address.session_key if chat else None,
+            "parent_session_id": session.parent_id,
+            "title": session.title,
+        },
+        "origin": dict(OriginSerializer(chat).data) if chat else None,
+        "sender": sender,
+        "system_prompt": session.base_prompt,
+        "custom_instructions": session.custom_instructions,
+        "max_turns": session.step_limit,
+        "mcp_config": session.mcp_config_in_force or None,
+        "conversation": described(*context.earlier),
+        "new_messages": described(context.current),
+    }
