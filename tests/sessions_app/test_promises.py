@@ -80,6 +80,7 @@ class Conversations(RuleBasedStateMachine):
         self.payloads = []
         self.last_wrote = defaultdict(list)
         self.requests = []
+        self.too_late = set()
         self.failures_due = 0
         self.during_next_call = None
         world.model.respond = self._respond
@@ -122,6 +123,8 @@ class Conversations(RuleBasedStateMachine):
             action, self.during_next_call = self.during_next_call, None
             if action:
                 action()
+            if prompt.brief and not Turn.objects.filter(pk=prompt.brief.turn_id, status="running").exists():
+                self.too_late.add(completion.text)
             return completion
 
         with mock.patch.object(run, "complete", complete):
@@ -174,7 +177,7 @@ class Conversations(RuleBasedStateMachine):
         self.during_next_call = die
         self._work()
 
-    @rule(place=places, text=st.sampled_from([None, *TYPED_COMMANDS]))
+    @rule(place=places, text=st.sampled_from([None, None, "/new", "/stop", *TYPED_COMMANDS]))
     def someone_writes_during_a_call(self, place, text):
         self.message(place, then_work=False)
         self.during_next_call = lambda: self.command(place, text) if text else self.message(place, False)
@@ -251,6 +254,7 @@ class Conversations(RuleBasedStateMachine):
 
     def _check_answers_arrive_once_and_in_order(self, place):
         answers = [text for text in self.bots[place[0]].texts(place[1]) if ANSWER.fullmatch(text)]
+        assert not self.too_late.intersection(answers)
         stored = Message.objects.filter(session__in=self._sessions(place), role="assistant")
         assert answers == sorted((one.content for one in stored), key=lambda text: int(ANSWER.match(text)[1]))
         shown = " ".join(self.bots[place[0]].texts(place[1]))
