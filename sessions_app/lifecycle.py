@@ -100,10 +100,10 @@ def _start_session(state: ChatState, first: InboundMessage) -> Session:
         if previous.end_reason in (Session.EndReason.IDLE, Session.EndReason.DAILY):
             session.auto_reset_reason, session.reset_had_activity = previous.end_reason, previous.had_activity
             can_summarise = previous.had_activity and chat.agent.kind.summarises
-            session.awaits_carry_over = state.policy.carry_over and can_summarise
+            session.awaits_carry_over = state.policy.carry_over and can_summarise and not chat.starts_afresh
     open_in_chat(state, session)
-    if chat.next_title:
-        chat.update(next_title="")
+    if chat.next_title or chat.starts_afresh:
+        chat.update(next_title="", starts_afresh=False)
     return session
 
 

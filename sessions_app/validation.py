@@ -158,7 +158,7 @@ class McpConfig(serializers.Field):
     """An object, or its JSON as a string."""
 
     def to_internal_value(self, data: Any) -> dict[str, Any]:
-        return read_mcp_config(data)
+        return {"mcpServers": {}} | read_mcp_config(data)
 
 
 class LongText(CheckedString):

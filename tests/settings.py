@@ -25,4 +25,5 @@ from config.settings import DATABASES  # noqa: E402
 # A file, not memory, so that threads contend for SQLite as they do when serving.
 is_sqlite = DATABASES["default"]["ENGINE"] == "config.sqlite"
 DATABASES["default"]["TEST"] = {"NAME": f"{home}/test.sqlite3" if is_sqlite else f"test_throughline_{run_id}"}
+WHITENOISE_AUTOREFRESH = True  # or every test client would index the static files
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

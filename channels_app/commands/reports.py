@@ -57,6 +57,8 @@ def usage(call: Invocation) -> str:
 
 
 def _context_line(session: Session) -> str:
+    if session.agent.kind.self_contained:
+        return _("Context: managed by the agent itself")
     used, window = session.context_tokens or load_context(session).tokens, session.agent.context_window
     if window is None:
         return _("Context: about %(used)s tokens") % {"used": f"{used:,}"}

@@ -24,6 +24,7 @@ def new(call: Invocation) -> str:
     call.require_control()
     session = call.state.open_session
     if session is None:
+        call.state.chat.update(starts_afresh=True)
         lines = [_("There is no open session to reset. Your next message starts a new one.")]
     else:
         stopped = end_session(session, call.state.now, Session.EndReason.MANUAL, ended_by=call.sender.contact)

@@ -7,9 +7,9 @@ from channels_app.commands.registry import Declined, Invocation, command
 from sessions_app import history
 from sessions_app.chains import in_chat
 from sessions_app.context.store import load_context
-from sessions_app.models import Session, Turn
+from sessions_app.models import Turn
 from sessions_app.text import one_line
-from sessions_app.turns.queue import queue_turn, stop_turns, waiting_message_count
+from sessions_app.turns.queue import cancel_waiting, queue_turn, stop_turns, waiting_message_count
 
 _QUOTED_CHARS = 80
 
@@ -26,8 +26,8 @@ def stop(call: Invocation) -> str:
 def undo(call: Invocation) -> str:
     call.require_control()
     session = call.require_session()
-    if _has_not_started_on_the_last_message(session):
-        return stop(call)
+    if waiting_message_count(session):
+        return "\n".join(cancel_waiting(session, call.state.now).describe())
     last_turn = history.last_turn(session)
     if not last_turn:
         raise Declined(_("There is nothing to undo."))
@@ -42,7 +42,7 @@ def undo(call: Invocation) -> str:
 def retry(call: Invocation) -> str:
     call.require_control()
     session = call.require_session()
-    if _has_not_started_on_the_last_message(session):
+    if waiting_message_count(session):
         raise Declined(_("I am about to answer your last message."))
     last_turn = history.last_turn(session)
     if not last_turn:
@@ -65,8 +65,3 @@ def compact(call: Invocation) -> str:
         raise Declined(_("There is nothing to compact."))
     call.inbound.turn = queue_turn(session, call.state.now, Turn.Kind.SUMMARY)
     return _("I will summarise the earlier part of our conversation.")
-
-
-def _has_not_started_on_the_last_message(session: Session) -> bool:
-    answering = session.turns.filter(status=Turn.Status.RUNNING, kind=Turn.Kind.HUMAN)
-    return waiting_message_count(session) > 0 and not answering.exists()

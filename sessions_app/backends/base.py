@@ -113,6 +113,7 @@ class Completion:
     replay: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: Sequence[ToolCall] = ()  # for us to run before the next step
     claude_session_id: str = ""
+    cut_off: bool = False  # by the limit on output
 
 
 class Failure(StrEnum):

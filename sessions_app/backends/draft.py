@@ -62,11 +62,19 @@ class Draft(ABC):
             raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
         if failure := _FAILED_STOPS.get(self.stop_reason):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
-        calls = settle_calls(self.written_calls(), prompt, cut_off=self.stop_reason in _CUT_OFF_STOPS)
+        cut_off = self.stop_reason in _CUT_OFF_STOPS
+        calls = settle_calls(self.written_calls(), prompt, cut_off=cut_off)
         overflowed = self.stop_reason == "model_context_window_exceeded"
         if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
             raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
         # The model must not remember more than the user was told.
         replay = self.replay_fields(calls) if len(text) <= MAX_ANSWER_CHARACTERS else {}
-        return Completion(text[:MAX_ANSWER_CHARACTERS], self.usage(prompt), reasoning.strip(), replay, calls)
+        return Completion(
+            text[:MAX_ANSWER_CHARACTERS],
+            self.usage(prompt),
+            reasoning.strip(),
+            replay,
+            calls,
+            cut_off=cut_off,
+        )

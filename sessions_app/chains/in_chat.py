@@ -71,5 +71,8 @@ def _rewind(state: ChatState, last_turn: list[Message], reason: Session.EndReaso
     stopped = end_session(parent, state.now, reason, ended_by=by)
     child = continuation_of(parent, state.now, through=last_turn[0].number - 1)
     child.started_at, child.last_real_prompt_at = parent.started_at, parent.last_real_prompt_at
+    child.awaits_carry_over = parent.awaits_carry_over
+    if reason == Session.EndReason.RETRY:
+        child.error_code = parent.error_code  # a refusal that comes again then counts as repeated
     open_in_chat(state, child)
     return stopped

@@ -7,7 +7,8 @@ from sessions_app.models import Session
 def chain_tree(session: Session) -> Iterator[tuple[Session, int]]:
     """Every session of the chain with its depth: each parent before its children, older siblings first."""
     children: defaultdict[str | None, list[Session]] = defaultdict(list)
-    for member in Session.objects.filter(chain_id=session.chain_id).order_by("-created_at", "-pk"):
+    chain = Session.objects.filter(chain_id=session.chain_id)
+    for member in chain.defer("system_prompt", "custom_instructions", "error").order_by("-created_at", "-pk"):
         children[member.parent_id].append(member)
     waiting = [(root, 0) for root in children[None]]
     while waiting:

@@ -1,6 +1,6 @@
 """What the model is shown of a conversation. Pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -11,6 +11,8 @@ from sessions_app.models import Message
 
 SUMMARY_HEADING = "[Summary of the earlier conversation]"
 NO_RESULT = "This call was interrupted before it returned. It may or may not have taken effect."
+NOT_RUN = "This call was interrupted before it started, and did nothing."
+RESULT_LEFT_OUT = "This call was carried out, but its result is too long or was refused, so it is left out."
 
 Span = tuple[int, int]  # the first and last message numbers
 
@@ -37,6 +39,14 @@ class Exchange:
     @cached_property
     def tokens(self) -> int:
         return sum(map(estimate_message_tokens, self.prompt_messages))
+
+    @property
+    def results(self) -> list[Message]:
+        return [message for message in self.messages if message.role == Message.Role.TOOL]
+
+    @property
+    def questions(self) -> list[Message]:
+        return [message for message in self.messages if message.role == Message.Role.USER]
 
     def without_tool_steps(self) -> "Exchange":
         said = (one for one in self.messages if one.role != Message.Role.TOOL and not one.tool_calls)
@@ -84,6 +94,30 @@ class Context:
         spans = tuple(exchange.span for exchange in self.earlier[kept:])
         return replace(self, earlier=self.earlier[:kept], left_out=self.left_out + spans)
 
+    def without_current(self, messages: Sequence[Message]) -> "Context":
+        """Without these messages of the running turn."""
+        assert self.current
+        spans = tuple((message.number, message.number) for message in messages)
+        current = Exchange(tuple(visible(self.current.messages, spans)))
+        return replace(self, current=current, left_out=self.left_out + spans)
+
+
+def is_within(number: int, spans: Sequence[Sequence[int]]) -> bool:
+    return any(first <= number <= last for first, last in spans)
+
+
+def visible(messages: Iterable[Message], left_out: Sequence[Span]) -> Iterator[Message]:
+    """A result that is left out while its call stays gets a stand-in, or the model would call again."""
+    call_is_shown = False
+    for message in messages:
+        is_shown = not is_within(message.number, left_out)
+        if message.role != Message.Role.TOOL:
+            call_is_shown = is_shown
+        elif call_is_shown and not is_shown:
+            yield Message(role=message.role, number=message.number, content=RESULT_LEFT_OUT)
+        if is_shown:
+            yield message
+
 
 def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
     groups: list[list[Message]] = []
@@ -106,7 +140,7 @@ def _with_every_call_answered(messages: Sequence[Message]) -> Iterator[PromptMes
             call = open_calls.pop(0)
             yield PromptMessage("tool", message.content, tool_call_id=call.id, is_error=message.is_error)
             continue
-        yield from map(_interrupted, open_calls)
+        yield from _interrupted(open_calls)
         open_calls = [ToolCall(**call) for call in message.tool_calls]
         yield PromptMessage(
             "user" if message.role == Message.Role.USER else "assistant",
@@ -115,8 +149,10 @@ def _with_every_call_answered(messages: Sequence[Message]) -> Iterator[PromptMes
             message.replay,
             tool_calls=tuple(open_calls),
         )
-    yield from map(_interrupted, open_calls)
+    yield from _interrupted(open_calls)
 
 
-def _interrupted(call: ToolCall) -> PromptMessage:
-    return PromptMessage("tool", NO_RESULT, tool_call_id=call.id, is_error=True)
+def _interrupted(calls: Sequence[ToolCall]) -> Iterator[PromptMessage]:
+    """Calls run in order, so only the first is in doubt."""
+    for index, call in enumerate(calls):
+        yield PromptMessage("tool", NOT_RUN if index else NO_RESULT, tool_call_id=call.id, is_error=True)

@@ -4,8 +4,11 @@ A cut keeps only a quarter, so that many turns follow in which the prompt only g
 """
 
 from dataclasses import dataclass
+from itertools import takewhile
 
+from sessions_app.backends.tokens import estimate_message_tokens, estimate_tokens
 from sessions_app.context.context import Context
+from sessions_app.models import Message
 
 _FULL_AT = 0.8  # of the room for input
 _KEPT_SHARE = 4
@@ -31,12 +34,31 @@ def is_full(context: Context, limits: Limits, counted_tokens: int = 0) -> bool:
         return True
     if limits.room is None:
         return False
-    added = context.current.tokens if context.current else 0
-    return max(context.tokens, counted_tokens and counted_tokens + added) > limits.room * _FULL_AT
+    said = context.current.prompt_messages if context.current else []
+    uncounted = takewhile(lambda message: message.role != "assistant", reversed(said))
+    size = max(
+        context.tokens, counted_tokens and counted_tokens + sum(map(estimate_message_tokens, uncounted))
+    )
+    # No cut shrinks the system prompt, the tools or this turn. Where they are most of the prompt, wait
+    # until the history has taken half of the room that they leave, or every turn would compact.
+    fixed = context.tokens - sum(exchange.tokens for exchange in context.earlier)
+    return size > max(limits.room * _FULL_AT, (limits.room + fixed) / 2)
 
 
-def question_cannot_fit(context: Context, limits: Limits) -> bool:
+def turn_cannot_fit(context: Context, limits: Limits) -> bool:
     return bool(limits.window and context.current and context.current.tokens > limits.window)
+
+
+def bulk_of_turn(context: Context) -> list[Message]:
+    """What the running turn can do without and still be answered, if that is most of the prompt:
+    its tool results, or one paste among several messages."""
+    assert context.current
+    questions = context.current.questions
+    largest = sorted(questions, key=lambda message: len(message.content))[-1:] if len(questions) > 1 else []
+    for bulk in (context.current.results, largest):
+        if 2 * sum(estimate_tokens(message.content) for message in bulk) > context.tokens:
+            return bulk
+    return []
 
 
 def oldest_to_cut(context: Context) -> int:
@@ -62,6 +84,11 @@ def after_overflow(context: Context, *, all_or_nothing: bool) -> list[Context]:
 def after_repeated_refusal(context: Context, *, all_or_nothing: bool) -> list[Context]:
     """What to try when the history may be what the provider refuses. Its newest part is the likeliest,
     since the provider has accepted everything before the last answer."""
+    answered = [exchange for exchange in context.earlier if exchange.is_answered]
+    last_but_one = answered[-2].span[1] if len(answered) > 1 else context.through
+    if answered and any(last_but_one < first < answered[-1].span[0] for first, _ in context.left_out):
+        # Dropping the newest part helped for one turn only, so this is an overflow in unknown words.
+        return after_overflow(context, all_or_nothing=all_or_nothing)
     unanswered, everything = len(context.unanswered), len(context.earlier)
     counts = [unanswered] if all_or_nothing else [unanswered, min(unanswered + 1, everything)]
     return _smaller([*map(context.without_newest, counts), context.without_oldest(everything)], context)

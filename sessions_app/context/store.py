@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sessions_app import history
 from sessions_app.backends.base import ToolSpec
-from sessions_app.context.context import Context, exchanges_of
+from sessions_app.context.context import Context, exchanges_of, is_within, visible
 from sessions_app.models import Compaction, Session
 
 
@@ -12,7 +12,7 @@ def load_context(session: Session, turn_id: str | None = None, tools: Sequence[T
     compaction = session.compaction or Compaction(through=0)
     left_out = tuple((first, last) for first, last in session.left_out)
     messages = history.conversation(session, after=compaction.through)
-    exchanges = exchanges_of([message for message in messages if is_in_context(session, message.number)])
+    exchanges = exchanges_of(list(visible(messages, left_out)))
     is_running = bool(turn_id and exchanges and exchanges[-1].messages[0].turn_id == turn_id)
     current = exchanges.pop() if is_running else None
     if session.agent.kind.self_contained:  # its own transcript has the steps of each turn that it finished
@@ -31,7 +31,7 @@ def load_context(session: Session, turn_id: str | None = None, tools: Sequence[T
 def is_in_context(session: Session, number: int) -> bool:
     """Whether the model is still shown the message with this number."""
     is_compacted = session.compaction is not None and number <= session.compaction.through
-    return not is_compacted and not any(first <= number <= last for first, last in session.left_out)
+    return not is_compacted and not is_within(number, session.left_out)
 
 
 def save_context(session: Session, context: Context) -> None:
@@ -47,4 +47,9 @@ def save_context(session: Session, context: Context) -> None:
             through=context.through,
             summary=context.summary,
         )
-    session.update(compaction=compaction, left_out=sorted(map(list, context.left_out)), context_tokens=0)
+    session.update(
+        compaction=compaction,
+        left_out=sorted(map(list, context.left_out)),
+        context_tokens=0,
+        summary_failed_at=None,
+    )

@@ -20,7 +20,9 @@ _MOST_WORDS = 600
 _SHORTEST_LINE_TOKENS = 40
 
 
-def summary_request(earlier_summary: str, exchanges: Sequence[Exchange], budget: int) -> Prompt:
+def summary_request(
+    earlier_summary: str, exchanges: Sequence[Exchange], budget: int, output_tokens: int | None = None
+) -> Prompt:
     """Of about `budget` tokens at most. The longest messages are shortened first, then the oldest go."""
     lines = [_line(message) for exchange in exchanges for message in exchange.prompt_messages]
     opening = [_clip(f"summary so far: {earlier_summary}", budget // 3)] if earlier_summary else []
@@ -33,7 +35,7 @@ def summary_request(earlier_summary: str, exchanges: Sequence[Exchange], budget:
         if budget < 0:
             break
     transcript = "\n\n".join([*opening, *reversed(kept)])
-    words = max(50, min(_MOST_WORDS, estimate_tokens(transcript) // 4))
+    words = max(50, min(_MOST_WORDS, estimate_tokens(transcript) // 4, (output_tokens or budget) // 3))
     return Prompt(_INSTRUCTION.format(words=words), [PromptMessage("user", transcript)])
 
 

@@ -41,6 +41,7 @@ class Chat(TenantOwned):
     key_digest = models.CharField(max_length=64, editable=False)
     name = models.CharField(max_length=NAME_CHARS, blank=True)
     next_title = models.CharField(max_length=TITLE_CHARS, blank=True, help_text="Waits for the next session.")
+    starts_afresh = models.BooleanField(default=False, help_text="After /new, nothing is carried over.")
     listed_sessions = models.JSONField(
         default=list, blank=True, editable=False, help_text="What the numbers in the last list stood for."
     )

@@ -62,6 +62,7 @@ class Session(TenantOwned, TokenCounts):
         default=list, blank=True, help_text="First and last numbers of messages that the model is not shown."
     )
     context_tokens = models.PositiveIntegerField(default=0, help_text="At the end of the last model step.")
+    summary_failed_at = models.PositiveIntegerField(null=True, blank=True, help_text="A message count.")
     awaits_carry_over = models.BooleanField(default=False)
 
     started_at = models.DateTimeField(help_text="The daily reset counts from here.")

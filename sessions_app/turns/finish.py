@@ -55,7 +55,7 @@ def add_model_step(session: Session, turn: Turn, completion: Completion) -> None
 
 
 def tell(session: Session, turn: Turn, in_reply_to: InboundMessage | None, notice: str) -> None:
-    turn.update(notice=notice)
+    turn.update(notice=f"{turn.notice}\n{notice}".lstrip())
     if session.chat:
         outbox().draft(session.chat, notice, Kind.NOTICE).post(in_reply_to, turn)
 

@@ -107,6 +107,15 @@ def stop_turns(session: Session, now: datetime) -> Stopped:
     return Stopped(was_running, cancelled)
 
 
+def cancel_waiting(session: Session, now: datetime) -> Stopped:
+    """Cancel the waiting messages, and let a running turn go on."""
+    if not Turn.objects.filter(session=session, status=Turn.Status.RUNNING).exists():
+        return stop_turns(session, now)
+    turn = _queued_turns(session).get(kind=Turn.Kind.HUMAN)
+    _finish(turn, Turn.Status.INTERRUPTED, now)
+    return Stopped(cancelled_messages=_waiting_messages([turn]).update(state=InboundMessage.State.CANCELLED))
+
+
 def _waiting_messages(turns: Iterable[Turn]) -> QuerySet[InboundMessage]:
     return InboundMessage.objects.filter(turn__in=turns, state=InboundMessage.State.WAITING)
 

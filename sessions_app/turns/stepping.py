@@ -1,7 +1,7 @@
 """One model step, with a context that the model will take. Nothing in a history may wedge its session."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
@@ -10,62 +10,91 @@ from sessions_app.backends.base import BackendError, Completion, Failure
 from sessions_app.context import cuts
 from sessions_app.context.context import Context
 from sessions_app.context.store import load_context, save_context
+from sessions_app.models import Message
+from sessions_app.text import one_line
 from sessions_app.tools.toolbox import Toolbox
 from sessions_app.turns.brief import brief_for
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
-from sessions_app.turns.summarising import limits_of, try_compacting
+from sessions_app.turns.summarising import compact_full, limits_of, too_long_notice, try_compacted
 
 _REFUSALS = (Failure.CONTENT_REFUSED, Failure.BAD_REQUEST)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    context: Context
+    notice: str = ""
 
 
 class Step:
     def __init__(self, run: TurnRun, toolbox: Toolbox, context: Context) -> None:
         self._run, self._toolbox, self._context = run, toolbox, context
-        self._is_self_contained = run.agent.kind.self_contained
+        self._kind, self._message_count = run.agent.kind, run.session.message_count
 
     def take(self) -> Completion:
         run, limits = self._run, limits_of(self._run.agent)
-        if cuts.question_cannot_fit(self._context, limits):
-            raise BackendError(Failure.CONTEXT_OVERFLOW, "The turn alone is larger than context_window.")
-        if not self._is_self_contained and cuts.is_full(self._context, limits, run.session.context_tokens):
-            self._context = try_compacting(run, self._context)
+        if cuts.turn_cannot_fit(self._context, limits):
+            lighter = self._without_bulk()
+            if lighter is None or cuts.turn_cannot_fit(lighter.context, limits):
+                raise BackendError(Failure.CONTEXT_OVERFLOW, "The turn alone is larger than context_window.")
+            self._keep(lighter)
+        if not self._kind.self_contained and cuts.is_full(self._context, limits, run.session.context_tokens):
+            self._context = compact_full(run, self._context)
         try:
             return self._ask(self._context)
         except BackendError as error:
             if self._has_acted():
                 raise
-            if error.failure is Failure.CONTEXT_OVERFLOW:
-                return self._after_overflow(error)
-            if error.failure in _REFUSALS and run.session.error_code == error.failure:
-                return self._after_repeated_refusal(error)
+            # Something is given up only once that has helped, for the fault may lie in the question.
+            for remedy in self._remedies(error.failure):
+                if completion := self._ask_unless(error, remedy.context):
+                    self._keep(remedy)
+                    return completion
             raise
 
-    def _after_overflow(self, error: BackendError) -> Completion:
-        if self._run.agent.kind.summarises:
-            overflowed, self._context = self._context, try_compacting(self._run, self._context)
-            if self._context is not overflowed and (completion := self._ask_unless(error, self._context)):
-                return completion
-        notice = _("Our conversation grew too long for the model, so I am going on without its earlier part.")
-        return self._shrink(
-            error, cuts.after_overflow(self._context, all_or_nothing=self._is_self_contained), notice
-        )
+    def _remedies(self, failure: Failure) -> Iterator[Remedy]:
+        # A tenant's own agent may have acted before it refused, and that refusal is not a model's.
+        is_model = self._kind.summarises or self._kind.self_contained
+        if failure is Failure.CONTEXT_OVERFLOW:
+            yield from self._remedies_for_overflow(needs_last_answer=not is_model)
+        elif is_model and failure in _REFUSALS and self._run.session.error_code == failure:
+            notice = _(
+                "The model refused part of our earlier conversation, so I am going on without that part."
+            )
+            for context in cuts.after_repeated_refusal(
+                self._context, all_or_nothing=self._kind.self_contained
+            ):
+                yield Remedy(context, notice)
 
-    def _after_repeated_refusal(self, error: BackendError) -> Completion:
-        notice = _("The model refused part of our earlier conversation, so I am going on without that part.")
-        smaller = cuts.after_repeated_refusal(self._context, all_or_nothing=self._is_self_contained)
-        return self._shrink(error, smaller, notice)
+    def _remedies_for_overflow(self, *, needs_last_answer: bool) -> Iterator[Remedy]:
+        if lighter := self._without_bulk():
+            yield lighter
+        context = self._context
+        if (
+            self._kind.summarises
+            and (summarised := try_compacted(self._run, context) or context) is not context
+        ):
+            yield Remedy(context := summarised)
+        for smaller in cuts.after_overflow(context, all_or_nothing=self._kind.self_contained):
+            if not needs_last_answer or any(exchange.is_answered for exchange in smaller.earlier):
+                yield Remedy(smaller, too_long_notice())
 
-    def _shrink(self, error: BackendError, candidates: Iterable[Context], notice: str) -> Completion:
-        """History is given up only once that has helped, for the fault may lie in the question."""
-        run = self._run
-        for context in candidates:
-            if completion := self._ask_unless(error, context):
-                with run.commit():
-                    save_context(run.session, context)
-                    tell(run.session, run.turn, run.in_reply_to, notice)
-                return completion
-        raise error
+    def _without_bulk(self) -> Remedy | None:
+        if not (bulk := cuts.bulk_of_turn(self._context)):
+            return None
+        notice = ""
+        if bulk[0].role == Message.Role.USER:
+            notice = _("I have left out the message “%(start)s…”, which is too long for the model.")
+            notice %= {"start": one_line(bulk[0].content, 20)}
+        return Remedy(self._context.without_current(bulk), notice)
+
+    def _keep(self, remedy: Remedy) -> None:
+        run, self._context = self._run, remedy.context
+        with run.commit():
+            save_context(run.session, remedy.context)
+            if remedy.notice:
+                tell(run.session, run.turn, run.in_reply_to, remedy.notice)
 
     def _ask_unless(self, known: BackendError, context: Context) -> Completion | None:
         """None if it fails in the same way again."""
@@ -85,13 +114,15 @@ class Step:
 
     def _has_acted(self) -> bool:
         """Whether the back end ran tools inside the call, which asking again would repeat."""
-        assert self._context.current
-        return self._run.session.message_count > self._context.current.span[1]
+        return self._run.session.message_count > self._message_count
 
 
 def leave_out_what_failed(run: TurnRun, failure: Failure) -> None:
-    """So that the next request is not refused for the same content. The caller holds the session's lock."""
+    """So that the next request is not refused for the same content. Tool calls stay, or the model would
+    make them again. The caller holds the session's lock."""
     if failure in (Failure.CONTENT_REFUSED, Failure.CONTEXT_OVERFLOW):
-        context = load_context(run.session)
-        count = len(context.unanswered) if failure is Failure.CONTENT_REFUSED else 1
-        save_context(run.session, context.without_newest(count))
+        context = load_context(run.session, run.turn.pk)
+        assert context.current
+        save_context(
+            run.session, context.without_current(context.current.results or context.current.messages)
+        )

@@ -4,18 +4,22 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sessions_app.backends.base import BackendError, Failure
+from django.utils.translation import gettext as _
+
+from sessions_app.backends.base import BackendError, Completion, Failure
 from sessions_app.context.context import Context, Exchange
 from sessions_app.context.cuts import Limits, oldest_to_cut
 from sessions_app.context.store import load_context, save_context
 from sessions_app.context.summary import bounded_summary, summary_request
-from sessions_app.models import Agent, Turn
+from sessions_app.models import Agent, Session, Turn
 from sessions_app.text import storable
+from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 
 logger = logging.getLogger(__name__)
 
 _BUDGET_WITH_NO_WINDOW = 100_000  # tokens
+_MESSAGES_BEFORE_SECOND_TRY = 6
 
 
 def limits_of(agent: Agent) -> Limits:
@@ -33,24 +37,45 @@ def compacted(run: TurnRun, context: Context) -> Context:
     return context.without_oldest(count, summary)
 
 
-def try_compacting(run: TurnRun, context: Context) -> Context:
-    """Compact and save. If no summary can be had, the context stays as it is."""
+def try_compacted(run: TurnRun, context: Context) -> Context | None:
     try:
-        smaller = compacted(run, context)
+        return compacted(run, context)
     except BackendError as error:
         logger.warning("No summary for %s (%s): %s", run.session.pk, error.failure, error.detail)
+        return None
+
+
+def compact_full(run: TurnRun, context: Context) -> Context:
+    """Compact and save. A summary that fails gets one more chance some turns later; then the cut goes
+    ahead without it."""
+    failed_at = run.session.summary_failed_at
+    if failed_at is not None and run.session.message_count < failed_at + _MESSAGES_BEFORE_SECOND_TRY:
         return context
-    if smaller is not context:
-        with run.commit():
-            save_context(run.session, smaller)
+    smaller = try_compacted(run, context)
+    if smaller is context:
+        return context
+    with run.commit():
+        if smaller is None and failed_at is None:
+            run.session.update(summary_failed_at=run.session.message_count)
+            return context
+        if smaller is None:
+            smaller = context.without_oldest(oldest_to_cut(context), context.summary)
+            tell(run.session, run.turn, run.in_reply_to, too_long_notice())
+        save_context(run.session, smaller)
     return smaller
+
+
+def too_long_notice() -> str:
+    return _("Our conversation grew too long for the model, so I am going on without its earlier part.")
 
 
 def carry_over(run: TurnRun) -> None:
     """Start the session from a summary of the one that was reset. The question is answered either way."""
-    summary = ""
-    if run.session.parent and run.agent.kind.summarises:
-        old = load_context(run.session.parent)
+    summary, first = "", run.session
+    while first.link == Session.Link.CONTINUE and first.parent:  # its first turn was undone or retried
+        first = first.parent
+    if first.parent and run.agent.kind.summarises:
+        old = load_context(first.parent)
         try:
             summary = _summarise(run, old.summary, old.earlier) if old.earlier else old.summary
         except BackendError as error:
@@ -61,15 +86,21 @@ def carry_over(run: TurnRun) -> None:
 
 
 def _summarise(run: TurnRun, earlier_summary: str, exchanges: Sequence[Exchange]) -> str:
+    def ask(budget: int) -> Completion:
+        request = summary_request(earlier_summary, exchanges, budget, run.agent.max_output_tokens)
+        return run.ask(request, Turn.Kind.SUMMARY)
+
     room = limits_of(run.agent).room
     budget = room * 2 // 3 if room else _BUDGET_WITH_NO_WINDOW
     try:
-        completion = run.ask(summary_request(earlier_summary, exchanges, budget), Turn.Kind.SUMMARY)
+        completion = ask(budget)
     except BackendError as error:
         if error.failure is not Failure.CONTEXT_OVERFLOW:
             raise
         budget = min(budget, sum(exchange.tokens for exchange in exchanges)) // 2
-        completion = run.ask(summary_request(earlier_summary, exchanges, budget), Turn.Kind.SUMMARY)
-    if not completion.text:
-        raise BackendError(Failure.EMPTY_ANSWER, "The model called a tool instead of summarising.")
+        completion = ask(budget)
+    if not completion.text or completion.cut_off:
+        raise BackendError(
+            Failure.EMPTY_ANSWER, "The model gave no whole summary. Is max_output_tokens too low?"
+        )
     return bounded_summary(storable(completion.text), budget)

@@ -45,6 +45,17 @@ def test_undo_takes_back_a_message_that_is_still_waiting(telegram, api, workers)
     assert api.conversation(api.sessions()[0]) == ["one", "re: one"]
 
 
+def test_undo_of_a_waiting_message_lets_the_running_turn_finish(telegram, model, slow_answer):
+    telegram.receive("real question")
+    finish = slow_answer()
+    telegram.receive("typo")
+    assert telegram.say("/undo") == ["1 waiting message was cancelled."]
+    finish()
+
+    telegram.say("next")
+    assert said(model.calls[-1]) == ["real question", "slow answer", "next"]
+
+
 def test_undo_during_a_turn_takes_back_its_question(telegram, model, slow_answer):
     telegram.say("one")
     telegram.receive("oops")

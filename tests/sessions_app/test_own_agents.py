@@ -7,7 +7,7 @@ import pytest
 from tests.fakes.claude_api import FakeClaudeApi
 from tests.fakes.http_agent import FakeHttpAgent
 from tests.fakes.mcp_server import remote_server
-from tests.fakes.model import Call, Reply
+from tests.fakes.model import Call, Refusal, Reply
 from tests.support.prompts import said
 
 needs_claude = pytest.mark.skipif(not find_spec("claude_agent_sdk"), reason="needs the claude_code extra")
@@ -72,6 +72,13 @@ def test_state_outlives_a_shortened_history(telegram, agent, own):
 
     assert (own.calls[-1]["state"], contents(own.calls[-1]["conversation"])) == ("kept", ["two", "re: two"])
     assert telegram.say("/compact") == ["This agent cannot summarise its conversation."]
+
+
+def test_an_agent_that_refuses_is_asked_once_a_message_and_keeps_its_state(telegram, own):
+    own.script({"text": "okay", "state": "kept"}, Refusal(422, "no"), Refusal(422, "no"))
+    for text in ("one", "two", "three", "four"):
+        telegram.say(text)
+    assert [call["state"] for call in own.calls] == [None, "kept", "kept", "kept"]
 
 
 def test_overrides_reach_the_tenants_agent(api, own):

@@ -112,7 +112,7 @@ def test_a_paste_larger_than_the_window_is_refused_and_left_out(telegram, api, a
     assert telegram.say("paste " * 2000) == [LEFT_OUT_TOO_LONG]
     assert len(model.calls) <= (4 if window else 9)
     assert telegram.say("short") == ["re: short"]
-    assert turns_only(model)[-1][-3:] == ["q3", "re: q3", "short"]
+    assert turns_only(model)[-1][::2] == ["q0", "q1", "q2", "q3", "short"]
     assert "paste " * 2000 in api.conversation(api.sessions()[0])
 
 
@@ -250,3 +250,72 @@ def test_an_api_caller_gets_the_notice_of_a_cut(api, model):
     model.respond = lambda call: TOO_LONG if len(call["messages"]) > 1 else None
     api.say("two", message_id="m2")
     assert api.say("two", message_id="m2")["notice"] == GREW_TOO_LONG
+
+
+@pytest.mark.parametrize("window", [1000, None], ids=["known window", "unknown window"])
+def test_a_paste_does_not_cost_the_messages_that_came_with_it(telegram, agent, model, window):
+    agent.update(context_window=window)
+    refuse_when(model, lambda text: len(text) > 4000, TOO_LONG)
+    telegram.receive("when is lunch?")
+
+    notice, answer = telegram.say("paste " * 2000)
+    assert notice == "I have left out the message “paste paste paste pa…”, which is too long for the model."
+    assert (answer, telegram.say("thanks")) == ("re: when is lunch?", ["re: thanks"])
+
+
+def test_an_overflow_in_unknown_words_ends_in_a_cut_of_the_oldest_turns(telegram, model):
+    model.respond = lambda call: Refusal(400, "Prompt 超长") if len(call["messages"]) > 13 else None
+    chat(telegram, 13)
+    assert turns_only(model)[-1][0] != "q0"
+    assert telegram.texts()[-3:] == ["re: q10", "re: q11", "re: q12"]
+
+
+def test_retry_gets_past_a_history_that_is_refused(telegram, model):
+    model.script("a forbidden answer")
+    telegram.say("one")
+    refuse_when(model, lambda text: "forbidden" in text, Refusal(400, "odd input"))
+    telegram.say("two")
+    assert telegram.say("/retry")[-1] == "re: two"
+
+
+def test_a_summary_that_was_cut_off_is_not_saved(telegram, model):
+    telegram.say("one")
+    model.script(Reply("The user sa", finish="length"))
+    assert "could not summarise" in telegram.say("/compact")[-1]
+    assert not Compaction.objects.exists()
+
+
+def test_summaries_that_keep_failing_give_way_to_a_cut(telegram, agent, model):
+    agent.update(max_history_messages=8)
+    model.respond = lambda call: FILTERED if is_summary_request(call) else None
+    chat(telegram, 10)
+
+    assert sum(map(is_summary_request, model.calls)) == 2
+    assert telegram.texts().count(GREW_TOO_LONG) == 1
+    assert len(turns_only(model)[-1]) <= 8
+
+
+def test_a_large_system_prompt_does_not_make_every_turn_compact(telegram, agent, model):
+    agent.update(context_window=4000, system_prompt="rule " * 2600)
+    chat(telegram, 8)
+    assert not any(map(is_summary_request, model.calls))
+
+
+def test_new_after_expiry_carries_nothing_over(telegram, configure, model, clock):
+    configure(session_reset={"carry_over": True})
+    telegram.say("a private topic")
+    clock.advance(days=2)
+    telegram.say("/new")
+    telegram.say("fresh")
+    assert [said(call) for call in model.calls[1:]] == [["fresh"]]
+
+
+def test_a_carry_over_outlives_a_retry_of_the_first_turn(telegram, configure, model, clock, slow_answer):
+    configure(session_reset={"carry_over": True})
+    telegram.say("before")
+    clock.advance(days=2)
+    telegram.receive("back")
+    finish = slow_answer()
+    telegram.say("/retry")
+    finish()
+    assert turns_only(model)[-1] == [SUMMARY, "back"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sessions_app.backends.base import ToolSpec
-from sessions_app.context.context import NO_RESULT
+from sessions_app.context.context import NO_RESULT, NOT_RUN, RESULT_LEFT_OUT
 from sessions_app.models import Contact, Message, Turn
 from sessions_app.tools import registry
 from sessions_app.tools.registry import BuiltinTool, ToolError
@@ -87,7 +87,7 @@ def test_max_turns_bounds_the_steps(api, provider):
 
 
 def test_after_a_death_between_two_calls_the_first_is_not_repeated(telegram, provider, clock, workers):
-    provider.script(calling({}, {"raise": "death"}), "One of them is saved.")
+    provider.script(calling({}, {"raise": "death"}, {}), "One of them is saved.")
     with pytest.raises(SystemExit):
         telegram.say("two reminders")
     telegram.receive("hello?")
@@ -95,7 +95,7 @@ def test_after_a_death_between_two_calls_the_first_is_not_repeated(telegram, pro
     workers.sweep()
 
     assert reminders() == 1
-    assert NO_RESULT in json.dumps(provider.calls[1])
+    assert [json.dumps(provider.calls[1]).count(text) for text in (NO_RESULT, NOT_RUN)] == [1, 1]
     assert telegram.texts() == ["One of them is saved.", "re: hello?"]
 
 
@@ -164,3 +164,22 @@ def test_an_agents_command_server_runs_once_the_operator_lists_it(telegram, conf
     settings.THROUGHLINE_MCP_COMMANDS = json.dumps([STDIO_SERVER])
     model.script(calling({"a": 2, "b": 3}, name="calc__add"))
     assert telegram.say("add them") == ["re: 5"]
+
+
+@pytest.mark.parametrize("window", [8000, None], ids=["known window", "unknown window"])
+def test_results_that_overflow_are_replaced_and_their_calls_stay(telegram, agent, provider, window):
+    agent.update(context_window=window)
+    provider.script(calling(*[{"result": "汉", "times": 5000}] * 3))
+    too_long = Refusal(400, "prompt is too long")
+    provider.respond = lambda call: too_long if "汉汉" in json.dumps(call, ensure_ascii=False) else "Done."
+
+    assert telegram.say("remind me") + telegram.say("thanks") == ["Done.", "Done."]
+    assert (reminders(), json.dumps(provider.calls[-1]).count(RESULT_LEFT_OUT)) == (3, 3)
+
+
+def test_a_filter_takes_out_no_call_that_has_run(telegram, model):
+    filtered = Refusal(400, "Content Exists Risk")
+    model.script(calling({"result": "forbidden"}), filtered)
+    telegram.say("remind me")
+    telegram.say("go on")
+    assert said(model.calls[-1]) == ["remind me", "", RESULT_LEFT_OUT, "go on"]
