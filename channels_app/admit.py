@@ -16,6 +16,7 @@ from channels_app.platforms.base import IncomingMessage
 from channels_app.senders import resolve_sender
 from sessions_app.address import Address, key_digest
 from sessions_app.chats import lock_or_create_chat
+from sessions_app.clock import local_stamp
 from sessions_app.lifecycle import ChatState, accept_message, settle
 from sessions_app.models import Agent, Chat, InboundMessage
 from sessions_app.models.chat import NAME_CHARS
@@ -98,6 +99,8 @@ def _record(
     state: ChatState, sender: ChannelUser, message: IncomingMessage, digest: str | None
 ) -> InboundMessage:
     label = [str(sender)[:_LABEL_NAME_CHARS].translate(_NO_BRACKETS)] if state.chat.is_shared else []
+    if state.chat.agent.tells_time:
+        label.append(local_stamp(state.now, state.chat.zone_name))
     if message.attachments:
         kinds = ", ".join(sorted({attachment.kind for attachment in message.attachments}))
         label.append(f"attachment that you cannot see: {kinds}")

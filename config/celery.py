@@ -12,6 +12,8 @@ SWEEP_SECONDS = {
     "sessions_app.tasks.sweep_expired_sessions": 5,
     "sessions_app.tasks.sweep_turns": 2,
     "channels_app.tasks.sweep_deliveries": 1,
+    "cron_app.tasks.sweep_jobs": 0.5,
+    "cron_app.tasks.sweep_runs": 2,
 }
 
 app = Celery("throughline")

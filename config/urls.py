@@ -15,6 +15,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 urlpatterns = [
     re_path(r"^hooks/(?P<tenant>[\w-]+)/(?P<channel>[\w-]+)/?\Z", webhook),
     path("api/v1/", include([route("messages", Messages), path("", include("sessions_app.api.urls"))])),
+    path("api/v1/", include("cron_app.api.urls")),
     re_path(r"^(?:api|hooks)(?:/|\Z)", unknown_route),
     re_path(r"^healthz/?\Z", healthz),
     path("admin/", admin.site.urls),

@@ -1,6 +1,7 @@
 """A chat's address and its session key."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
 
@@ -20,6 +21,15 @@ class Address:
             ids.pop()
         escaped = (part.replace("%", "%25").replace(":", "%3A") for part in ids)
         return ":".join(["agent", self.agent, self.channel, self.chat_type, *escaped])
+
+
+def parse_dm_key(session_key: str) -> Address | None:
+    """None for anything but a direct chat's key. Its third part is taken as the channel."""
+    parts = session_key.split(":")
+    if len(parts) not in (5, 6) or (parts[0], parts[3]) != ("agent", "dm") or not all(parts[:5]):
+        return None
+    ids = [re.sub("%(25|3[Aa])", lambda found: chr(int(found[1], 16)), part) for part in parts[4:]]
+    return Address(parts[1], parts[2], "dm", *ids)
 
 
 def key_digest(session_key: str) -> str:

@@ -38,3 +38,8 @@ def next_daily(after: datetime, at: time, zone: ZoneInfo) -> datetime:
     while (moment := moment_of(day, at, zone)) <= after:
         day += timedelta(days=1)
     return moment
+
+
+def local_stamp(moment: datetime, zone: str) -> str:
+    """As a model is told the time."""
+    return f"{moment.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"

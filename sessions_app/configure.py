@@ -71,6 +71,7 @@ class AgentFields(ChangeFields):
     extra_headers = serializers.DictField(child=serializers.CharField(), validators=[validate_headers])
     timeout_seconds = serializers.IntegerField()
     max_retries = serializers.IntegerField()
+    scheduling = Flag()
     debounce_ms = serializers.IntegerField()
     keep_warm = KeepWarmFields()
 

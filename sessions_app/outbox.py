@@ -9,7 +9,9 @@ from sessions_app.models import Chat, InboundMessage, Turn
 
 
 class Kind(models.TextChoices):
-    ANSWER = "answer"  # the agent's words, in Markdown; the other kinds are ours, and literal
+    ANSWER = "answer"  # the agent's words, in Markdown, as is a job's answer; the other kinds are literal
+    JOB_ANSWER = "job_answer"
+    JOB_TEXT = "job_text"
     NOTICE = "notice"
     COMMAND_REPLY = "command_reply"
     REFUSAL = "refusal"

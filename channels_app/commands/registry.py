@@ -31,10 +31,7 @@ class Invocation:
 
     def require_control(self) -> None:
         """For whatever changes the session."""
-        is_restricted = (
-            self.state.chat.is_shared and self.channel.group_control == Channel.GroupControl.ADMINS
-        )
-        if is_restricted and self.sender.external_id not in self.channel.admins:
+        if not self.channel.lets_control(self.state.chat, self.sender.external_id):
             raise Declined(_("Only this bot's admins can change the group's session."))
 
     def require_session(self) -> Session:

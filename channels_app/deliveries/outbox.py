@@ -28,11 +28,16 @@ class Draft:
     parts: list[Part]
 
     def post(self, in_reply_to: InboundMessage | None, turn: Turn | None = None) -> None:
+        destination = _destination(self.chat, in_reply_to)
+        self.post_to(destination.thread_id, destination.reply_to, turn=turn)
+
+    def post_to(
+        self, thread_id: str, reply_to: str, *, turn: Turn | None = None, source_id: str = ""
+    ) -> None:
         if not self.parts:
             return
         line = Delivery.objects.filter(chat=self.chat)
         last_number = line.aggregate(last=Max("number", default=0))["last"]
-        destination = _destination(self.chat, in_reply_to)
         deliveries = [
             Delivery(
                 tenant_id=self.chat.tenant_id,
@@ -41,8 +46,9 @@ class Draft:
                 turn=turn,
                 kind=self.kind,
                 part=index,
-                thread_id=destination.thread_id,
-                reply_to=destination.reply_to,
+                source_id=source_id,
+                thread_id=thread_id,
+                reply_to=reply_to,
                 formatted_text=part.formatted,
                 plain_text=part.plain,
             )
@@ -62,7 +68,7 @@ class ChannelOutbox:
             return Draft(chat, kind, [])
         render = ADAPTERS[chat.platform](Account("", "", {})).render
         try:
-            return Draft(chat, kind, render(text, markdown=kind == Kind.ANSWER))
+            return Draft(chat, kind, render(text, markdown=kind in (Kind.ANSWER, Kind.JOB_ANSWER)))
         except Exception:
             logger.exception("Could not render Markdown for %s; sending it as written.", chat.pk)
             return Draft(chat, kind, render(text, markdown=False))

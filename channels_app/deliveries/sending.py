@@ -14,6 +14,7 @@ from channels_app.models import Channel, Delivery, DeliveryAttempt
 from channels_app.moves import follow_move
 from channels_app.platforms.base import Destination, Outcome, OutgoingMessage, SendResult
 from channels_app.platforms.registry import ADAPTERS
+from channels_app.signals import message_ended
 from sessions_app.chats import lock_chat
 from sessions_app.encryption import UnreadableSecret
 from sessions_app.models import Chat
@@ -109,6 +110,14 @@ def _finish(chat: Chat, delivery: Delivery, state: Delivery.State, **values: obj
     behind = Delivery.objects.filter(chat=chat, number__gt=delivery.number, state=Delivery.State.PENDING)
     if following := behind.order_by("number").first():
         _make_due(following, timedelta())
+    if delivery.source_id and not (following and following.source_id == delivery.source_id):
+        parts = Delivery.objects.filter(
+            chat=chat, number__range=(delivery.number - delivery.part + 1, delivery.number)
+        )
+        failed = parts.filter(state=Delivery.State.FAILED).first()
+        message_ended.send(
+            Delivery, chat=chat, source_id=delivery.source_id, error=failed.error if failed else ""
+        )
 
 
 def _make_due(delivery: Delivery, wait: timedelta, **values: object) -> None:

@@ -91,6 +91,9 @@ class Channel(TenantOwned):
         kind = ADAPTERS[self.platform]
         return kind(Account(self.pk, (self.api_base or kind.default_api_base).rstrip("/"), self.credentials))
 
+    def lets_control(self, chat: Chat, user_id: str) -> bool:
+        return not chat.is_shared or self.group_control == self.GroupControl.ANYONE or user_id in self.admins
+
     @classmethod
     def of(cls, chat: Chat) -> "Channel":
         return cls.objects.get(tenant_id=chat.tenant_id, slug=chat.channel)

@@ -21,6 +21,9 @@ class Delivery(Work):
     number = models.PositiveBigIntegerField(help_text="Its place in its chat's order.")
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="deliveries")
     kind = models.CharField(max_length=16, choices=Kind)
+    source_id = models.CharField(
+        max_length=48, blank=True, help_text="What is told how it ends: a job's run."
+    )
     part = models.PositiveIntegerField(default=1)
     thread_id = models.CharField(max_length=255, blank=True)
     reply_to = models.CharField(max_length=255, blank=True)

@@ -137,6 +137,8 @@ class Adapter(ABC):
     idempotency_seconds: ClassVar[int] = 0
     # How often the typing sign must be shown again; None if it stays until it is taken down.
     typing_refresh_seconds: ClassVar[float | None] = None
+    # A thread can only be entered by replying to one of its messages.
+    threads_need_reply: ClassVar[bool] = False
     has_command_menu: ClassVar[bool] = False
 
     def __init__(self, account: Account) -> None:

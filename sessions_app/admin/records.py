@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from sessions_app.admin.base import RecordAdmin
-from sessions_app.models import Chat, Compaction, Contact, InboundMessage, Message, Session, Turn
+from sessions_app.models import Chat, ChatNote, Compaction, Contact, InboundMessage, Message, Session, Turn
 
 
 @admin.register(Contact)
@@ -73,3 +73,9 @@ class TurnAdmin(RecordAdmin):
 class CompactionAdmin(RecordAdmin):
     list_display = ("created_at", "session", "through")
     list_select_related = ("session",)
+
+
+@admin.register(ChatNote)
+class ChatNoteAdmin(RecordAdmin):
+    list_display = ("created_at", "chat", "__str__")
+    list_select_related = ("chat",)

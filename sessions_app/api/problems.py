@@ -5,10 +5,11 @@ from http import HTTPStatus
 from typing import Any
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation, ValidationError
 from django.db import OperationalError
 from django.http import HttpRequest, JsonResponse
 from rest_framework import exceptions
+from rest_framework.serializers import as_serializer_error
 
 from sessions_app.errors import WrongState
 from sessions_app.jsonio import BadJson
@@ -65,6 +66,8 @@ def _as_problem(error: Exception) -> Problem:
             return Problem(400, "invalid_json", str(error))
         case exceptions.ValidationError():
             return _invalid(error)
+        case ValidationError():
+            return _invalid(exceptions.ValidationError(as_serializer_error(error)))
         case exceptions.APIException():
             return Problem(error.status_code, error.default_code, str(error.detail))
         case SuspiciousOperation():

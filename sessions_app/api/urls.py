@@ -1,7 +1,9 @@
-from sessions_app.api import chains, sessions
+from sessions_app.api import chains, chats, sessions
 from sessions_app.api.base import route
 
 urlpatterns = [
+    route("chats", chats.ChatList),
+    route("chats/{chat_id}", chats.ChatDetail),
     route("sessions", chains.Sessions),
     route("sessions/{session_id}", sessions.SessionDetail),
     route("sessions/{session_id}/conversation", sessions.Conversation),

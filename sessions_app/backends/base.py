@@ -28,6 +28,7 @@ class ToolSpec:
     name: str  # letters, digits, "_" and "-"; at most 64
     description: str
     input_schema: Mapping[str, Any]
+    optional: bool = False  # nobody asked for it, so a server that takes no tools goes without
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Completion:
     replay: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: Sequence[ToolCall] = ()  # for us to run before the next step
     claude_session_id: str = ""
+    jobs: Sequence[Any] = ()  # to create, as the tenant's own agent wrote them
     cut_off: bool = False  # by the limit on output
 
 
@@ -128,6 +130,7 @@ class Failure(StrEnum):
     CANCELLED = "cancelled"
     LAUNCH_FAILED = "launch_failed"  # an MCP server or an agent's program is not allowed or did not start
     MAX_TURNS = "max_turns"
+    TOKEN_LIMIT = "token_limit"
 
 
 class BackendError(Exception):

@@ -26,6 +26,7 @@ class Quirk(StrEnum):
     SHORT_CALL_IDS = "short_call_ids"
     CALL_SIGNATURE_REQUIRED = "call_signature_required"
     TOOLS_REQUIRED = "tools_required"
+    NO_TOOLS = "no_tools"
     THINKING_MUST_LEAD = "thinking_must_lead"
     # Says that what came before is spoilt, not that the server is odd, so later answers do not inherit it.
     STALE_REPLAY = "stale_replay"

@@ -2,7 +2,19 @@
 
 from datetime import datetime
 
-from sessions_app.models import Session
+from sessions_app.models import Message, Session
+
+_COPIED = (
+    "role",
+    "sender_id",
+    "label",
+    "content",
+    "reasoning",
+    "replay",
+    "tool_calls",
+    "tool_call_id",
+    "is_error",
+)
 
 
 def continuation_of(parent: Session, now: datetime, *, through: int | None = None) -> Session:
@@ -29,3 +41,12 @@ def continuation_of(parent: Session, now: datetime, *, through: int | None = Non
     )
     child.descend_from(parent, Session.Link.CONTINUE)
     return child
+
+
+def asked_again(turn_messages: list[Message]) -> list[Message]:
+    """Copies without the answer. Tool calls come with their results, so that no effect is repeated."""
+    return [
+        Message(**{name: getattr(message, name) for name in _COPIED})
+        for message in turn_messages
+        if message.role != Message.Role.ASSISTANT or message.tool_calls
+    ]

@@ -2,22 +2,10 @@
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from sessions_app.chains.children import continuation_of
+from sessions_app.chains.children import asked_again, continuation_of
 from sessions_app.lifecycle import ChatState, end_session, open_in_chat
 from sessions_app.models import Chat, Contact, Message, Session, Turn
 from sessions_app.turns.queue import Stopped, queue_question
-
-_COPIED = (
-    "role",
-    "sender_id",
-    "label",
-    "content",
-    "reasoning",
-    "replay",
-    "tool_calls",
-    "tool_call_id",
-    "is_error",
-)
 
 
 def earlier_conversations(chat: Chat) -> QuerySet[Session]:
@@ -53,15 +41,9 @@ def undo(state: ChatState, last_turn: list[Message], by: Contact) -> Stopped:
 
 
 def retry(state: ChatState, last_turn: list[Message], by: Contact) -> tuple[Turn, Stopped]:
-    """Ask again. Tool calls come along with their results, so that their effects are not repeated."""
     stopped = _rewind(state, last_turn, Session.EndReason.RETRY, by)
-    again = [
-        Message(**{name: getattr(message, name) for name in _COPIED})
-        for message in last_turn
-        if message.role != Message.Role.ASSISTANT or message.tool_calls
-    ]
     assert state.open_session
-    return queue_question(state.open_session, again, state.now), stopped
+    return queue_question(state.open_session, asked_again(last_turn), state.now), stopped
 
 
 def _rewind(state: ChatState, last_turn: list[Message], reason: Session.EndReason, by: Contact) -> Stopped:

@@ -126,7 +126,7 @@ def exchanges_of(messages: Sequence[Message]) -> list[Exchange]:
         opens_a_turn = message.role == Message.Role.USER and not (
             before and before.role == Message.Role.USER and before.turn_id == message.turn_id
         )
-        if opens_a_turn or not groups:
+        if opens_a_turn or message.role == Message.Role.NOTE or not groups:
             groups.append([])
         groups[-1].append(message)
     return [Exchange(tuple(group)) for group in groups]
@@ -143,7 +143,7 @@ def _with_every_call_answered(messages: Sequence[Message]) -> Iterator[PromptMes
         yield from _interrupted(open_calls)
         open_calls = [ToolCall(**call) for call in message.tool_calls]
         yield PromptMessage(
-            "user" if message.role == Message.Role.USER else "assistant",
+            "assistant" if message.role == Message.Role.ASSISTANT else "user",
             f"[{message.label}] {message.content}" if message.label else message.content,
             message.reasoning,
             message.replay,

@@ -1,6 +1,6 @@
 from sessions_app.models.agent import Agent
 from sessions_app.models.chat import Chat, ChatType, Contact
-from sessions_app.models.message import InboundMessage, Message
+from sessions_app.models.message import ChatNote, InboundMessage, Message
 from sessions_app.models.policy import ResetPolicy
 from sessions_app.models.session import Compaction, Session
 from sessions_app.models.tenant import ApiKey, Membership, Tenant
@@ -10,6 +10,7 @@ __all__ = [
     "Agent",
     "ApiKey",
     "Chat",
+    "ChatNote",
     "ChatType",
     "Compaction",
     "Contact",

@@ -100,6 +100,9 @@ class Agent(TenantOwned):
         help_text="The longest silence before or inside a reply.",
     )
     max_retries = models.PositiveSmallIntegerField(default=2, validators=[MaxValueValidator(10)])
+    scheduling = models.BooleanField(
+        default=True, help_text="It may make jobs in a chat, and is told the local time of each message."
+    )
     debounce_ms = models.PositiveIntegerField(
         default=0,
         validators=[MaxValueValidator(10_000)],
@@ -145,6 +148,11 @@ class Agent(TenantOwned):
     @property
     def kind(self) -> BackendKind:
         return BACKENDS[self.backend]
+
+    @property
+    def tells_time(self) -> bool:
+        """Whether its messages carry the time. A tenant's own agent gets it with each request."""
+        return self.scheduling and (self.kind.summarises or self.kind.self_contained)
 
     def model_settings(self) -> ModelSettings:
         return ModelSettings(

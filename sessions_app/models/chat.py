@@ -40,6 +40,7 @@ class Chat(TenantOwned):
     member_id = models.CharField(max_length=255, blank=True)
     key_digest = models.CharField(max_length=64, editable=False)
     name = models.CharField(max_length=NAME_CHARS, blank=True)
+    timezone = models.CharField(max_length=64, blank=True, help_text="Empty means the tenant's.")
     next_title = models.CharField(max_length=TITLE_CHARS, blank=True, help_text="Waits for the next session.")
     starts_afresh = models.BooleanField(default=False, help_text="After /new, nothing is carried over.")
     listed_sessions = models.JSONField(
@@ -62,3 +63,7 @@ class Chat(TenantOwned):
     @property
     def is_shared(self) -> bool:
         return self.chat_type == ChatType.GROUP and not self.member_id
+
+    @property
+    def zone_name(self) -> str:
+        return self.timezone or self.tenant.timezone

@@ -41,6 +41,7 @@ class Message(TenantOwned):
         USER = "user"
         ASSISTANT = "assistant"
         TOOL = "tool"
+        NOTE = "note"  # what the chat was sent outside any turn
 
     id = id_field("msg")
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
@@ -63,3 +64,14 @@ class Message(TenantOwned):
 
     def __str__(self) -> str:
         return self.content[:40]
+
+
+class ChatNote(TenantOwned):
+    """Something that a chat was sent outside any turn. It waits to enter the history with the next one."""
+
+    chat = models.ForeignKey(Chat, models.CASCADE, related_name="notes")
+    label = models.TextField()
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text[:40]

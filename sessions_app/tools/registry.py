@@ -19,6 +19,7 @@ class BuiltinTool:
 
     spec: ToolSpec
     run: Callable[[Session, Turn, Mapping[str, Any]], str]
+    is_offered: Callable[[Session], bool] = lambda session: True
 
 
 BUILTIN_TOOLS: dict[str, BuiltinTool] = {}

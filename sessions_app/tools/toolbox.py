@@ -98,7 +98,7 @@ def open_toolbox(run: TurnRun) -> Iterator[Toolbox]:
     if not run.agent.kind.takes_tools:
         yield Toolbox(run, [])
         return
-    builtin = [BUILTIN_TOOLS[name].spec for name in sorted(BUILTIN_TOOLS)]
+    builtin = [tool.spec for _, tool in sorted(BUILTIN_TOOLS.items()) if tool.is_offered(run.session)]
     config = run.session.mcp_config_in_force
     if not config.get("mcpServers"):
         yield Toolbox(run, builtin)

@@ -3,6 +3,7 @@
 import logging
 from contextlib import nullcontext, suppress
 
+from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
@@ -13,6 +14,7 @@ from sessions_app.context.store import load_context, save_context
 from sessions_app.encryption import UnreadableSecret
 from sessions_app.models import Message, Turn
 from sessions_app.outbox import Kind, outbox
+from sessions_app.signals import jobs_returned
 from sessions_app.text import storable
 from sessions_app.tools.toolbox import Toolbox, open_toolbox
 from sessions_app.turns.claim import claim_turn
@@ -68,6 +70,8 @@ def _respond(run: TurnRun) -> None:
         if draft:
             draft.post(run.in_reply_to, run.turn)
         add_model_step(run.session, run.turn, completion)
+        if completion.jobs:
+            jobs_returned.send(Turn, session=run.session, turn=run.turn, jobs=completion.jobs)
         end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
 
 
@@ -82,6 +86,8 @@ def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> Completion:
             raise BackendError(Failure.UNAVAILABLE, "Its worker stopped after tools had run.")
         if steps >= run.session.step_limit:
             raise out_of_steps
+        if run.turn.kind == Turn.Kind.JOB and run.turn.total_tokens >= settings.THROUGHLINE_MAX_JOB_TOKENS:
+            raise BackendError(Failure.TOKEN_LIMIT, "No answer within THROUGHLINE_MAX_JOB_TOKENS.")
         completion = Step(run, toolbox, context).take()
         if not completion.tool_calls:
             return completion

@@ -1,14 +1,17 @@
 """What an agent with a loop of its own is told about a turn. docs/http-agents.md has the form."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.db import connection
+from django.utils import timezone
 
 from sessions_app.api.serializers import OriginSerializer
 from sessions_app.backends.base import ToolCall, ToolResult, TurnBrief
 from sessions_app.context.context import Context, Exchange
-from sessions_app.models import Contact
+from sessions_app.models import Contact, Message
 from sessions_app.turns.run import TurnRun
 
 
@@ -51,6 +54,8 @@ def _describe(run: TurnRun, context: Context) -> dict[str, Any]:
             "user_id": inbound.sender_external_id,
         }
     assert context.current
+    notes = list(takewhile(lambda one: one.messages[0].role == Message.Role.NOTE, reversed(context.earlier)))
+    zone = chat.zone_name if chat else session.tenant.timezone
     return {
         "turn_id": run.turn.pk,
         "session": {
@@ -65,6 +70,8 @@ def _describe(run: TurnRun, context: Context) -> dict[str, Any]:
         "custom_instructions": session.custom_instructions,
         "max_turns": session.step_limit,
         "mcp_config": session.mcp_config_in_force or None,
-        "conversation": described(*context.earlier),
-        "new_messages": described(context.current),
+        "conversation": described(*context.earlier[: len(context.earlier) - len(notes)]),
+        "new_messages": described(*reversed(notes), context.current),
+        "timezone": zone,
+        "local_time": timezone.now().astimezone(ZoneInfo(zone)).isoformat(timespec="seconds"),
     }

@@ -9,6 +9,7 @@ from django.utils import timezone
 from sessions_app import history
 from sessions_app.chats import lock_session
 from sessions_app.models import InboundMessage, Message, Session, Turn
+from sessions_app.notes import take_notes
 from sessions_app.turns.finish import fail
 from sessions_app.turns.leases import LEASE
 
@@ -70,7 +71,8 @@ def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessag
         )
         for one in inbound
     ]
-    history.append(session, messages)
+    notes = take_notes(session.chat) if session.chat and messages and not turn.messages.exists() else []
+    history.append(session, notes + messages)
     turn.inbound_messages.filter(state=InboundMessage.State.WAITING).update(
         state=InboundMessage.State.IN_HISTORY
     )

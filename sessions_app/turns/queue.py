@@ -14,6 +14,7 @@ from django.utils.translation import ngettext
 
 from sessions_app import history
 from sessions_app.models import InboundMessage, Message, Session, Turn
+from sessions_app.signals import turn_ended
 from sessions_app.turns.announce import announce_end
 from sessions_app.waking import wake
 
@@ -74,9 +75,11 @@ def queue_turn(session: Session, now: datetime, kind: Turn.Kind = Turn.Kind.HUMA
     return turn
 
 
-def queue_question(session: Session, messages: list[Message], now: datetime) -> Turn:
+def queue_question(
+    session: Session, messages: list[Message], now: datetime, kind: Turn.Kind = Turn.Kind.HUMAN
+) -> Turn:
     """A new session's first turn, for messages that do not wait in a chat's inbox."""
-    turn = queue_turn(session, now)
+    turn = queue_turn(session, now, kind)
     for message in messages:
         message.turn = turn
     history.append(session, messages)
@@ -126,4 +129,5 @@ def _queued_turns(session: Session) -> QuerySet[Turn]:
 
 def _finish(turn: Turn, status: Turn.Status, now: datetime, **values: Any) -> None:
     turn.set_due(None, status=status, lease="", finished_at=now, **values)
+    turn_ended.send(Turn, turn=turn)
     announce_end(turn.pk)

@@ -46,8 +46,11 @@ def staff(tenant, clock):
 def rows(telegram, api, configure, staff):
     """One row of Acme's in every table."""
     configure(session_reset={"mode": "both"})
+    job = {"schedule": "@daily", "text": MARKUP, "session_key": "agent:main:telegram:dm:100"}
     telegram.say(MARKUP, sender_name=MARKUP)
     telegram.say("/compact")
+    api.post(f"/jobs/{api.post('/jobs', job).json()['id']}/run")
+    telegram.say("/jobs")
     return {model: model.objects.order_by("pk").first() for model in MODELS}
 
 
@@ -112,7 +115,8 @@ def test_a_bot_can_be_set_up_from_nothing(workers, model):
     page = submit(client, url(ApiKey, "add"), tenant=tenant.pk, name="backend")
 
     api = Api(re.search(r"tl_[\w-]+", page.text)[0], workers)
-    assert api.conversation(api.say("hello")["session"]) == ["hello", "re: hello"]
+    answer = "re: [Mon 2027-01-11 18:00 Asia/Shanghai] hello"
+    assert api.conversation(api.say("hello")["session"]) == ["hello", answer]
     assert "no-store" in page["Cache-Control"]
     assert api.key not in client.get(url(ApiKey, "change", ApiKey.objects.get().pk)).text
     assert Agent.objects.get().created_by.username == "founder"

@@ -16,7 +16,7 @@ import time_machine
 
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.feishu import FakeFeishu
-from tests.fakes.model import Reply
+from tests.fakes.model import Call, Reply
 from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
 from tests.fakes.telegram import FakeTelegram
@@ -51,6 +51,7 @@ def acme(server):
                     {
                         "slug": slug,
                         "backend": backend,
+                        "scheduling": False,
                         "model": "m1",
                         "base_url": fake.base_url,
                         "api_key": fake.api_key,
@@ -227,3 +228,15 @@ def test_commands_are_answered_while_every_turn_thread_waits_for_a_model(server,
 
     server.post_update(acme.telegram, "/status", chat="1")
     assert "Answering now" in shown(acme.telegram, 1)[0]
+
+
+def test_a_job_made_by_a_tool_call_arrives_in_its_thread(server, acme):
+    server.apply({"tenant": {"slug": "acme"}, "agents": [{"scheduling": True}]})
+    call = Call("schedule", {"action": "create", "schedule": "in 2s", "text": "stretch"})
+    acme.openai.script(Reply("", tool_calls=[call]), "Okay.")
+    server.start()
+
+    server.post_update(acme.telegram, "remind me", chat="-300", group=True, mention=True, thread="58")
+
+    assert sorted(shown(acme.telegram, 3))[::2] == ["Okay.", "stretch"]
+    assert {(message.chat, message.thread) for message in acme.telegram.sent} == {("-300", "58")}

@@ -8,7 +8,7 @@ from babel.messages.extract import DEFAULT_KEYWORDS, extract_from_dir
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("app", ["sessions_app", "channels_app"])
+@pytest.mark.parametrize("app", ["sessions_app", "channels_app", "cron_app"])
 def test_all_text_for_chat_users_is_compiled_in_chinese(app):
     chinese = gettext.translation("django", ROOT / app / "locale", ["zh_Hans"])
     messages = [

@@ -20,6 +20,7 @@ class AgentFactory(DjangoModelFactory):
 
     tenant = factory.SubFactory(TenantFactory)
     backend = "echo"
+    scheduling = False  # so that the model sees messages as they were typed
 
 
 class ChannelFactory(DjangoModelFactory):

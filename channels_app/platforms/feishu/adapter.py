@@ -26,6 +26,7 @@ from channels_app.platforms.transport import compact_json, path_segment
 
 class FeishuAdapter(Adapter):
     platform = "feishu"
+    threads_need_reply = True
     default_api_base = "https://open.feishu.cn"
     credentials = (
         Credential("app_id"),

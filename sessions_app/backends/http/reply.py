@@ -41,6 +41,7 @@ class AgentDraft(Draft):
         self._state = previous_state
         self._text: list[str] = []
         self._usage = Usage()
+        self._jobs: Any = None
 
     def add(self, event: Mapping[str, Any]) -> None:
         text = next(filter(None, (as_text(event.get(name)) for name in _TEXT_FIELDS)), "")
@@ -51,6 +52,7 @@ class AgentDraft(Draft):
         elif event["type"] in _DELTA_TYPES:
             self._append(text)
         self._state = event.get("state", self._state)
+        self._jobs = event.get("jobs", self._jobs)
         if usage := as_object(event.get("usage")):
             counts = [max(reported_count(usage.get(name)) for name in names) for names in _USAGE_FIELDS]
             self._usage = Usage(counts[0], counts[1], counts[2], counts[3])
@@ -70,7 +72,8 @@ class AgentDraft(Draft):
                 Failure.EMPTY_ANSWER, 'The agent gave no answer. Its reply needs a "text" string.'
             )
         # The state outlives an answer that was too long, which a model's replay does not.
-        return replace(super().completion(prompt), replay=self.replay_fields(()))
+        jobs = self._jobs if isinstance(self._jobs, list) else [self._jobs] if self._jobs else []
+        return replace(super().completion(prompt), replay=self.replay_fields(()), jobs=jobs)
 
     def _append(self, text: str) -> None:
         self._text.append(text)

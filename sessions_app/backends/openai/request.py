@@ -1,5 +1,6 @@
 """The body of a Chat Completions request. Pure, so the same history always gives the same bytes."""
 
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +14,8 @@ QUIRK_SIGNS = {
     Quirk.NO_USER_AFTER_TOOL: r"role \W?user\W? after role \W?tool",
     Quirk.SHORT_CALL_IDS: r"tool call id was|tool_(use|calls)\W+(\d+\W+)?id\b|tool_call_id\W+.{0,20}too long",
     Quirk.TOOLS_REQUIRED: r"must define tools|toolConfig field must be defined|without \W?tools=",
+    Quirk.NO_TOOLS: r"not support (tools|function)|(tools?|function call\w*)\b.{0,30}(not |un)supported"
+    r"|unsupported parameter\W+tools|enable-auto-tool-choice|--jinja",
     Quirk.CALL_SIGNATURE_REQUIRED: r"missing (a )?\W?thought_signature",
     Quirk.STALE_REPLAY: r"(corrupted|invalid).{0,20}signature|signature is (not valid|invalid)",
     Quirk.REASONING_REQUIRED: r"reasoning_content.{0,60}(passed back|missing)|missing\W+reasoning_content",
@@ -50,6 +53,8 @@ def _output_limit(settings: ModelSettings, quirks: Quirks) -> dict[str, int]:
 
 
 def _extras_and_tools(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> dict[str, Any]:
+    if Quirk.NO_TOOLS in quirks:
+        prompt = replace(prompt, tools=[tool for tool in prompt.tools if not tool.optional])
     fields = with_tools(settings.extra_body, prompt, _definition)
     if "tools" not in fields and Quirk.TOOLS_REQUIRED in quirks and has_tool_calls(prompt):
         fields |= {"tools": [_definition(PLACEHOLDER_TOOL)], "tool_choice": "none"}

@@ -1,0 +1,91 @@
+"""How agents make jobs: a model by the `schedule` tool, and a tenant's own agent in its reply.
+
+We confirm each change in the chat ourselves, since a model can claim one that it never made.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.dispatch import receiver
+from django.utils.translation import gettext as _
+
+from channels_app.commands.registry import Declined
+from cron_app.in_chat import ACTIONS, ChatJobs
+from sessions_app.backends.base import ToolSpec
+from sessions_app.models import Session, Turn
+from sessions_app.signals import jobs_returned
+from sessions_app.tools.registry import BuiltinTool, ToolError, register_tool
+from sessions_app.turns.finish import tell
+
+_SPEC = ToolSpec(
+    "schedule",
+    "Create, list, pause, resume or cancel this chat's reminders and scheduled jobs. "
+    "Each user message is labelled with its local time.",
+    {
+        "type": "object",
+        "properties": {
+            "action": {"type": "string", "enum": ["create", "list", *ACTIONS]},
+            "schedule": {
+                "type": "string",
+                "description": "Five-field cron, 'every 30m', 'in 2h' or a local ISO time.",
+            },
+            "text": {"type": "string", "description": "Sent as it is. Give either this or prompt."},
+            "prompt": {
+                "type": "string",
+                "description": "A task that you carry out then, without this conversation. Make it complete.",
+            },
+            "timezone": {"type": "string", "description": "An IANA name, only if not the chat's."},
+            "repeat": {"type": "integer", "description": "Finish after this many runs."},
+            "job": {"type": "integer", "description": "The job's number, to pause, resume or cancel it."},
+        },
+        "required": ["action"],
+    },
+    optional=True,
+)
+
+
+def _may_schedule(session: Session) -> bool:
+    return session.chat_id is not None and session.agent.scheduling
+
+
+def _chat_jobs(session: Session, turn: Turn) -> ChatJobs:
+    """The chat and the thread come from the turn, never from the agent's words."""
+    assert session.chat
+    return ChatJobs(session.chat, turn.inbound_messages.latest("pk"), via="agent")
+
+
+def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str:
+    chat_jobs = _chat_jobs(session, turn)
+    # Models fill in what they do not need with nulls, blanks and zeros.
+    fields = {name: value for name, value in arguments.items() if value}
+    action, number = str(fields.pop("action", "create")), str(fields.pop("job", ""))
+    try:
+        if action == "list":
+            return chat_jobs.listing()
+        if action == "create":
+            done = chat_jobs.create(fields)
+        elif action in ACTIONS and number.isdecimal() and len(number) < 10:
+            done = chat_jobs.act(action, int(number))
+        else:
+            raise ToolError("Use the action create or list; or pause, resume or cancel with a job's number.")
+    except Declined as declined:
+        raise ToolError(str(declined)) from None
+    tell(session, turn, chat_jobs.asked_in, done)
+    return f"{done}\nThe user has been shown this."
+
+
+@receiver(jobs_returned)
+def _create_returned(session: Session, turn: Turn, jobs: Sequence[Any], **signal: Any) -> None:
+    if not _may_schedule(session):
+        return
+    chat_jobs, lines = _chat_jobs(session, turn), []
+    for fields in jobs[: settings.THROUGHLINE_MAX_JOBS_PER_CHAT + 1]:
+        try:
+            lines.append(chat_jobs.create(fields))
+        except Declined as declined:
+            lines.append(_("A job could not be scheduled. %(problem)s") % {"problem": declined})
+    tell(session, turn, chat_jobs.asked_in, "\n".join(lines))
+
+
+register_tool(BuiltinTool(_SPEC, _run_tool, _may_schedule))

@@ -1,0 +1,89 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from cron_app.jobs import JobFields
+from cron_app.models import Job, Run
+from cron_app.schedules.wording import in_words
+from sessions_app.api.serializers import OriginSerializer, TextOrNull
+from sessions_app.models import ChatType
+from sessions_app.validation import Choice, ExternalId, StrictSerializer, Word
+
+
+class OriginFields(StrictSerializer):
+    agent = Word(required=False)
+    channel = Word(required=False)
+    platform = Word(required=False)
+    chat_type = Choice(ChatType.values, required=False)
+    chat_id = ExternalId()
+    thread_id = ExternalId(default="")
+    member_id = ExternalId(default="")
+
+
+class JobChange(JobFields):
+    deliver = Choice(Job.Deliver.values, required=False)
+    origin = OriginFields(required=False)
+    session_id = serializers.CharField(required=False)
+    session_key = serializers.CharField(required=False, trim_whitespace=False)
+
+
+class NewJob(JobChange):
+    schedule = serializers.CharField()
+    agent = Word(required=False)
+
+
+class JobSerializer(serializers.ModelSerializer):
+    agent = serializers.CharField(source="agent.slug")
+    origin = serializers.SerializerMethodField()
+    text = TextOrNull()
+    prompt = TextOrNull()
+    schedule_in_words = serializers.SerializerMethodField()
+    next_run_at = serializers.DateTimeField(source="due_at")
+    state_cause = TextOrNull()
+    state_actor = TextOrNull()
+
+    class Meta:
+        model = Job
+        fields = (
+            *("id", "number", "agent", "origin", "deliver", "text", "prompt"),
+            *(
+                "schedule",
+                "schedule_in_words",
+                "timezone",
+                "next_run_at",
+                "repeat",
+                "run_count",
+                "max_late_minutes",
+            ),
+            *("state", "state_cause", "state_actor", "created_by", "created_at"),
+        )
+
+    def get_origin(self, job: Job) -> dict[str, Any] | None:
+        return {**OriginSerializer(job.chat).data, "thread_id": job.thread_id or None} if job.chat else None
+
+    def get_schedule_in_words(self, job: Job) -> str:
+        return in_words(job.timing)
+
+
+class RunSerializer(serializers.ModelSerializer):
+    session_id = serializers.CharField(source="turn.session_id", allow_null=True)
+    cause = TextOrNull()
+    output = TextOrNull()
+    delivery_error = TextOrNull()
+
+    class Meta:
+        model = Run
+        fields = (
+            *(
+                "id",
+                "job_id",
+                "scheduled_for",
+                "actor",
+                "status",
+                "cause",
+                "late",
+                "missed_count",
+                "attempts",
+            ),
+            *("session_id", "output", "delivery_state", "delivery_error", "created_at", "finished_at"),
+        )

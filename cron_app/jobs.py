@@ -1,0 +1,153 @@
+"""Making and changing jobs, for the API, the admin, commands and agents alike."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Max
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+
+from cron_app.models import Job
+from cron_app.origins import SEND_ORIGIN, Origin
+from cron_app.schedules.reading import BadSchedule, read_schedule
+from cron_app.schedules.schedule import Schedule
+from sessions_app.chats import lock_chat
+from sessions_app.errors import WrongState
+from sessions_app.text import storable
+from sessions_app.validation import LongText, StrictSerializer, TimeZone
+
+
+class JobFields(StrictSerializer):
+    """What anyone who may make a job can say about it."""
+
+    schedule = serializers.CharField(required=False)
+    text = LongText(required=False)
+    prompt = LongText(required=False)
+    timezone = TimeZone(required=False)
+    repeat = serializers.IntegerField(min_value=1, max_value=10**6, required=False, allow_null=True)
+    max_late_minutes = serializers.IntegerField(min_value=0, max_value=10**6, required=False, allow_null=True)
+
+
+def lock_job(job_id: str, *also_chat_ids: str) -> Job:
+    """Lock the job's chat and then the job, which may be moved to another chat meanwhile."""
+    while True:
+        chat_id = Job.objects.filter(pk=job_id).values_list("chat_id", flat=True).get()
+        chats = {pk: lock_chat(pk) for pk in sorted(filter(None, {chat_id, *also_chat_ids}))}
+        job = Job.objects.locked().get(pk=job_id)
+        if job.chat_id == chat_id:
+            job.chat = chats[chat_id] if chat_id else None
+            return job
+
+
+def schedule_from(typed: str, zone: str) -> Schedule:
+    return read_schedule(typed, zone, timezone.now(), timedelta(seconds=settings.THROUGHLINE_MIN_JOB_SECONDS))
+
+
+@transaction.atomic
+def create_job(job: Job, values: Mapping[str, Any], origin: Origin | None) -> Job:
+    """`job` is unsaved, and says whose it is."""
+    if origin:
+        _move(job, origin)
+    zone = values.get("timezone") or (job.chat.zone_name if job.chat else job.tenant.timezone)
+    return _save(job, {"schedule": "", **values, "timezone": zone})
+
+
+@transaction.atomic
+def change_job(job_id: str, values: Mapping[str, Any], origin: Origin | None) -> Job:
+    job = lock_job(job_id, *([origin.chat.pk] if origin else []))
+    require_not_cancelled(job)
+    if origin:
+        _move(job, origin)
+    if job.state == Job.State.FINISHED and "schedule" in values:
+        _require_room(job)
+        job.state, job.state_cause, job.state_actor, job.run_count = Job.State.ACTIVE, "", "", 0
+    return _save(job, values)
+
+
+@transaction.atomic
+def pause_job(job_id: str, actor: str) -> Job:
+    job = lock_job(job_id)
+    _require_live(job)
+    if job.state == Job.State.ACTIVE:
+        stop(job, Job.State.PAUSED, actor, "Paused on request.")
+    return job
+
+
+@transaction.atomic
+def resume_job(job_id: str, actor: str) -> Job:
+    """What fell due while it was paused is not made up, unless that was its only time."""
+    job = lock_job(job_id)
+    _require_live(job)
+    if job.state == Job.State.PAUSED:
+        due_at = job.timing.next_after(timezone.now(), job.timezone) or job.first_at
+        job.set_due(due_at, state=Job.State.ACTIVE, state_cause="", state_actor=actor, failures_in_a_row=0)
+    return job
+
+
+@transaction.atomic
+def cancel_job(job_id: str, actor: str) -> Job:
+    job = lock_job(job_id)
+    if job.state != Job.State.CANCELLED:
+        stop(job, Job.State.CANCELLED, actor, "Cancelled on request.")
+    return job
+
+
+def stop(job: Job, state: Job.State, actor: str, cause: str) -> None:
+    job.set_due(None, state=state, state_actor=actor, state_cause=cause)
+
+
+def require_not_cancelled(job: Job) -> None:
+    if job.state == Job.State.CANCELLED:
+        raise WrongState("job_ended", _("That job has ended."))
+
+
+def _require_live(job: Job) -> None:
+    if job.state not in Job.LIVE:
+        raise WrongState("job_ended", _("That job has ended."))
+
+
+def _move(job: Job, origin: Origin) -> None:
+    """The old thread means nothing in another chat, so the whole address is replaced."""
+    if job.chat_id != origin.chat.pk:
+        job.chat = chat = lock_chat(origin.chat.pk)
+        _require_room(job)
+        job.agent, job.number = chat.agent, chat.jobs.aggregate(last=Max("number", default=0))["last"] + 1
+    job.thread_id, job.reply_to = origin.thread_id, origin.reply_to
+
+
+def _require_room(job: Job) -> None:
+    limit = settings.THROUGHLINE_MAX_JOBS_PER_CHAT
+    if job.chat and job.chat.jobs.filter(state__in=Job.LIVE).count() >= limit:
+        raise WrongState(
+            "too_many_jobs", _("This chat has reached its limit of %(limit)d jobs.") % {"limit": limit}
+        )
+
+
+def _save(job: Job, values: Mapping[str, Any]) -> Job:
+    said = {name: storable(values[name]) for name in ("text", "prompt") if values.get(name, "").strip()}
+    if job._state.adding or values.keys() & {"text", "prompt"}:
+        if len(said) != 1:
+            raise ValidationError("Give either text, which is sent as it is, or a prompt for the agent.")
+        job.text, job.prompt = said.get("text", ""), said.get("prompt", "")
+    for name in values.keys() & {"schedule", "timezone", "repeat", "max_late_minutes", "deliver"}:
+        setattr(job, name, values[name])
+    if job.deliver == Job.Deliver.ORIGIN and job.chat is None:
+        others = "Or send the session_id or session_key of a chat, or deliver: local."
+        raise ValidationError({"origin": f"No chat is known to deliver to. {SEND_ORIGIN} {others}"})
+    if "schedule" in values:
+        try:
+            timing = schedule_from(job.schedule, job.timezone)
+        except BadSchedule as error:
+            raise ValidationError({"schedule": str(error)}) from None
+        job.cron, job.first_at, job.interval = timing.cron, timing.first_at, timing.interval
+    if job.state == Job.State.ACTIVE and ("schedule" in values or ("timezone" in values and job.cron)):
+        job.due_at, job.woken_at = job.timing.next_after(timezone.now(), job.timezone) or job.first_at, None
+    if job.state in Job.LIVE and not job.has_runs_left:
+        job.state, job.due_at = Job.State.FINISHED, None
+    job.save()
+    return job

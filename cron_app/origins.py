@@ -1,0 +1,137 @@
+"""Finding the chat that a job belongs to. Where it is not certain, this refuses rather than guess."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from channels_app.configure import api_channel
+from channels_app.models import Channel
+from channels_app.platforms.registry import ADAPTERS
+from sessions_app.address import Address, key_digest, parse_dm_key
+from sessions_app.chats import lock_or_create_chat
+from sessions_app.models import Agent, Chat, InboundMessage, Session, Tenant
+from sessions_app.models.agent import DEFAULT_AGENT
+from sessions_app.validation import external_id_problem
+
+SEND_ORIGIN = "Send origin: {channel, chat_id} and, if they apply, chat_type and thread_id."
+
+
+@dataclass(frozen=True)
+class Origin:
+    chat: Chat
+    thread_id: str  # not the chat's where one session spans a group's threads
+    message_id: str = ""  # the platform's id of a message in that thread, if one is at hand
+
+    @classmethod
+    def of(cls, chat: Chat) -> "Origin":
+        return cls(chat, chat.thread_id)
+
+    @property
+    def reply_to(self) -> str:
+        adapter = ADAPTERS.get(self.chat.platform)
+        if not (self.thread_id and adapter and adapter.threads_need_reply):
+            return ""
+        if self.message_id:
+            return self.message_id
+        here = Chat.objects.filter(
+            tenant_id=self.chat.tenant_id, channel=self.chat.channel, external_id=self.chat.external_id
+        )
+        heard = InboundMessage.objects.filter(chat__in=here, thread_id=self.thread_id).order_by("pk").last()
+        if heard is None:  # it would land in the main chat instead
+            raise ValidationError(
+                {"origin": "The bot can enter this thread only after someone wrote to it there."}
+            )
+        return heard.external_id
+
+
+def resolve_origin(tenant: Tenant, given: Mapping[str, Any]) -> Origin | None:
+    """From `origin`, else `session_id`, else `session_key`. Needs a transaction."""
+    if "origin" in given:
+        return _from_fields(tenant, given["origin"])
+    if "session_id" in given and (chat := _chat_of_session(given["session_id"])):
+        return Origin.of(chat)
+    if "session_key" in given:
+        return Origin.of(_chat_of_key(tenant, given["session_key"]))
+    return None
+
+
+def _chat_of_session(session_id: str) -> Chat | None:
+    session = Session.objects.filter(pk=session_id).first()
+    if session is None:
+        raise ValidationError({"session_id": "No such session."})
+    chat_id, parent_id = session.chat_id, session.parent_id
+    if chat_id is None:
+        rows = Session.objects.filter(chain_id=session.chain_id).values_list("pk", "chat_id", "parent_id")
+        chain = {pk: links for pk, *links in rows}
+        while chat_id is None and parent_id in chain:
+            chat_id, parent_id = chain[parent_id]
+    return Chat.objects.get(pk=chat_id) if chat_id else None
+
+
+def _chat_of_key(tenant: Tenant, key: str) -> Chat:
+    if stored := Chat.objects.filter(tenant=tenant, key_digest=key_digest(key)).first():
+        return stored
+    address = parse_dm_key(key)
+    if address is None or external_id_problem(address.chat_id) or external_id_problem(address.thread_id):
+        form = "agent:<agent>:<channel>:dm:<chat_id>[:<thread_id>]"
+        raise ValidationError({"session_key": f"It names no stored chat and is not {form}. {SEND_ORIGIN}"})
+    agent = _agent(tenant, address.agent, "session_key")
+    channels = [one for one in _channels(tenant) if one.agent_id in (agent.pk, None)]
+    named = [one for one in channels if one.slug == address.channel]
+    channel = _only(named or [one for one in channels if one.platform == address.channel], "session_key")
+    return lock_or_create_chat(agent, replace(address, channel=channel.slug), channel.platform)
+
+
+def _from_fields(tenant: Tenant, fields: Mapping[str, Any]) -> Origin:
+    if not fields.keys() & {"channel", "platform"}:
+        raise ValidationError({"origin": SEND_ORIGIN})
+    agent = _agent(tenant, fields["agent"], "origin") if "agent" in fields else None
+    channel = _only(
+        [
+            one
+            for one in _channels(tenant)
+            if (fields.get("channel", one.slug), fields.get("platform", one.platform))
+            == (one.slug, one.platform)
+            and (agent is None or "channel" in fields or one.agent_id in (agent.pk, None))
+        ],
+        "origin",
+    )
+    agent = agent or channel.agent or _agent(tenant, DEFAULT_AGENT, "origin")
+    known = Chat.objects.filter(tenant=tenant, channel=channel.slug, external_id=fields["chat_id"])
+    types = {fields["chat_type"]} if "chat_type" in fields else set(known.values_list("chat_type", flat=True))
+    if len(types) > 1:
+        raise ValidationError({"origin": "A direct chat and a group have this id. Send chat_type."})
+    chat_type, thread_id = types.pop() if types else "dm", fields["thread_id"]
+    is_group = chat_type == "group"
+    spans_threads = is_group and channel.group_sessions == Channel.GroupSessions.SHARED
+    address = Address(
+        agent.slug,
+        channel.slug,
+        chat_type,
+        fields["chat_id"],
+        thread_id="" if spans_threads else thread_id,
+        member_id=fields["member_id"] if is_group else "",
+    )
+    return Origin(lock_or_create_chat(agent, address, channel.platform), thread_id)
+
+
+def _agent(tenant: Tenant, slug: str, field: str) -> Agent:
+    agent = Agent.objects.filter(tenant=tenant, slug=slug).first()
+    if agent is None:
+        raise ValidationError({field: f"There is no agent {slug[:80]!r}. {SEND_ORIGIN}"})
+    return agent
+
+
+def _channels(tenant: Tenant) -> list[Channel]:
+    api_channel(tenant)
+    return list(Channel.objects.filter(tenant=tenant, enabled=True).order_by("slug"))
+
+
+def _only(channels: list[Channel], field: str) -> Channel:
+    if len(channels) == 1:
+        return channels[0]
+    slugs = ", ".join(channel.slug for channel in channels)
+    problem = f"Several channels match: {slugs}." if channels else "No enabled channel matches."
+    raise ValidationError({field: f"{problem} {SEND_ORIGIN}"})

@@ -1,0 +1,36 @@
+"""A prompt job's attempts, each in a session of its own with no chat, and so with no way to make jobs."""
+
+from django.utils import timezone
+
+from cron_app.models import Job, Run
+from sessions_app import history
+from sessions_app.chains.children import asked_again
+from sessions_app.clock import local_stamp
+from sessions_app.lifecycle import placeholder_owner, title_from
+from sessions_app.models import Message, Session, Turn
+from sessions_app.turns.queue import queue_question
+
+_INSTRUCTIONS = (
+    "This is a scheduled job that is due now. Carry it out; you cannot schedule anything. Your answer is "
+    "sent to the user as it is. If there is nothing to tell them, answer only [SILENT]."
+)
+
+
+def start_attempt(job: Job, run: Run) -> None:
+    now = timezone.now()
+    session = Session.objects.create(
+        tenant_id=job.tenant_id,
+        agent=job.agent,
+        owner=job.owner or placeholder_owner(job.agent),
+        title=title_from(job.prompt),
+        custom_instructions=_INSTRUCTIONS,
+        started_at=now,
+        last_real_prompt_at=now,
+    )
+    if run.turn:
+        messages = asked_again(history.last_turn(run.turn.session))
+    else:
+        label = local_stamp(now, job.timezone) if job.agent.tells_time else ""
+        messages = [Message(role=Message.Role.USER, label=label, content=job.prompt)]
+    turn = queue_question(session, messages, now, Turn.Kind.JOB)
+    run.set_due(None, turn=turn, attempts=run.attempts + 1, awaits_retry=False)

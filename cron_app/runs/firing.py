@@ -1,0 +1,84 @@
+"""Starting a job's run, when it is due or when someone asks."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from channels_app.models import Channel
+from cron_app.jobs import lock_job, require_not_cancelled, stop
+from cron_app.models import Job, Run
+from cron_app.runs.attempts import start_attempt
+from cron_app.runs.outcomes import end_run, succeed
+from cron_app.schedules.wording import local_time
+from cron_app.telling import tell_chat
+from sessions_app.errors import WrongState
+
+SCHEDULE = "schedule"
+_LATE_AFTER = timedelta(minutes=1)
+
+
+@transaction.atomic
+def fire(job_id: str) -> None:
+    """The run and the next due time are written together, so a second worker finds nothing due."""
+    job, now = lock_job(job_id), timezone.now()
+    if job.due_at is None or not job.is_due(now) or (job.timing.is_once and _is_running(job)):
+        return  # a job's only time waits for a run by hand, rather than be skipped
+    missed_count, latest = job.timing.passed(job.due_at, now, job.timezone)
+    run = Run(
+        tenant_id=job.tenant_id,
+        job=job,
+        scheduled_for=job.due_at,
+        actor=SCHEDULE,
+        late=now - job.due_at > _LATE_AFTER,
+        missed_count=missed_count,
+    )
+    if job.max_late_minutes is not None and now - latest > max(
+        _LATE_AFTER, timedelta(minutes=job.max_late_minutes)
+    ):
+        end_run(
+            run, Run.Status.MISSED, f"It could not start within max_late_minutes ({job.max_late_minutes})."
+        )
+        _tell_missed(job, run)
+    elif _is_running(job):
+        end_run(run, Run.Status.SKIPPED, "The run before it was still going.")
+    elif job.chat and job.deliver == Job.Deliver.ORIGIN and not Channel.of(job.chat).enabled:
+        end_run(run, Run.Status.SKIPPED, "Its channel is disabled.")
+    else:
+        job.run_count += 1
+        _start(job, run)
+    following = job.timing.next_after(now, job.timezone) if job.has_runs_left else None
+    job.set_due(following, run_count=job.run_count)
+    if following is None:
+        stop(job, Job.State.FINISHED, SCHEDULE, "It has no run left.")
+
+
+@transaction.atomic
+def run_now(job_id: str, actor: str) -> Run:
+    """Leaves the schedule and the repeat count as they are."""
+    job = lock_job(job_id)
+    require_not_cancelled(job)
+    if _is_running(job):
+        raise WrongState("job_running", "The job is running already.")
+    run = Run(tenant_id=job.tenant_id, job=job, scheduled_for=timezone.now(), actor=actor)
+    _start(job, run)
+    return run
+
+
+def _is_running(job: Job) -> bool:
+    return job.runs.filter(status=Run.Status.RUNNING).exists()
+
+
+def _start(job: Job, run: Run) -> None:
+    run.save()
+    if job.text:
+        succeed(job, run, job.text)
+    else:
+        start_attempt(job, run)
+
+
+def _tell_missed(job: Job, run: Run) -> None:
+    about = {"number": job.number, "what": str(job), "time": local_time(run.scheduled_for, job.timezone)}
+    with translation.override(job.tenant.language):
+        tell_chat(job, _("Job %(number)d “%(what)s” was due at %(time)s and was missed.") % about)

@@ -1,0 +1,116 @@
+"""How a run ends, and how its delivery does. Those are separate states."""
+
+import re
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from channels_app.deliveries.outbox import ChannelOutbox
+from channels_app.signals import message_ended
+from cron_app.jobs import lock_job, stop
+from cron_app.models import Job, Run
+from cron_app.runs.attempts import start_attempt
+from cron_app.telling import tell_chat
+from sessions_app.backends.base import Failure
+from sessions_app.clock import local_stamp
+from sessions_app.models import Chat, Message, Turn
+from sessions_app.notes import leave_note
+from sessions_app.outbox import Kind
+from sessions_app.signals import turn_ended
+from sessions_app.waking import wake
+
+ADVANCE_TASK = "cron_app.tasks.advance_run"
+FAILURES_BEFORE_PAUSE = 3
+_RETRY_WAITS = (timedelta(seconds=30), timedelta(minutes=2), timedelta(minutes=10))
+_TRANSIENT = (Failure.UNAVAILABLE, "worker_lost")
+_SILENT = re.compile(r"\A\W{0,4}\[silent\]|^\W{0,4}\[silent\]\W{0,4}\Z", re.IGNORECASE | re.MULTILINE)
+
+
+@receiver(turn_ended)
+def _wake_its_run(turn: Turn, **signal: Any) -> None:
+    """The rest needs the chat's lock, which may not be taken after the session's."""
+    if turn.kind == Turn.Kind.JOB and (run := Run.objects.filter(turn=turn).first()):
+        run.set_due(timezone.now())
+        wake(ADVANCE_TASK, run.tenant_id, run.pk)
+
+
+@transaction.atomic
+def advance(run_id: str) -> None:
+    job = lock_job(Run.objects.filter(pk=run_id).values_list("job_id", flat=True).get())
+    run = Run.objects.locked().get(pk=run_id)
+    if not run.is_due(timezone.now()):
+        return
+    turn = run.turn
+    if turn is None or job.state == Job.State.CANCELLED:
+        end_run(run, Run.Status.SKIPPED, "The job was cancelled, or its session deleted, during the run.")
+    elif run.awaits_retry:
+        start_attempt(job, run)
+    elif turn.status == Turn.Status.COMPLETED:
+        succeed(job, run, turn.messages.filter(role=Message.Role.ASSISTANT).latest("number").content)
+    elif turn.error_code in _TRANSIENT and run.attempts <= len(_RETRY_WAITS):
+        run.set_due(timezone.now() + _RETRY_WAITS[run.attempts - 1], awaits_retry=True, cause=turn.error)
+    else:
+        end_run(run, Run.Status.FAILED, turn.error or "Its turn was interrupted.")
+        _count_failure(job, run.cause)
+
+
+def end_run(run: Run, status: Run.Status, cause: str = "") -> None:
+    run.status, run.cause, run.finished_at, run.due_at = status, cause, timezone.now(), None
+    run.save()
+
+
+def succeed(job: Job, run: Run, output: str) -> None:
+    run.output = output
+    is_silent = bool(run.turn and _SILENT.search(output))
+    if job.chat and job.deliver == Job.Deliver.ORIGIN and not is_silent:
+        draft = ChannelOutbox().draft(job.chat, output, Kind.JOB_ANSWER if run.turn else Kind.JOB_TEXT)
+        draft.post_to(job.thread_id, job.reply_to, turn=run.turn, source_id=run.pk)
+        if draft.parts:
+            run.delivery_state = Run.Delivery.PENDING
+        else:  # the API's own channel, whose callers read the run
+            _note_in_chat(job.chat, run)
+    if is_silent:
+        end_run(run, Run.Status.SILENT, "The agent answered [SILENT].")
+    else:
+        end_run(run, Run.Status.SUCCEEDED)
+    if run.delivery_state == Run.Delivery.NONE:
+        job.update(failures_in_a_row=0)
+
+
+@receiver(message_ended)
+def _record_delivery(chat: Chat, source_id: str, error: str, **signal: Any) -> None:
+    run = Run.objects.filter(pk=source_id).first()
+    if run is None:
+        return
+    job = lock_job(run.job_id)
+    run.update(delivery_state=Run.Delivery.FAILED if error else Run.Delivery.SENT, delivery_error=error)
+    if error:
+        _count_failure(job, error)
+    else:
+        job.update(failures_in_a_row=0)
+        _note_in_chat(chat, run)
+
+
+def _note_in_chat(chat: Chat, run: Run) -> None:
+    leave_note(
+        chat, f"your scheduled job sent this here, {local_stamp(timezone.now(), chat.zone_name)}", run.output
+    )
+
+
+def _count_failure(job: Job, cause: str) -> None:
+    job.update(failures_in_a_row=job.failures_in_a_row + 1)
+    about = {"number": job.number, "what": str(job)}
+    with translation.override(job.tenant.language):
+        if job.state == Job.State.FINISHED:  # no later run will make up for it
+            tell_chat(job, _("Sorry, job %(number)d “%(what)s” failed.") % about)
+        elif job.state == Job.State.ACTIVE and job.failures_in_a_row >= FAILURES_BEFORE_PAUSE:
+            stop(job, Job.State.PAUSED, "system", f"{job.failures_in_a_row} runs failed in a row: {cause}")
+            notice = _(
+                "Job %(number)d “%(what)s” keeps failing, so I paused it. "
+                "Send /jobs resume %(number)d to go on."
+            )
+            tell_chat(job, notice % about)

@@ -1,0 +1,31 @@
+"""What a chat is told about its jobs, in the active language."""
+
+from django.utils.translation import gettext as _
+
+from channels_app.deliveries.outbox import ChannelOutbox
+from cron_app.models import Job
+from cron_app.schedules.wording import in_words, local_time
+from sessions_app.outbox import Kind
+
+
+def describe(job: Job) -> str:
+    about = {"number": job.number, "what": str(job), "schedule": in_words(job.timing)}
+    if job.due_at:
+        return _("Job %(number)d “%(what)s”: %(schedule)s, next at %(time)s") % (
+            about | {"time": local_time(job.due_at, job.timezone)}
+        )
+    if job.state == Job.State.PAUSED:
+        return _("Job %(number)d “%(what)s”: %(schedule)s, paused") % about
+    if job.state == Job.State.CANCELLED:
+        return _("Job %(number)d “%(what)s”: cancelled") % about
+    return _("Job %(number)d “%(what)s”: finished") % about
+
+
+def confirmation(job: Job) -> str:
+    return _("Scheduled. %(job)s") % {"job": describe(job)}
+
+
+def tell_chat(job: Job, notice: str) -> None:
+    """The caller holds the chat's lock. A local job never speaks in its chat."""
+    if job.chat and job.deliver == Job.Deliver.ORIGIN:
+        ChannelOutbox().draft(job.chat, notice, Kind.NOTICE).post_to(job.thread_id, job.reply_to)
