@@ -52,7 +52,7 @@ def _may_schedule(session: Session) -> bool:
 def _chat_jobs(session: Session, turn: Turn) -> ChatJobs:
     """The chat and the thread come from the turn, never from the agent's words."""
     assert session.chat
-    return ChatJobs(session.chat, turn.inbound_messages.latest("pk"), via="agent")
+    return ChatJobs(session.chat, list(turn.inbound_messages.order_by("pk")), via="agent")
 
 
 def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str:
@@ -71,7 +71,7 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
             raise ToolError("Use the action create or list; or pause, resume or cancel with a job's number.")
     except Declined as declined:
         raise ToolError(str(declined)) from None
-    tell(session, turn, chat_jobs.asked_in, done)
+    tell(session, turn, chat_jobs.latest, done)
     return f"{done}\nThe user has been shown this."
 
 
@@ -85,7 +85,7 @@ def _create_returned(session: Session, turn: Turn, jobs: Sequence[Any], **signal
             lines.append(chat_jobs.create(fields))
         except Declined as declined:
             lines.append(_("A job could not be scheduled. %(problem)s") % {"problem": declined})
-    tell(session, turn, chat_jobs.asked_in, "\n".join(lines))
+    tell(session, turn, chat_jobs.latest, "\n".join(lines))
 
 
 register_tool(BuiltinTool(_SPEC, _run_tool, _may_schedule))

@@ -15,6 +15,14 @@ from cron_app.schedules.reading import BadSchedule, UnknownForm
 from sessions_app.clock import zone_name
 
 _MOST_WORDS_IN_A_SCHEDULE = 7
+# Left over after a schedule, these mean that only part of it was understood.
+_MORE_SCHEDULE = re.compile(
+    r"(every|daily|weekly|tomorrow|today|tonight|[ap]\.?m|utc|gmt)\b|(at|on|in|and)\s+[0-9]|[-+][0-9]|\*(\s|/|$)"
+    r"|((on|next|this)\s+)?((mon|tues|wednes|thurs|fri|satur|sun|week)days?)\b"
+    r"|in the (morning|afternoon|evening)"
+    r"|每|[今明后]天|[上下]午|晚上|周[一二三四五六日]",
+    re.IGNORECASE,
+)
 
 
 @command("remind", gettext_lazy("Set a reminder, as in /remind in 20m stretch"))
@@ -49,7 +57,7 @@ def timezone(call: Invocation) -> str:
 
 
 def _jobs(call: Invocation) -> ChatJobs:
-    return ChatJobs(call.state.chat, call.inbound, via="command")
+    return ChatJobs(call.state.chat, [call.inbound], via="command")
 
 
 def _split(argument: str, zone: str) -> tuple[str, str]:
@@ -62,5 +70,8 @@ def _split(argument: str, zone: str) -> tuple[str, str]:
             continue
         except BadSchedule as error:
             raise Declined(str(error)) from None
+        if _MORE_SCHEDULE.match(argument[end:].lstrip()):
+            unclear = _("I understood only “%(schedule)s”. If that is the whole time, put “to” after it.")
+            raise Declined(unclear % {"schedule": argument[:end]})
         return argument[:end], re.sub(r"(?i)\Ato\s+", "", argument[end:].strip())
     return "", ""

@@ -1,11 +1,12 @@
 """A chat's own jobs, as its commands and its agent see them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
@@ -13,7 +14,7 @@ from channels_app.commands.registry import Declined
 from channels_app.models import Channel
 from cron_app import jobs
 from cron_app.models import Job
-from cron_app.origins import Origin
+from cron_app.origins import Origin, same_place
 from cron_app.telling import confirmation, describe
 from sessions_app.errors import WrongState
 from sessions_app.models import Chat, InboundMessage
@@ -24,38 +25,64 @@ ACTIONS = {"pause": jobs.pause_job, "resume": jobs.resume_job, "cancel": jobs.ca
 
 @dataclass(frozen=True)
 class ChatJobs:
-    """Each method returns what to tell the chat, or raises `Declined`. The chat is locked."""
+    """Each method returns what to tell the chat, or raises `Declined`. The chat is locked.
+
+    A turn may answer several people at once, and nothing says which of them an agent acts for.
+    """
 
     chat: Chat
-    asked_in: InboundMessage
+    asked_in: Sequence[InboundMessage]
     via: str
 
+    @property
+    def latest(self) -> InboundMessage:
+        return self.asked_in[-1]
+
     def create(self, fields: Any) -> str:
-        job = Job(tenant=self.chat.tenant, owner_id=self.asked_in.sender_id, created_by=self._actor)
-        origin = Origin(self.chat, self.asked_in.thread_id, self.asked_in.external_id)
+        if len({message.thread_id for message in self.asked_in}) > 1:
+            raise Declined(_("I heard from several threads at once, so please ask for that again."))
+        senders = {message.sender_id for message in self.asked_in}
+        owner_id = self.latest.sender_id if len(senders) == 1 else None
+        job = Job(tenant=self.chat.tenant, owner_id=owner_id, created_by=self._actor)
+        origin = Origin(self.chat, self.latest.thread_id, self.latest.external_id)
         with _declining():
-            values: Mapping[str, Any] = jobs.JobFields.read(fields)
-            return confirmation(jobs.create_job(job, values, origin))
+            values = jobs.JobFields.read(fields)
+            return confirmation(self._made_before_retry(values) or jobs.create_job(job, values, origin))
 
     def listing(self) -> str:
-        live = self.chat.jobs.filter(state__in=Job.LIVE, deliver=Job.Deliver.ORIGIN).order_by("number")
+        live = self._posting_here().filter(state__in=Job.LIVE).order_by("number")
         return "\n".join(map(describe, live)) or _("This chat has no jobs.")
 
     def act(self, action: str, number: int) -> str:
-        job = self.chat.jobs.filter(number=number, deliver=Job.Deliver.ORIGIN).first()
+        job = self._posting_here().filter(number=number).order_by("created_at").last()
         if job is None:
             raise Declined(_("This chat has no job with that number."))
-        is_theirs = job.owner_id is not None and job.owner_id == self.asked_in.sender_id
-        if not is_theirs and not Channel.of(self.chat).lets_control(
-            self.chat, self.asked_in.sender_external_id
-        ):
-            raise Declined(_("Only its creator and this bot's admins can change that job."))
+        channel = Channel.of(self.chat)
+        for message in self.asked_in:
+            is_theirs = job.owner_id is not None and job.owner_id == message.sender_id
+            if not is_theirs and not channel.lets_control(self.chat, message.sender_external_id):
+                raise Declined(_("Only its creator and this bot's admins can change that job."))
         with _declining():
             return describe(ACTIONS[action](job.pk, self._actor))
 
+    def _posting_here(self) -> QuerySet[Job]:
+        """Those of the chat's other rows too, or they could go on posting with no way to stop them."""
+        members = {"", self.chat.member_id or self.latest.sender_external_id}
+        others = Q(
+            chat__in=same_place(self.chat).filter(member_id__in=members), thread_id=self.latest.thread_id
+        )
+        return Job.objects.filter(Q(chat=self.chat) | others, deliver=Job.Deliver.ORIGIN)
+
+    def _made_before_retry(self, values: dict[str, Any]) -> Job | None:
+        if self.via != "agent" or self.asked_in[0].state != InboundMessage.State.COMMAND:
+            return None
+        same = {name: values.get(name, "") for name in ("schedule", "text", "prompt")}
+        return self.chat.jobs.filter(state__in=Job.LIVE, **same).first()
+
     @property
     def _actor(self) -> str:
-        return f"user {self.asked_in.sender_external_id} by {self.via}"
+        user_ids = " or ".join(dict.fromkeys(message.sender_external_id for message in self.asked_in))
+        return f"user {user_ids[:255]} by {self.via}"
 
 
 @contextmanager

@@ -12,13 +12,14 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
-from cron_app.models import Job
-from cron_app.origins import SEND_ORIGIN, Origin
+from cron_app.models import Job, Run
+from cron_app.origins import SEND_ORIGIN, Origin, same_place
 from cron_app.schedules.reading import BadSchedule, read_schedule
 from cron_app.schedules.schedule import Schedule
-from sessions_app.chats import lock_chat
+from sessions_app.chats import lock_chat, lock_session
 from sessions_app.errors import WrongState
 from sessions_app.text import storable
+from sessions_app.turns.queue import stop_turns
 from sessions_app.validation import LongText, StrictSerializer, TimeZone
 
 
@@ -63,9 +64,13 @@ def change_job(job_id: str, values: Mapping[str, Any], origin: Origin | None) ->
     require_not_cancelled(job)
     if origin:
         _move(job, origin)
-    if job.state == Job.State.FINISHED and "schedule" in values:
+    if "schedule" in values:
+        job.run_count = 0
+    if job.state == Job.State.FINISHED and (
+        "schedule" in values or ("repeat" in values and not job.timing.is_once)
+    ):
         _require_room(job)
-        job.state, job.state_cause, job.state_actor, job.run_count = Job.State.ACTIVE, "", "", 0
+        job.state, job.state_cause, job.state_actor = Job.State.ACTIVE, "", ""
     return _save(job, values)
 
 
@@ -94,6 +99,8 @@ def cancel_job(job_id: str, actor: str) -> Job:
     job = lock_job(job_id)
     if job.state != Job.State.CANCELLED:
         stop(job, Job.State.CANCELLED, actor, "Cancelled on request.")
+        if (run := job.runs.filter(status=Run.Status.RUNNING).first()) and run.turn:
+            stop_turns(lock_session(run.turn.session_id, None), timezone.now())
     return job
 
 
@@ -116,7 +123,8 @@ def _move(job: Job, origin: Origin) -> None:
     if job.chat_id != origin.chat.pk:
         job.chat = chat = lock_chat(origin.chat.pk)
         _require_room(job)
-        job.agent, job.number = chat.agent, chat.jobs.aggregate(last=Max("number", default=0))["last"] + 1
+        nearby = Job.objects.filter(chat__in=same_place(chat))
+        job.agent, job.number = chat.agent, nearby.aggregate(last=Max("number", default=0))["last"] + 1
     job.thread_id, job.reply_to = origin.thread_id, origin.reply_to
 
 
@@ -145,9 +153,10 @@ def _save(job: Job, values: Mapping[str, Any]) -> Job:
         except BadSchedule as error:
             raise ValidationError({"schedule": str(error)}) from None
         job.cron, job.first_at, job.interval = timing.cron, timing.first_at, timing.interval
-    if job.state == Job.State.ACTIVE and ("schedule" in values or ("timezone" in values and job.cron)):
+    is_rescheduled = "schedule" in values or ("timezone" in values and job.cron) or job.due_at is None
+    if job.state == Job.State.ACTIVE and is_rescheduled:
         job.due_at, job.woken_at = job.timing.next_after(timezone.now(), job.timezone) or job.first_at, None
     if job.state in Job.LIVE and not job.has_runs_left:
-        job.state, job.due_at = Job.State.FINISHED, None
+        job.state, job.state_cause, job.due_at = Job.State.FINISHED, "It has no run left.", None
     job.save()
     return job

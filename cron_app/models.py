@@ -40,7 +40,7 @@ class Job(Work):
     first_at = models.DateTimeField(null=True, blank=True)
     interval = models.DurationField(null=True, blank=True)
     timezone = models.CharField(
-        max_length=64, blank=True, help_text="Empty means the chat's or the tenant's."
+        max_length=64, blank=True, help_text="A new job gets its chat's or the tenant's."
     )
     repeat = models.PositiveIntegerField(null=True, blank=True, help_text="Finish after this many runs.")
     max_late_minutes = models.PositiveIntegerField(

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
 
 from channels_app.configure import api_channel
 from channels_app.models import Channel
@@ -35,10 +37,8 @@ class Origin:
             return ""
         if self.message_id:
             return self.message_id
-        here = Chat.objects.filter(
-            tenant_id=self.chat.tenant_id, channel=self.chat.channel, external_id=self.chat.external_id
-        )
-        heard = InboundMessage.objects.filter(chat__in=here, thread_id=self.thread_id).order_by("pk").last()
+        here = InboundMessage.objects.filter(chat__in=same_place(self.chat), thread_id=self.thread_id)
+        heard = here.order_by("pk").last()
         if heard is None:  # it would land in the main chat instead
             raise ValidationError(
                 {"origin": "The bot can enter this thread only after someone wrote to it there."}
@@ -46,8 +46,18 @@ class Origin:
         return heard.external_id
 
 
+def same_place(chat: Chat) -> QuerySet[Chat]:
+    """The rows for one chat on a platform: its threads and members, and those from before its channel was
+    changed or its group moved. On the API's channel, each agent's chat is a place of its own."""
+    rows = Chat.objects.filter(tenant_id=chat.tenant_id, channel=chat.channel, external_id=chat.external_id)
+    return (
+        rows if chat.platform in ADAPTERS else rows.filter(agent_id=chat.agent_id, chat_type=chat.chat_type)
+    )
+
+
+@transaction.atomic
 def resolve_origin(tenant: Tenant, given: Mapping[str, Any]) -> Origin | None:
-    """From `origin`, else `session_id`, else `session_key`. Needs a transaction."""
+    """From `origin`, else `session_id`, else `session_key`."""
     if "origin" in given:
         return _from_fields(tenant, given["origin"])
     if "session_id" in given and (chat := _chat_of_session(given["session_id"])):
@@ -94,7 +104,7 @@ def _from_fields(tenant: Tenant, fields: Mapping[str, Any]) -> Origin:
             for one in _channels(tenant)
             if (fields.get("channel", one.slug), fields.get("platform", one.platform))
             == (one.slug, one.platform)
-            and (agent is None or "channel" in fields or one.agent_id in (agent.pk, None))
+            and (agent is None or one.agent_id in (agent.pk, None))
         ],
         "origin",
     )

@@ -1,11 +1,12 @@
 from django.db import transaction
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from cron_app import jobs
 from cron_app.api.serializers import JobChange, JobSerializer, NewJob, RunSerializer
 from cron_app.models import Job
-from cron_app.origins import resolve_origin
+from cron_app.origins import SEND_ORIGIN, resolve_origin
 from cron_app.runs.firing import run_now
 from sessions_app.api.base import TenantView
 from sessions_app.api.lookups import get_agent
@@ -51,10 +52,11 @@ class JobDetail(TenantView):
 
     def patch(self, request: Request, job_id: str) -> Response:
         job, body = _get_job(job_id), JobChange.read(self.json_body())
-        with transaction.atomic():
-            return Response(
-                JobSerializer(jobs.change_job(job.pk, body, resolve_origin(self.tenant, body))).data
-            )
+        # In a transaction of its own, since the change must lock two chats in their order.
+        origin = resolve_origin(self.tenant, body)
+        if origin is None and "session_id" in body:
+            raise serializers.ValidationError({"session_id": f"That session has no chat. {SEND_ORIGIN}"})
+        return Response(JobSerializer(jobs.change_job(job.pk, body, origin)).data)
 
     def delete(self, request: Request, job_id: str) -> Response:
         jobs.cancel_job(_get_job(job_id).pk, _actor(request))

@@ -1,5 +1,7 @@
 """A prompt job's attempts, each in a session of its own with no chat, and so with no way to make jobs."""
 
+from datetime import timedelta
+
 from django.utils import timezone
 
 from cron_app.models import Job, Run
@@ -10,6 +12,7 @@ from sessions_app.lifecycle import placeholder_owner, title_from
 from sessions_app.models import Message, Session, Turn
 from sessions_app.turns.queue import queue_question
 
+LOOK_AGAIN_AFTER = timedelta(minutes=5)  # a turn that is deleted never announces its end
 _INSTRUCTIONS = (
     "This is a scheduled job that is due now. Carry it out; you cannot schedule anything. Your answer is "
     "sent to the user as it is. If there is nothing to tell them, answer only [SILENT]."
@@ -33,4 +36,4 @@ def start_attempt(job: Job, run: Run) -> None:
         label = local_stamp(now, job.timezone) if job.agent.tells_time else ""
         messages = [Message(role=Message.Role.USER, label=label, content=job.prompt)]
     turn = queue_question(session, messages, now, Turn.Kind.JOB)
-    run.set_due(None, turn=turn, attempts=run.attempts + 1, awaits_retry=False)
+    run.set_due(now + LOOK_AGAIN_AFTER, turn=turn, attempts=run.attempts + 1, awaits_retry=False)

@@ -23,8 +23,11 @@ _LATE_AFTER = timedelta(minutes=1)
 def fire(job_id: str) -> None:
     """The run and the next due time are written together, so a second worker finds nothing due."""
     job, now = lock_job(job_id), timezone.now()
-    if job.due_at is None or not job.is_due(now) or (job.timing.is_once and _is_running(job)):
-        return  # a job's only time waits for a run by hand, rather than be skipped
+    if job.due_at is None or not job.is_due(now):
+        return
+    obstacle = _obstacle(job)
+    if obstacle and job.timing.is_once:
+        return  # a job's only time waits, rather than be skipped
     missed_count, latest = job.timing.passed(job.due_at, now, job.timezone)
     run = Run(
         tenant_id=job.tenant_id,
@@ -41,10 +44,8 @@ def fire(job_id: str) -> None:
             run, Run.Status.MISSED, f"It could not start within max_late_minutes ({job.max_late_minutes})."
         )
         _tell_missed(job, run)
-    elif _is_running(job):
-        end_run(run, Run.Status.SKIPPED, "The run before it was still going.")
-    elif job.chat and job.deliver == Job.Deliver.ORIGIN and not Channel.of(job.chat).enabled:
-        end_run(run, Run.Status.SKIPPED, "Its channel is disabled.")
+    elif obstacle:
+        end_run(run, Run.Status.SKIPPED, obstacle)
     else:
         job.run_count += 1
         _start(job, run)
@@ -64,6 +65,14 @@ def run_now(job_id: str, actor: str) -> Run:
     run = Run(tenant_id=job.tenant_id, job=job, scheduled_for=timezone.now(), actor=actor)
     _start(job, run)
     return run
+
+
+def _obstacle(job: Job) -> str | None:
+    if _is_running(job):
+        return "The run before it was still going."
+    if job.chat and job.deliver == Job.Deliver.ORIGIN and not Channel.of(job.chat).enabled:
+        return "Its channel is disabled."
+    return None
 
 
 def _is_running(job: Job) -> bool:

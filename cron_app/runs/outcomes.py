@@ -13,7 +13,7 @@ from channels_app.deliveries.outbox import ChannelOutbox
 from channels_app.signals import message_ended
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
-from cron_app.runs.attempts import start_attempt
+from cron_app.runs.attempts import LOOK_AGAIN_AFTER, start_attempt
 from cron_app.telling import tell_chat
 from sessions_app.backends.base import Failure
 from sessions_app.clock import local_stamp
@@ -47,6 +47,10 @@ def advance(run_id: str) -> None:
     turn = run.turn
     if turn is None or job.state == Job.State.CANCELLED:
         end_run(run, Run.Status.SKIPPED, "The job was cancelled, or its session deleted, during the run.")
+    elif not turn.is_finished:
+        run.set_due(timezone.now() + LOOK_AGAIN_AFTER)
+    elif run.awaits_retry and job.state == Job.State.PAUSED:
+        end_run(run, Run.Status.SKIPPED, f"The job was paused before another attempt. {run.cause}")
     elif run.awaits_retry:
         start_attempt(job, run)
     elif turn.status == Turn.Status.COMPLETED:
@@ -86,13 +90,15 @@ def _record_delivery(chat: Chat, source_id: str, error: str, **signal: Any) -> N
     run = Run.objects.filter(pk=source_id).first()
     if run is None:
         return
-    job = lock_job(run.job_id)
+    # If the job has moved, its new chat may not be locked from here, and this says nothing about it.
+    job = lock_job(run.job_id) if run.job.chat_id == chat.pk else None
     run.update(delivery_state=Run.Delivery.FAILED if error else Run.Delivery.SENT, delivery_error=error)
-    if error:
-        _count_failure(job, error)
-    else:
-        job.update(failures_in_a_row=0)
+    if not error:
         _note_in_chat(chat, run)
+    if job and error:
+        _count_failure(job, error)
+    elif job:
+        job.update(failures_in_a_row=0)
 
 
 def _note_in_chat(chat: Chat, run: Run) -> None:

@@ -1,8 +1,10 @@
 """Reading a schedule as people and models write it. Pure; errors are in the active language."""
 
+import math
 import re
 import unicodedata
 from datetime import UTC, datetime, time, timedelta
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -12,6 +14,7 @@ from cron_app.schedules.schedule import Schedule
 from sessions_app.clock import moment_of, next_daily
 
 LONGEST_SCHEDULE = 200  # characters
+_TIMES_COMPARED = 65  # more than an hour can hold
 _FURTHEST = timedelta(days=3660)
 _NAMED = {
     "@hourly": "0 * * * *",
@@ -54,7 +57,7 @@ def read_schedule(typed: str, zone: str, now: datetime, shortest: timedelta) -> 
         raise UnknownForm(
             _("That is not a schedule. Try “in 2h”, “every 30m”, “at 18:00”, “0 8 * * 1-5” or an ISO time.")
         )
-    if schedule.interval is not None and schedule.interval < shortest:
+    if (gap := _shortest_gap(schedule, now)) is not None and gap < shortest:
         raise BadSchedule(
             _("A job runs at most once in %(seconds)d seconds.") % {"seconds": shortest.total_seconds()}
         )
@@ -66,10 +69,17 @@ def read_schedule(typed: str, zone: str, now: datetime, shortest: timedelta) -> 
     return schedule
 
 
+def _shortest_gap(schedule: Schedule, now: datetime) -> timedelta | None:
+    if not schedule.cron:
+        return schedule.interval
+    times = islice(CronSim(schedule.cron, now.astimezone(UTC)), _TIMES_COMPARED)
+    return min((later - earlier for earlier, later in pairwise(times)), default=None)
+
+
 def _parse(text: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
     if text in _NAMED:
         return Schedule(cron=_NAMED[text])
-    if found := _TIME_OF_DAY.fullmatch(text):
+    if found := _TIME_OF_DAY.fullmatch(re.sub(r"([ap])\.m\.?\Z", r"\1m", text)):
         return _time_of_day(found, zone, now)
     if found := re.fullmatch(r"in (.+)|(.+)后|(?:every |每隔?)(.+)", text):
         if (span := _duration(found[1] or found[2] or found[3])) is None:
@@ -83,14 +93,17 @@ def _parse(text: str, zone: ZoneInfo, now: datetime) -> Schedule | None:
 
 
 def _duration(text: str) -> timedelta | None:
-    seconds, position = 0.0, 0
+    seconds, position, last_size = 0.0, 0, math.inf
+    text = text.replace(" and ", " ")
     while position < len(text):
         found = _AMOUNT.match(text, position)
         if not found or (position and not found[1]):
             return None
-        amount = float(found[1]) if found[1] and found[1][0].isdigit() else 1
-        seconds += amount * next(size for unit, size in _UNIT_SECONDS.items() if re.fullmatch(unit, found[2]))
-        position = found.end()
+        size = next(size for unit, size in _UNIT_SECONDS.items() if re.fullmatch(unit, found[2]))
+        if size >= last_size:  # in "20m 2 days left", the days are no part of it
+            return None
+        seconds += size * (float(found[1]) if found[1] and found[1][0].isdigit() else 1)
+        position, last_size = found.end(), size
     if seconds > _FURTHEST.total_seconds():
         raise _too_far()
     return timedelta(seconds=round(seconds))

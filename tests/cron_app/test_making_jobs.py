@@ -22,6 +22,10 @@ def using_the_tool(**arguments):
         ("in 20m stretch", "“stretch”: once, next at 2027-01-11 10:20 UTC"),
         ("me in 1h 30m to do 5 push-ups", "“do 5 push-ups”: once, next at 2027-01-11 11:30 UTC"),
         ("0 8 * * 1-5 stand-up", "“stand-up”: every weekday at 08:00, next at 2027-01-12 08:00 UTC"),
+        ("at 5 p.m. call mum", "“call mum”: once, next at 2027-01-11 17:00 UTC"),
+        ("in 2 hours and 30 minutes tea", "“tea”: once, next at 2027-01-11 12:30 UTC"),
+        ("in 10m 2 days left", "“2 days left”: once, next at 2027-01-11 10:10 UTC"),
+        ("at 18:00 to friday drinks", "“friday drinks”: once, next at 2027-01-11 18:00 UTC"),
         ("20分钟后 喝水", "“喝水”: once, next at 2027-01-11 10:20 UTC"),
     ],
 )
@@ -209,3 +213,51 @@ def test_staff_make_move_and_run_a_job_in_the_admin(jobs, telegram, tenant, work
     assert (job["origin"]["thread_id"], jobs.all()[0]["next_run_at"]) == ("58", job["next_run_at"])
     assert json.dumps(telegram.fake.attempts[-1]) == '{"chat_id": 7, "text": "hi"}'
     assert Job.objects.get().runs.get().actor.startswith("staff ")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *("2027-01-12 9:00 pm call", "at 9am every day pills", "at 18:00 on friday pub", "at 9am tomorrow x"),
+        *("in 3 days at 9am x", "2027-01-12 09:00 +08:00 call", "0 0 8 * * * six"),
+    ],
+)
+def test_a_time_that_is_understood_only_in_part_is_refused(jobs, telegram, typed):
+    assert (telegram.say(f"/remind {typed}")[0][:17], jobs.all()) == ("I understood only", [])
+
+
+def test_a_turn_that_answers_several_people_acts_for_none_of_them_alone(jobs, telegram, configure, model):
+    configure(channels=[{"slug": "telegram", "group_control": "admins", "group_sessions": "shared"}])
+    group = {"chat": "-300", "group": True, "mention": True}
+    telegram.say("/remind every 1h mine", sender="1", **group)
+    model.script(
+        using_the_tool(action="cancel", job=1), using_the_tool(action="create", schedule="in 1h", text="x")
+    )
+    telegram.receive("cancel job 1 and remind me", sender="2", thread="58", **group)
+
+    assert "several threads" in telegram.say("hello", sender="1", **group)[-1]
+    assert [job["state"] for job in jobs.all()] == ["active"]
+
+
+def test_a_chat_can_still_stop_its_jobs_after_its_channel_has_changed(jobs, telegram, configure):
+    group = {"chat": "-300", "group": True, "mention": True}
+    telegram.say("/remind every 1h before", **group)
+    configure(channels=[{"slug": "telegram", "group_sessions": "per_member"}])
+    telegram.say("/remind every 1h private", sender="2", **group)
+
+    assert telegram.say("/jobs", thread="58", **group) == ["This chat has no jobs."]
+    assert "private" not in telegram.say("/jobs", **group)[0]
+    assert telegram.say("/jobs cancel 1", **group) == ["Job 1 “before”: cancelled"]
+
+
+def test_retry_does_not_make_a_job_twice(jobs, telegram, model):
+    create = using_the_tool(action="create", schedule="in 1h", text="x")
+    model.script(create, "Okay.", create, "Okay again.")
+    telegram.say("remind me")
+    assert (telegram.say("/retry")[-1], len(jobs.all())) == ("Okay again.", 1)
+
+
+def test_the_shortest_interval_holds_for_cron_too(jobs, settings):
+    settings.THROUGHLINE_MIN_JOB_SECONDS = 3600
+    statuses = [jobs.post(deliver="local", schedule=one).status_code for one in ("0,30 9 * * *", "@hourly")]
+    assert statuses == [400, 201]

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from cron_app import tasks
 from cron_app.models import Job, Run
+from sessions_app.models import Session
 from tests.fakes.model import Call, Refusal, Reply
 from tests.fakes.platform import BLOCKED
 from tests.support.clock import at
@@ -219,12 +220,52 @@ def test_pausing_resuming_and_cancelling_stay_visible(jobs, api, telegram):
     assert {api.post(f"{path}/{action}").status_code for action in ("run", "pause", "resume")} == {409}
 
 
-def test_a_job_cancelled_during_its_run_sends_nothing(jobs, api, telegram, workers):
+def test_a_job_cancelled_during_its_run_sends_nothing(jobs, api, telegram, workers, model):
     job = jobs.make(prompt="brief")
     api.post(f"/jobs/{job['id']}/run")
     api.request("DELETE", f"/jobs/{job['id']}")
     workers.run()
     assert (telegram.texts(), jobs.runs(job, "status")) == ([], [("skipped",)])
+    assert model.calls == []
+
+
+def test_a_paused_job_makes_no_further_attempt(jobs, api, telegram, agent, model):
+    agent.update(max_retries=0)
+    job = jobs.make(schedule="every 1h", prompt="brief")
+    model.script(Refusal(503, "busy"))
+    jobs.later(hours=1)
+    api.post(f"/jobs/{job['id']}/pause")
+    jobs.later(minutes=1)
+    assert (len(model.calls), jobs.runs(job, "status")) == (1, [("skipped",)])
+
+
+def test_a_run_whose_session_is_deleted_ends(jobs, api, telegram):
+    job = jobs.make(schedule="every 1h", prompt="brief")
+    api.post(f"/jobs/{job['id']}/run")
+    Session.objects.all().delete()
+    jobs.later(minutes=6)
+    jobs.later(hours=1)
+    assert jobs.runs(job, "status") == [("skipped",), ("succeeded",)]
+
+
+def test_a_one_off_job_waits_for_its_disabled_channel(jobs, telegram, configure):
+    job = jobs.make()
+    for enabled in (False, True):
+        configure(channels=[{"slug": "telegram", "enabled": enabled}])
+        jobs.later(hours=1)
+    assert (telegram.texts(), jobs.runs(job, "status", "late")) == (["stretch"], [("succeeded", True)])
+
+
+@pytest.mark.parametrize(
+    ("repeat", "change"), [(None, {"schedule": "in 30m", "repeat": 1}), (1, {"repeat": 2})], ids=str
+)
+def test_a_changed_job_gets_the_runs_that_it_asks_for(jobs, api, telegram, repeat, change):
+    job = jobs.make(schedule="every 1h", repeat=repeat)
+    jobs.later(hours=1)
+    assert api.request("PATCH", f"/jobs/{job['id']}", change).json()["state"] == "active"
+    jobs.later(hours=1)
+    jobs.later(hours=1)
+    assert (telegram.texts(), jobs.all()[0]["state"]) == (["stretch"] * 2, "finished")
 
 
 def tick_cost():
