@@ -77,14 +77,14 @@ def _is_addressed(message: IncomingMessage, command: TypedCommand | None) -> boo
 
 
 def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Address:
-    split = channel.group_sessions if message.chat_type == "group" else None
+    per_member = message.chat_type == "group" and channel.group_sessions == Channel.GroupSessions.PER_MEMBER
     return Address(
         agent.slug,
         channel.slug,
         message.chat_type,
         message.chat_id,
-        thread_id="" if split == Channel.GroupSessions.SHARED else message.thread_id,
-        member_id=message.sender_id if split == Channel.GroupSessions.PER_MEMBER else "",
+        thread_id=channel.session_thread(message.chat_type, message.thread_id),
+        member_id=message.sender_id if per_member else "",
     )
 
 

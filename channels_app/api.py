@@ -8,8 +8,8 @@ from channels_app.admit import admit
 from channels_app.configure import api_channel
 from channels_app.models.channel import API_SERVER
 from channels_app.platforms.base import IncomingMessage
+from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_agent
 from sessions_app.api.problems import Problem
 from sessions_app.api.results import turn_result
 from sessions_app.api.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
@@ -37,7 +37,9 @@ class Messages(TenantView):
         channel = api_channel(self.tenant)
         if not channel.enabled:
             raise Problem(409, "channel_disabled", f"The {API_SERVER} channel is disabled.")
-        agent = get_agent(body.get("agent") or (channel.agent.slug if channel.agent else DEFAULT_AGENT))
+        agent = require_agent(
+            self.tenant, body.get("agent") or (channel.agent.slug if channel.agent else DEFAULT_AGENT)
+        )
         message = IncomingMessage(
             dedupe_key=body["message_id"],
             chat_type=body["chat_type"],

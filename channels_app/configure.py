@@ -8,8 +8,9 @@ from rest_framework import serializers
 
 from channels_app.models import Channel
 from channels_app.models.channel import API_SERVER, platform_choices, validate_credentials
+from sessions_app.agents import require_agent
 from sessions_app.changes import Change, ChangeFields, assign, readable_secret
-from sessions_app.models import Agent, Tenant
+from sessions_app.models import Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.validation import Choice, ExternalIds, Flag, Word
 
@@ -48,7 +49,7 @@ def configure_channel(tenant: Tenant, data: Any) -> tuple[Channel, Change]:
             {"platform": f"{channel} is a {channel.platform} channel. Choose another slug."}
         )
     if "agent" in values or not (channel.agent_id or platform == API_SERVER):
-        values["agent"] = _agent(tenant, values.get("agent") or DEFAULT_AGENT)
+        values["agent"] = require_agent(tenant, values.get("agent") or DEFAULT_AGENT)
     if "credentials" in values or channel._state.adding:
         values["credentials"] = merged_credentials(channel, platform, values.get("credentials") or {})
     change = assign(channel, values)
@@ -70,10 +71,3 @@ def save_channel(channel: Channel) -> None:
     channel.bot_id, channel.bot_name, channel.bot_checked_at = "", "", None
     channel.menu_digest, channel.menu_tried_at = "", None
     channel.save()
-
-
-def _agent(tenant: Tenant, slug: str) -> Agent:
-    agent = Agent.objects.filter(tenant=tenant, slug=slug).first()
-    if agent is None:
-        raise ValidationError({"agent": f"There is no agent {slug!r}."})
-    return agent

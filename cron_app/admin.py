@@ -12,8 +12,9 @@ from cron_app import jobs
 from cron_app.models import Job, Run
 from cron_app.origins import Origin
 from cron_app.runs.firing import run_now
-from cron_app.schedules.wording import in_words, local_time
+from cron_app.schedules.wording import in_words
 from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin, TenantOwnedForm
+from sessions_app.clock import local_time
 from sessions_app.errors import WrongState
 from sessions_app.validation import flatten_errors
 

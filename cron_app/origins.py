@@ -12,6 +12,7 @@ from channels_app.configure import api_channel
 from channels_app.models import Channel
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.address import Address, key_digest, parse_dm_key
+from sessions_app.agents import require_agent
 from sessions_app.chats import lock_or_create_chat
 from sessions_app.models import Agent, Chat, InboundMessage, Session, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
@@ -114,24 +115,19 @@ def _from_fields(tenant: Tenant, fields: Mapping[str, Any]) -> Origin:
     if len(types) > 1:
         raise ValidationError({"origin": "A direct chat and a group have this id. Send chat_type."})
     chat_type, thread_id = types.pop() if types else "dm", fields["thread_id"]
-    is_group = chat_type == "group"
-    spans_threads = is_group and channel.group_sessions == Channel.GroupSessions.SHARED
     address = Address(
         agent.slug,
         channel.slug,
         chat_type,
         fields["chat_id"],
-        thread_id="" if spans_threads else thread_id,
-        member_id=fields["member_id"] if is_group else "",
+        thread_id=channel.session_thread(chat_type, thread_id),
+        member_id=fields["member_id"] if chat_type == "group" else "",
     )
     return Origin(lock_or_create_chat(agent, address, channel.platform), thread_id)
 
 
 def _agent(tenant: Tenant, slug: str, field: str) -> Agent:
-    agent = Agent.objects.filter(tenant=tenant, slug=slug).first()
-    if agent is None:
-        raise ValidationError({field: f"There is no agent {slug[:80]!r}. {SEND_ORIGIN}"})
-    return agent
+    return require_agent(tenant, slug, field=field, advice=SEND_ORIGIN)
 
 
 def _channels(tenant: Tenant) -> list[Channel]:

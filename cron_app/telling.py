@@ -4,7 +4,8 @@ from django.utils.translation import gettext as _
 
 from channels_app.deliveries.outbox import ChannelOutbox
 from cron_app.models import Job
-from cron_app.schedules.wording import in_words, local_time
+from cron_app.schedules.wording import in_words
+from sessions_app.clock import local_time
 from sessions_app.outbox import Kind
 
 

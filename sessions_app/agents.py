@@ -1,16 +1,26 @@
-"""An agent's health."""
+"""Finding an agent, and keeping track of its health."""
 
 import logging
 
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 
 from sessions_app.backends.base import BackendError, Failure, Usage
-from sessions_app.models import Agent
+from sessions_app.models import Agent, Tenant
 
 logger = logging.getLogger(__name__)
 
 _SMALLEST_TELLING_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
 _NEEDS_STAFF = (Failure.BAD_KEY, Failure.NO_BALANCE, Failure.PRIVATE_ADDRESS)
+
+
+def require_agent(tenant: Tenant, slug: str, *, field: str = "agent", advice: str = "") -> Agent:
+    """For a slug from outside. If there is no such agent, the error names `field`."""
+    agent = Agent.objects.filter(tenant=tenant, slug=slug).first()
+    if agent is None:
+        raise ValidationError({field: f"There is no agent {slug[:80]!r}. {advice}".rstrip()})
+    agent.tenant = tenant
+    return agent
 
 
 def record_health(agent: Agent, error: BackendError | None) -> None:

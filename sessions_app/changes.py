@@ -35,9 +35,8 @@ def assign(row: models.Model, values: Mapping[str, Any]) -> Change:
     change = Change.UNCHANGED
     for name, value in values.items():
         if isinstance(getattr(type(row), name), Secret):
-            is_same = (readable_secret(row, name) or None) == (value or None) and not _is_unreadable(
-                row, name
-            )
+            stored = readable_secret(row, name)
+            is_same = stored is not None and (stored or None) == (value or None)
         else:
             if value is None:
                 value = row._meta.get_field(name).get_default()  # type: ignore[union-attr]
@@ -50,12 +49,7 @@ def assign(row: models.Model, values: Mapping[str, Any]) -> Change:
 
 def readable_secret(row: models.Model, name: str) -> Any:
     """None if its key is lost, so that it can still be replaced."""
-    return None if _is_unreadable(row, name) else getattr(row, name)
-
-
-def _is_unreadable(row: models.Model, name: str) -> bool:
     try:
-        getattr(row, name)
+        return getattr(row, name)
     except UnreadableSecret:
-        return True
-    return False
+        return None

@@ -40,6 +40,11 @@ def next_daily(after: datetime, at: time, zone: ZoneInfo) -> datetime:
     return moment
 
 
+def local_time(moment: datetime, zone: str) -> str:
+    """As a person is told the time."""
+    return f"{moment.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M} {zone}"
+
+
 def local_stamp(moment: datetime, zone: str) -> str:
     """As a model is told the time."""
     return f"{moment.astimezone(ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}"

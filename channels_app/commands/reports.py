@@ -1,12 +1,11 @@
 """Commands that only tell."""
 
-from zoneinfo import ZoneInfo
-
 from django.db.models import F, Sum
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Invocation, command, descriptions
+from sessions_app.clock import local_time
 from sessions_app.context.store import load_context
 from sessions_app.models import Session
 from sessions_app.models.usage import TOKEN_COUNTS
@@ -70,7 +69,7 @@ def _reset_line(session: Session, policy: Policy) -> str:
     deadline = next_reset(policy, session.clocks)
     if deadline is None:
         return _("Resets: never by itself")
-    when = {"time": f"{deadline.at.astimezone(ZoneInfo(policy.timezone)):%Y-%m-%d %H:%M} {policy.timezone}"}
+    when = {"time": local_time(deadline.at, policy.timezone)}
     if deadline.reason == "idle":
         return _("Resets: %(time)s, if you write nothing until then") % when
     return _("Resets: %(time)s, at the daily reset") % when

@@ -91,6 +91,10 @@ class Channel(TenantOwned):
         kind = ADAPTERS[self.platform]
         return kind(Account(self.pk, (self.api_base or kind.default_api_base).rstrip("/"), self.credentials))
 
+    def session_thread(self, chat_type: str, thread_id: str) -> str:
+        """The thread part of a chat's address: none where one session spans a group's threads."""
+        return "" if chat_type == "group" and self.group_sessions == self.GroupSessions.SHARED else thread_id
+
     def lets_control(self, chat: Chat, user_id: str) -> bool:
         return not chat.is_shared or self.group_control == self.GroupControl.ANYONE or user_id in self.admins
 

@@ -8,10 +8,10 @@ from cron_app.api.serializers import JobChange, JobSerializer, NewJob, RunSerial
 from cron_app.models import Job
 from cron_app.origins import SEND_ORIGIN, resolve_origin
 from cron_app.runs.firing import run_now
+from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_agent
+from sessions_app.api.lookups import get_or_404
 from sessions_app.api.paging import PageQuery, page
-from sessions_app.api.problems import not_found
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.validation import Choice
 
@@ -21,10 +21,7 @@ class JobQuery(PageQuery):
 
 
 def _get_job(job_id: str) -> Job:
-    job = Job.objects.filter(pk=job_id).first()
-    if job is None:
-        raise not_found("job")
-    return job
+    return get_or_404(Job.objects.all(), job_id)
 
 
 def _actor(request: Request) -> str:
@@ -42,7 +39,7 @@ class Jobs(TenantView):
         with transaction.atomic():
             origin = resolve_origin(self.tenant, body)
             if origin is None:
-                job.agent = get_agent(body.get("agent", DEFAULT_AGENT))
+                job.agent = require_agent(self.tenant, body.get("agent", DEFAULT_AGENT))
             return Response(JobSerializer(jobs.create_job(job, body, origin)).data, status=201)
 
 

@@ -11,8 +11,8 @@ from cron_app.jobs import lock_job, require_not_cancelled, stop
 from cron_app.models import Job, Run
 from cron_app.runs.attempts import start_attempt
 from cron_app.runs.outcomes import end_run, succeed
-from cron_app.schedules.wording import local_time
 from cron_app.telling import tell_chat
+from sessions_app.clock import local_time
 from sessions_app.errors import WrongState
 
 SCHEDULE = "schedule"

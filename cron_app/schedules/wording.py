@@ -1,8 +1,7 @@
 """A schedule in words, in the active language."""
 
 import re
-from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import timedelta
 
 from cronsim import CronSim
 from django.utils import timezone, translation
@@ -21,10 +20,6 @@ def in_words(schedule: Schedule) -> str:
         )
         return _("every %(span)s") % {"span": span}
     return _cron_in_words(schedule.cron) if schedule.cron else _("once")
-
-
-def local_time(moment: datetime, zone: str) -> str:
-    return f"{moment.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M} {zone}"
 
 
 def _cron_in_words(cron: str) -> str:

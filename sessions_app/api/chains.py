@@ -8,8 +8,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app import history
+from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_agent, get_session
+from sessions_app.api.lookups import get_session
 from sessions_app.api.results import turn_result
 from sessions_app.api.serializers import ChainMemberSerializer, MessageSerializer, SessionSerializer
 from sessions_app.api.sessions import SessionList
@@ -52,7 +53,9 @@ class Sessions(SessionList):
         body, parent = NewSession.read(self.json_body()), None
         if "spawned_by" in body and not (parent := Session.objects.filter(pk=body["spawned_by"]).first()):
             raise serializers.ValidationError({"spawned_by": "No such session."})
-        turn = start_session(get_agent(body["agent"]), body["query"], _overrides(body), spawned_by=parent)
+        turn = start_session(
+            require_agent(self.tenant, body["agent"]), body["query"], _overrides(body), spawned_by=parent
+        )
         return _launched(request, turn, wait=body["wait"])
 
 

@@ -4,8 +4,8 @@ from rest_framework.response import Response
 
 from sessions_app.address import key_digest
 from sessions_app.api.base import TenantView
+from sessions_app.api.lookups import get_or_404
 from sessions_app.api.paging import PageQuery, page
-from sessions_app.api.problems import not_found
 from sessions_app.api.serializers import OriginSerializer, TextOrNull
 from sessions_app.models import Chat
 from sessions_app.validation import StrictSerializer, TimeZone
@@ -37,9 +37,7 @@ class ChatList(TenantView):
 
 class ChatDetail(TenantView):
     def patch(self, request: Request, chat_id: str) -> Response:
-        chat = Chat.objects.filter(pk=chat_id).first()
-        if chat is None:
-            raise not_found("chat")
+        chat = get_or_404(Chat.objects.all(), chat_id)
         if "timezone" in (body := ChatChange.read(self.json_body())):
             chat.update(timezone=body["timezone"] or "")
         return Response(ChatSerializer(chat).data)

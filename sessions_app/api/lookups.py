@@ -1,21 +1,19 @@
 """Rows that a request names. Another tenant's are missing, since the managers are scoped."""
 
-from rest_framework import serializers
+from django.db.models import QuerySet
 
 from sessions_app.api.problems import not_found
 from sessions_app.api.serializers import SESSION_RELATIONS
-from sessions_app.models import Agent, Session
+from sessions_app.models import Session
+from sessions_app.models.base import Row
+
+
+def get_or_404(rows: QuerySet[Row], row_id: str) -> Row:
+    row = rows.filter(pk=row_id).first()
+    if row is None:
+        raise not_found(str(rows.model._meta.verbose_name))
+    return row
 
 
 def get_session(session_id: str) -> Session:
-    session = Session.objects.select_related(*SESSION_RELATIONS).filter(pk=session_id).first()
-    if session is None:
-        raise not_found("session")
-    return session
-
-
-def get_agent(slug: str) -> Agent:
-    agent = Agent.objects.select_related("tenant").filter(slug=slug).first()
-    if agent is None:
-        raise serializers.ValidationError({"agent": f"There is no agent {slug[:80]!r}."})
-    return agent
+    return get_or_404(Session.objects.select_related(*SESSION_RELATIONS), session_id)

@@ -71,11 +71,10 @@ class Step:
         if lighter := self._without_bulk():
             yield lighter
         context = self._context
-        if (
-            self._kind.summarises
-            and (summarised := try_compacted(self._run, context) or context) is not context
-        ):
-            yield Remedy(context := summarised)
+        summarised = try_compacted(self._run, context) if self._kind.summarises else None
+        if summarised and summarised is not context:
+            context = summarised
+            yield Remedy(context)
         for smaller in cuts.after_overflow(context, all_or_nothing=self._kind.self_contained):
             if not needs_last_answer or any(exchange.is_answered for exchange in smaller.earlier):
                 yield Remedy(smaller, too_long_notice())

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cron_app.schedules.reading import BadSchedule, read_schedule
-from cron_app.schedules.wording import in_words, local_time
+from cron_app.schedules.wording import in_words
+from sessions_app.clock import local_time
 from tests.support.clock import at
 
 ZONE = "Asia/Kolkata"
