@@ -37,7 +37,7 @@ class ChannelFetcher:
             return known
         try:
             with _calling(chat) as adapter:
-                text = adapter.read_quoted(message_id)
+                text = adapter.read_quoted(message_id).text
         except PlatformError as error:
             logger.warning("Could not read the quote %s: %s", attachment.pk, error)
             text = ""

@@ -104,6 +104,8 @@ class WebhookRequest:
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file. Kind `other` is whatever cannot be read, and its `name` tells the sender what that was."""
+
     kind: Literal["image", "file", "voice", "video", "other"]
     ref: str
     # These are what the platform claims, where it does.
@@ -117,11 +119,15 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Quote:
-    """The message that another replies to. A platform gives its text, its id, or both."""
+    """Another message, which this one replies to or forwards.
+
+    If it has an id and neither text nor attachments, the turn's worker asks `read_quoted` for them.
+    """
 
     text: str = ""
     message_id: str = ""
     sender_name: str = ""
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -130,7 +136,7 @@ class IncomingMessage:
     chat_type: Literal["dm", "group"]
     chat_id: str
     sender_id: str
-    text: str  # without this bot's mentions; other mentions read "@Name"
+    text: str  # the sender's own words, without this bot's mentions; other mentions read "@Name"
     message_id: str = ""  # what a reply refers to
     thread_id: str = ""
     sender_name: str = ""
@@ -141,10 +147,16 @@ class IncomingMessage:
     other_mentions: tuple[str, ...] = ()  # their names, without "@"
     attachments: tuple[Attachment, ...] = ()
     quote: Quote | None = None
+    forwards: tuple[Quote, ...] = ()  # other people's words, so never a command and never a mention
+    album_id: str = ""  # shared by messages that were sent as one, and are answered as one
+    is_edit: bool = False  # it is the new content of `message_id`, with a `dedupe_key` of its own
+    unnamed_ids: tuple[str, ...] = ()  # users who read "@<id>" in the texts, for `name_of` to look up
     # Perhaps typed in a direct chat with someone else, so it belongs in the sender's own with the bot.
     typed_anywhere: bool = False
     # What sending to this chat will need. It is stored encrypted, each name with its newest value.
     route: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # The same, for replies to this message alone.
+    reply_route: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -231,6 +243,7 @@ class Adapter(ABC):
     has_command_menu: ClassVar[bool] = False
     bans_wrong_secrets: ClassVar[bool] = False  # by the address, which all tenants share
     sets_own_webhook: ClassVar[bool] = False
+    looks_up_names: ClassVar[bool] = False  # its events lack people's names, and `name_of` finds them
     acknowledgement: ClassVar[Handshake] = Handshake(b"{}")
     # What a command starts with outside threads, where the platform keeps "/" for itself.
     command_prefix: ClassVar[str] = "/"
@@ -284,9 +297,14 @@ class Adapter(ABC):
         """An image's or a file's content. Raises `PlatformError`, which may be `TooLarge`."""
         raise PlatformError("This platform gives no files.")
 
-    def read_quoted(self, message_id: str) -> str:
-        """The text of a message that was quoted by its id alone. Raises `PlatformError`."""
-        return ""
+    def read_quoted(self, message_id: str) -> Quote:
+        """A message that was quoted or forwarded by its id alone. Raises `PlatformError`."""
+        return Quote()
+
+    def name_of(self, user_id: str, chat_id: str) -> str:
+        """Only for a platform that `looks_up_names`. Empty if this user's name is not to be had.
+        Raises `PlatformError` if nobody's is, as when the app lacks the scope."""
+        raise NotImplementedError
 
     def set_command_menu(self, descriptions: Mapping[str, str]) -> None:
         """Only for a platform that `has_command_menu`. Raises `PlatformError`."""

@@ -153,6 +153,8 @@ class Completion:
     claude_session_id: str = ""
     jobs: Sequence[Any] = ()  # to create, as the tenant's own agent wrote them
     cut_off: bool = False  # by the limit on output
+    # What the agent went without so that the provider would answer, in sentences for staff.
+    concessions: Sequence[str] = ()
     # The conversation's own requests that were answered, oldest first. `complete` fills in a single one.
     calls: Sequence[ModelCall] = ()
     idle_compaction_off: bool = False  # Claude Code was launched so
@@ -179,13 +181,20 @@ class BackendError(Exception):
     """A failed call. `detail` holds no secret, and `usage` is what was spent before it failed."""
 
     def __init__(
-        self, failure: Failure, detail: str, *, usage: Usage | None = None, retry_after: float | None = None
+        self,
+        failure: Failure,
+        detail: str,
+        *,
+        usage: Usage | None = None,
+        retry_after: float | None = None,
+        is_rate_limit: bool = False,
     ) -> None:
         super().__init__(detail)
         self.failure = failure
         self.detail = detail
         self.usage = usage or Usage()
         self.retry_after = retry_after
+        self.is_rate_limit = is_rate_limit  # it is `UNAVAILABLE`, and waiting will help
 
 
 class Backend(Protocol):

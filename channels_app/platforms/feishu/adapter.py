@@ -16,6 +16,7 @@ from channels_app.platforms.base import (
     OutgoingMessage,
     Pace,
     PlatformError,
+    Quote,
     SendResult,
     WebhookRequest,
 )
@@ -113,8 +114,9 @@ class FeishuAdapter(Adapter):
         path = f"/im/v1/messages/{message_id}/resources/{path_segment(attachment.ref)}?type={kind}"
         return FeishuApi(self.account, transport.DOWNLOAD_TIMEOUT_SECONDS).download(path, max_bytes)
 
-    def read_quoted(self, message_id: str) -> str:
-        return quotes.fetch_text(FeishuApi(self.account, transport.CHECK_TIMEOUT_SECONDS), message_id)
+    def read_quoted(self, message_id: str) -> Quote:
+        api = FeishuApi(self.account, transport.CHECK_TIMEOUT_SECONDS)
+        return Quote(quotes.fetch_text(api, message_id))
 
 
 def _bot_info(api: FeishuApi) -> Bot:

@@ -162,7 +162,7 @@ def test_names_quotes_and_contents_cannot_forge_a_label(arrive, downloads, model
 def test_a_quoted_id_is_looked_up_in_this_chat_alone_before_the_platform(
     arrive, telegram, model, monkeypatch
 ):
-    monkeypatch.setattr(TelegramAdapter, "read_quoted", lambda adapter, id: "" if id == "8" else "asked for")
+    monkeypatch.setattr(TelegramAdapter, "read_quoted", lambda _, id: Quote("" if id == "8" else "asked for"))
     telegram.say("mine", id="7")
     answer_id = Chat.objects.get().deliveries.get().external_id
     telegram.say("another chat's", id="8", chat="200", sender="200")

@@ -50,12 +50,12 @@ def test_a_missing_resource_gives_feishus_code(feishu):
 def test_a_quote_is_fetched_with_every_mention_by_name(feishu):
     quote = read(feishu, feishu.quoting_message("Why?", "@Desk Bot ask @Wen")).quote
     assert quote.text == ""
-    assert adapter_for(feishu).read_quoted(quote.message_id) == "@Desk Bot ask @Wen"
+    assert adapter_for(feishu).read_quoted(quote.message_id).text == "@Desk Bot ask @Wen"
 
 
 def test_the_bots_own_post_can_be_read_back(feishu):
     adapter = adapter_for(feishu)
-    assert adapter.read_quoted(adapter.send(outgoing("**Yes**", formatted=True)).message_id) == "**Yes**"
+    assert adapter.read_quoted(adapter.send(outgoing("**Yes**", formatted=True)).message_id).text == "**Yes**"
 
 
 def test_in_a_topic_only_a_parent_other_than_its_first_message_is_a_quote(feishu):
@@ -66,7 +66,7 @@ def test_in_a_topic_only_a_parent_other_than_its_first_message_is_a_quote(feishu
 
 
 def test_a_quoted_image_has_no_text(feishu):
-    assert adapter_for(feishu).read_quoted(id_of(feishu.media_message("image"))) == ""
+    assert adapter_for(feishu).read_quoted(id_of(feishu.media_message("image"))).text == ""
 
 
 def test_a_quote_that_is_recalled_or_unreadable_is_a_platform_error(feishu):
