@@ -33,6 +33,8 @@ def choose_model(
     asker.say("It answers.")
     if listing.names and server.model not in listing.names:  # an alias, or a server that takes any name
         asker.warn(f"But the server does not list that name. It has: {some_of(listing.names)}.")
+    if server.model in listing.retiring:
+        asker.warn("But its vendor is retiring that model. Choose another with --model before it ends.")
     return server
 
 
@@ -97,7 +99,7 @@ def _model(server: ModelSettings, listing: Listing, asker: Asker) -> str:
         raise CommandError(key_refused(server))
     if len(listing.names) == 1:
         return listing.names[0]
-    if (vendor := vendor_of(server.api_key)) and (usual := vendor.usual_among(listing.names)):
+    if (vendor := vendor_of(server.api_key)) and (usual := vendor.usual_among(listing.lasting)):
         return usual
     known = f"The server has: {some_of(listing.names)}" if listing.names else "The server lists no models"
     return asker.ask(f"{known}.\nModel", flag=f"--model. {known}")

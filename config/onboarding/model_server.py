@@ -1,7 +1,7 @@
 """Trying a model's server before anything about it is stored."""
 
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from django.core.management import CommandError
 
@@ -24,15 +24,22 @@ class Listing:
     status: int
     names: list[str]  # the newest first; empty if the server does not tell
     refuses_key: bool
+    retiring: frozenset[str] = field(default_factory=frozenset)  # their vendor has announced their end
+
+    @property
+    def lasting(self) -> list[str]:
+        return [name for name in self.names if name not in self.retiring]
 
 
 def list_models(server: ModelSettings) -> Listing:
-    url, headers = server.base_url, {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {}
+    url = f"{server.base_url}/models"
+    headers = {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {}
     if server.backend == "anthropic":
-        url, headers["anthropic-version"] = f"{url.removesuffix('/v1')}/v1", "2023-06-01"
+        url = f"{server.base_url.removesuffix('/v1')}/v1/models?limit=1000"  # or it lists only 20
+        headers["anthropic-version"] = "2023-06-01"
     transport = Transport(CHECK_TIMEOUT_SECONDS, [server.api_key])
     try:
-        reply = transport.call("GET", f"{url}/models", headers=headers, max_bytes=_MAX_LIST_BYTES)
+        reply = transport.call("GET", url, headers=headers, max_bytes=_MAX_LIST_BYTES)
     except CallFailed as failure:
         raise CommandError(
             f"Cannot reach the model's server at {server.base_url} ({failure}). "
@@ -41,7 +48,13 @@ def list_models(server: ModelSettings) -> Listing:
     models = sorted(dig(reply.body, list, "data") or [], key=lambda one: -(dig(one, int, "created") or 0))
     names = [name for one in models if (name := dig(one, str, "id"))]
     refusal = classify(reply.status, reply.content.decode(errors="replace")) if reply.status >= 400 else None
-    return Listing(reply.status, names, refusal is Failure.BAD_KEY)
+    retiring = frozenset(dig(one, str, "id") or "" for one in models if _is_retiring(one))
+    return Listing(reply.status, names, refusal is Failure.BAD_KEY, retiring)
+
+
+def _is_retiring(model: object) -> bool:
+    """OpenAI gives a `shutdown_date`, and Anthropic a `lifecycle`."""
+    return bool(dig(model, str, "shutdown_date")) or dig(model, str, "lifecycle") in ("deprecated", "retired")
 
 
 def try_model(server: ModelSettings, listing: Listing, trials: Trials) -> None:

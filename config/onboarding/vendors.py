@@ -20,10 +20,15 @@ class Vendor:
 # Only forms that one vendor alone uses. Many have a bare "sk-", and a guess would hand the key to a stranger.
 VENDORS = [
     Vendor(r"sk-ant-", "anthropic", "https://api.anthropic.com", r"claude-sonnet-.*"),
-    Vendor(r"sk-(proj|svcacct)-", "openai", "https://api.openai.com/v1", r"gpt-[\d.]+o?-mini"),
+    Vendor(
+        r"sk-(proj-|svcacct-|\w{20}T3BlbkFJ)",  # older keys have "OpenAI" in base64 in their middle
+        "openai",
+        "https://api.openai.com/v1",
+        r"gpt-[\d.]+o?-(luna|mini)",  # Luna took the place of mini
+    ),
     Vendor(r"sk-or-", "openai", "https://openrouter.ai/api/v1", r"openrouter/auto"),
     Vendor(
-        r"AIza",
+        r"AIza|AQ\.",
         "openai",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         r"(models/)?gemini-flash-latest",

@@ -116,7 +116,8 @@ def test_a_machine_without_a_named_time_zone_gets_utc_and_is_told(init, monkeypa
 
 def test_a_vendors_key_is_all_that_its_model_needs(init, monkeypatch):
     with FakeAnthropic() as claude:
-        claude.models = ["claude-opus-9", "claude-sonnet-9", "claude-sonnet-8"]
+        claude.models = ["claude-opus-9", "claude-sonnet-10", "claude-sonnet-9", "claude-sonnet-8"]
+        claude.model_details = {"claude-sonnet-10": {"lifecycle": "deprecated"}}
         monkeypatch.setattr(
             vendors, "VENDORS", [replace(one, base_url=claude.url) for one in vendors.VENDORS]
         )
@@ -124,6 +125,54 @@ def test_a_vendors_key_is_all_that_its_model_needs(init, monkeypatch):
         assert init(model_key=claude.api_key, base_url=None).code == 0
 
     assert Agent.objects.values_list("backend", "model").get() == ("anthropic", "claude-sonnet-9")
+
+
+@pytest.fixture
+def at_every_vendor(model, monkeypatch):
+    """The fake model's server stands in for them all."""
+    monkeypatch.setattr(
+        vendors, "VENDORS", [replace(one, base_url=model.base_url) for one in vendors.VENDORS]
+    )
+
+
+@pytest.mark.parametrize(
+    ("key", "usual"),
+    [
+        ("AQ.Ab8-invented_key", "models/gemini-flash-latest"),
+        ("AIzaSy-invented_key", "models/gemini-flash-latest"),
+        ("sk-proj-invented", "gpt-6-luna"),
+        (f"sk-{'a' * 20}T3BlbkFJ{'b' * 20}", "gpt-6-luna"),
+        ("sk-or-v1-invented", "openrouter/auto"),
+    ],
+)
+def test_the_form_of_a_key_tells_its_vendor(init, model, at_every_vendor, key, usual):
+    model.api_key = key
+    model.models = [
+        "gpt-6-sol",
+        "gpt-6-luna",
+        "gpt-5.4-mini",
+        "models/gemini-flash-latest",
+        "openrouter/auto",
+    ]
+
+    assert init(model_key=key, base_url=None).code == 0
+    assert Agent.objects.get().model == usual
+
+
+def test_a_model_with_a_shutdown_date_is_taken_only_by_name(init, model, at_every_vendor):
+    model.api_key, model.models = "sk-proj-invented", ["gpt-5-mini", "gpt-6-sol"]
+    model.model_details = {
+        "gpt-5-mini": {"created": 2, "shutdown_date": "2099-12-10"},
+        "gpt-4.1-mini": {"created": 1, "shutdown_date": None},
+    }
+    flags = {"model_key": model.api_key, "base_url": None}
+    assert "Give --model" in init(**flags).err
+
+    model.models.append("gpt-4.1-mini")
+    assert (init(**flags).err, Agent.objects.get().model) == ("", "gpt-4.1-mini")
+
+    assert "retiring that model" in init(**flags, model="gpt-5-mini").err
+    assert Agent.objects.get().model == "gpt-5-mini"
 
 
 def test_a_local_server_needs_no_key_and_gets_none_from_the_environment(init, model, monkeypatch):

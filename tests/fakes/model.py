@@ -97,6 +97,7 @@ class FakeModel(FakeServer):
         self.api_key = api_key
         self.calls = []
         self.models = None  # names, to list them and to refuse any other
+        self.model_details = {}  # by name, its other fields in the list
         self.respond = lambda body: None
         self._call_numbers = count(1)
         self._steps = deque()
@@ -116,7 +117,8 @@ class FakeModel(FakeServer):
             expected = f"Bearer {self.api_key}" if self.api_key else None
             require(sent == expected, f"Incorrect API key provided: {sent}", 401)
             if is_listing:
-                return Response({"data": [{"id": name} for name in self.models]})
+                listed = [{"id": name, **self.model_details.get(name, {})} for name in self.models]
+                return Response({"data": listed})
             body = self.read_body(request)
             self.validate(request, body)
         except Refused as refused:
