@@ -1,4 +1,8 @@
-"""Django's PostgreSQL back end, with a cheaper health check, quick failure in an outage and fewer indexes."""
+"""Django's PostgreSQL back end, with a cheaper health check, quick failure in an outage and fewer indexes.
+
+A pooler such as PgBouncer may give each transaction another server session, so behind one nothing is kept in
+a session: no setting, prepared statement or cursor. The pooler itself carries the time zone over.
+"""
 
 import re
 import select
@@ -11,7 +15,7 @@ from psycopg.pq import Format
 from config.gated_connection import Gated
 
 # A frozen process would otherwise keep its row locks, and with them whole chats, for ever.
-_LONGEST_SILENCE_IN_TRANSACTION = "10s"
+_SILENCE_SETTING, _LONGEST_SILENCE = "idle_in_transaction_session_timeout", "10s"
 _PREPARED_STATEMENTS = 300
 _WAIT_SECONDS, _WAIT_IN_OUTAGE_SECONDS = 10, 0.1  # for a connection from the pool
 _TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
@@ -22,6 +26,15 @@ def _stop_waiting(pool: Any) -> None:
     has our other connections, which are worth waiting for."""
     if pool.get_stats()["pool_size"] <= 1:
         pool.timeout = _WAIT_IN_OUTAGE_SECONDS
+
+
+def _limit_silence_if_direct(connection: Any) -> bool:
+    """Whether the session is ours alone. A pooler makes up the process id that it gives at login."""
+    found = connection.execute(
+        "SELECT set_config(%s, %s, false) WHERE pg_backend_pid() = %s",
+        [_SILENCE_SETTING, _LONGEST_SILENCE, connection.info.backend_pid],
+    )
+    return bool(found.rowcount)
 
 
 class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
@@ -64,6 +77,18 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
         self.ensure_connection()
         return self._prepare_cursor(self.connection.statement_cursor)  # type: ignore[attr-defined]
 
+    def chunked_cursor(self) -> Any:
+        self.ensure_connection()
+        if self.connection.is_direct or self.in_atomic_block:
+            return super().chunked_cursor()
+        return self.cursor()
+
+    def _set_autocommit(self, autocommit: bool) -> None:
+        super()._set_autocommit(autocommit)  # type: ignore[misc]
+        if not (autocommit or self.connection.is_direct):
+            with self.wrap_database_errors:
+                self.connection.execute(f"SET LOCAL {_SILENCE_SETTING} = '{_LONGEST_SILENCE}'")
+
     def _configure_connection(self, connection: Any) -> Any:
         if self.pool:
             self.pool.timeout = _WAIT_SECONDS
@@ -72,6 +97,8 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
         loader: Any = psycopg.adapters.get_loader(_TIMESTAMPTZ, Format.TEXT)
         cursor.adapters.register_loader("timestamptz", loader)
         connection.prepared_max = _PREPARED_STATEMENTS
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{_LONGEST_SILENCE_IN_TRANSACTION}'")
+        connection.is_direct = _limit_silence_if_direct(connection)
+        if not connection.is_direct:
+            connection.prepare_threshold = None
         super()._configure_connection(connection)  # type: ignore[misc]
         return True
