@@ -4,7 +4,7 @@ from typing import Any
 
 from channels_app.platforms.base import Account, SendResult, TooLarge
 from channels_app.platforms.feishu import errors
-from channels_app.platforms.outcomes import CallFailed, outcome_of_status, wait_seconds
+from channels_app.platforms.outcomes import CallFailed, wait_seconds
 from channels_app.platforms.payload import dig
 from channels_app.platforms.tokens import AccessTokens
 from channels_app.platforms.transport import Reply, Transport
@@ -69,8 +69,10 @@ class FeishuApi:
     def _failure(self, reply: Reply) -> CallFailed:
         code = dig(reply.body, int, "code")
         reason = dig(reply.body, str, "msg") or "the response is not from the open platform"
+        if code in errors.ADVICE:
+            reason = f"{reason.rstrip('.')}. {errors.ADVICE[code]}"
         result = SendResult(
-            errors.OUTCOMES.get(code or 0) or outcome_of_status(reply.status, from_platform=code is not None),
+            errors.outcome_of(code, reply.status),
             self._transport.safe(f"Feishu answered {code or reply.status}: {reason}"),
             retry_after=wait_seconds(
                 reply.headers.get("x-ogw-ratelimit-reset"), reply.headers.get("Retry-After")

@@ -1,51 +1,85 @@
-"""What Feishu's error codes mean."""
+"""What Feishu's error codes mean, by its manual's common codes and those of the send and reply calls."""
 
 from channels_app.platforms.base import Outcome
+from channels_app.platforms.outcomes import outcome_of_status
 
-INVALID_TOKEN = frozenset({99991661, 99991663, 99991664, 99991665, 99991668})
+INVALID_TOKEN = frozenset({4001, 20005, 99991661, 99991663, 99991664, 99991665, 99991668, 99991671, 99991677})
 
 FILE_TOO_LARGE = 234037
 
 # The chat itself may still take the message.
 CANNOT_REPLY = frozenset(
     {
+        10020,  # no such message
+        18113,  # no such topic
         230011,  # the message was recalled
         230019,  # the topic is gone
         230050,  # the bot cannot see the message
         230054,  # this type of message takes no reply
         230071,  # the group has no topics
         230072,  # a bundle of messages takes no topic
+        230110,  # the message was deleted
         230111,  # the message is about to destroy itself
         231003,  # the message was deleted
         99992354,  # no such message
     }
 )
 
-OUTCOMES = {
-    **dict.fromkeys(INVALID_TOKEN, Outcome.BAD_CREDENTIALS),
-    10003: Outcome.BAD_CREDENTIALS,  # no such app
-    10014: Outcome.BAD_CREDENTIALS,  # wrong secret, or the app is off
-    10015: Outcome.BAD_CREDENTIALS,  # wrong secret
-    1000040344: Outcome.BAD_CREDENTIALS,  # the socket's endpoint was given no id or no secret
-    1000040345: Outcome.BAD_CREDENTIALS,  # or wrong ones
-    1000040343: Outcome.RETRY,  # an internal error of the socket's endpoint
-    1000040350: Outcome.RETRY,  # the app has too many sockets open
-    230020: Outcome.RETRY,  # the chat's rate limit
-    99991400: Outcome.RETRY,  # the API's rate limit
-    230049: Outcome.UNKNOWN,  # an earlier attempt is still being sent
-    230025: Outcome.MARKUP_REFUSED,  # too large; plain text has five times the room
-    230099: Outcome.MARKUP_REFUSED,  # the content cannot be rendered
-    230002: Outcome.REFUSED,  # the bot is not in the group
-    230006: Outcome.REFUSED,  # the app has no bot feature
-    230013: Outcome.REFUSED,  # the user is outside the app's audience
-    230022: Outcome.REFUSED,  # sensitive content
-    230027: Outcome.REFUSED,  # a permission is missing
-    230028: Outcome.REFUSED,  # failed the data-leak check
-    230029: Outcome.REFUSED,  # the user has left the company
-    230035: Outcome.REFUSED,  # muted or blocked
-    230038: Outcome.REFUSED,  # a direct chat with another company
-    230053: Outcome.REFUSED,  # the user stopped the bot
-    232009: Outcome.REFUSED,  # the group was dissolved
-    99991403: Outcome.REFUSED,  # the month's quota is spent
-    99991672: Outcome.REFUSED,  # a scope is missing
+_CODES = {
+    # The app can send to no chat until someone puts it right, so its messages are held.
+    Outcome.BAD_CREDENTIALS: (
+        *INVALID_TOKEN,
+        *(10003, 10005, 10015, 11209, 99991543),  # a wrong id or secret
+        *(1000040344, 1000040345),  # the same, at the socket's endpoint
+        *(10014, 11207, 11210, 20009, 99991662, 99991673),  # the app is off or not installed
+        *(11205, 11240, 11249, 230006, 1000007),  # it has no bot feature
+        *(11223, 99991672, 99991676),  # it lacks the scope
+        99991401,  # our address is not on its allowlist
+        99991403,  # the month's quota is spent
+    ),
+    Outcome.RETRY: (
+        *(11232, 11233, 11247, 190005, 230020, 232019, 1000004, 1000005, 99991400),  # rate limits
+        *(1500, 1503, 1551, 1557, 1642, 1663, 1665, 1668, 2200, 4006, 5000),  # internal errors
+        *(10101, 10105, 10500, 1000003, 99991644, 1000040343),  # more of them
+        *(10012, 10013),  # no token could be issued
+        1000040350,  # the app has too many sockets open
+    ),
+    Outcome.UNKNOWN: (18121, 230049),  # an earlier attempt is still being sent
+    Outcome.MARKUP_REFUSED: (
+        *(19036, 230025),  # too large; plain text has five times the room
+        *(11246, 11310, 18054, 230099),  # the content cannot be rendered
+        *(4000, 10001, 230001, 99992402),  # a bad parameter, which may be the content
+        11230,  # the bot may not send this type of message
+    ),
+    Outcome.REFUSED: (
+        *CANNOT_REPLY,
+        *(10002, 10030, 11201, 230002, 232011),  # the bot is not in the chat
+        *(10029, 11100, 11213, 11215, 11216, 11231, 18034),  # no such chat
+        *(11237, 11242, 232009),  # the group was dissolved or banned
+        *(11225, 230013),  # the user is outside the app's audience
+        *(11236, 20021, 20022, 230029),  # the user has left the company, or is frozen
+        *(11235, 230017, 230018, 230035, 230053),  # muted, blocked, or against the group's settings
+        *(10010, 10034, 11239, 230027, 230038),  # the chat is with another company
+        *(11248, 11312, 230022, 230028),  # sensitive content, or a data leak
+        *(12008, 230015, 230075),  # this kind of chat takes no such message
+    ),
 }
+_OUTCOMES = {code: outcome for outcome, codes in _CODES.items() for code in codes}
+
+# The gateway judges the caller and the ids in a request, and never sees how a message is written.
+_GATEWAY_CODES = range(99990000, 100000000)
+
+# Where Feishu's own words do not say what to do.
+ADVICE = {
+    99991401: "Add this server's address to the app's IP allowlist.",
+    99991403: "The organisation's monthly quota of API calls is spent. It is renewed on the 1st.",
+    99991662: "Enable the app in the organisation's admin console.",
+    99991673: "Install or enable the app in the organisation's admin console.",
+}
+
+
+def outcome_of(code: int | None, status: int) -> Outcome:
+    if code in _OUTCOMES:
+        return _OUTCOMES[code]
+    outcome = outcome_of_status(status, from_platform=code is not None)
+    return Outcome.REFUSED if outcome is Outcome.MARKUP_REFUSED and (code or 0) in _GATEWAY_CODES else outcome

@@ -60,13 +60,12 @@ def test_a_message_id_cannot_change_the_path(feishu, message_id):
 @pytest.mark.parametrize(
     ("code", "outcome"),
     [
-        (230020, Outcome.RETRY),
-        (99991400, Outcome.RETRY),
-        (230049, Outcome.UNKNOWN),
-        (230002, Outcome.REFUSED),
-        (230022, Outcome.REFUSED),
-        (99991403, Outcome.REFUSED),
-        (239999, Outcome.MARKUP_REFUSED),
+        *((code, Outcome.RETRY) for code in (11232, 11233, 11247, 230020, 1000004, 99991400, 1500, 2200)),
+        *((code, Outcome.UNKNOWN) for code in (18121, 230049)),
+        *((code, Outcome.REFUSED) for code in (11248, 230002, 230018, 230022, 230075, 99992356, 99999999)),
+        *((code, Outcome.BAD_CREDENTIALS) for code in (99991401, 99991403, 99991662, 99991672, 99991673)),
+        *((code, Outcome.BAD_CREDENTIALS) for code in (11207, 230006, 99991543)),
+        *((code, Outcome.MARKUP_REFUSED) for code in (11246, 230001, 230025, 230099, 239999)),
     ],
 )
 @pytest.mark.parametrize("status", [200, 400])

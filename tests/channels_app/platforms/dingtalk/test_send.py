@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 import time_machine
 
+from channels_app.models import Delivery
 from channels_app.platforms.base import Destination, Outcome
 from channels_app.platforms.transport import recording_calls
 from tests.channels_app.platforms.dingtalk.support import (
@@ -14,7 +15,7 @@ from tests.channels_app.platforms.dingtalk.support import (
     read,
 )
 from tests.channels_app.platforms.support import outgoing
-from tests.fakes.dingtalk import DM_PATH, GROUP_PATH, SESSION_PATH, SESSION_SECONDS
+from tests.fakes.dingtalk import DM_PATH, GROUP_PATH, SESSION_PATH, SESSION_SECONDS, FakeDingTalk
 from tests.fakes.platform import ACCEPT_THEN_HANG_UP, BLOCKED, REJECT_MARKUP, SERVER_ERROR, RateLimited
 from tests.fakes.server import FakeServer, Response
 
@@ -110,8 +111,9 @@ def test_a_stale_token_is_renewed(fake):
     adapter.send(outgoing(to=GROUP))
     fake.expire_token()
     assert adapter.send(outgoing(to=GROUP)).outcome is Outcome.SENT
-    fake.script(Response(status=401))
-    assert adapter.send(outgoing(to=GROUP)).outcome is Outcome.SENT
+    for stale in (Response(status=401), Response({"code": "token.notExisted"}, 400)):
+        fake.script(stale)
+        assert adapter.send(outgoing(to=GROUP)).outcome is Outcome.SENT
     fake.refuse_credentials()
     assert adapter.send(outgoing(to=answering(fake))).outcome is Outcome.BAD_CREDENTIALS
 
@@ -131,11 +133,21 @@ def test_a_stale_token_is_renewed(fake):
         (False, BLOCKED, Outcome.REFUSED, "send.forbidden"),
         (False, REJECT_MARKUP, Outcome.MARKUP_REFUSED, "msgBody.invalid"),
         (False, Response({"code": "Forbidden.AccessDenied.QpsLimitForApi"}, 403), Outcome.RETRY, "QpsLimit"),
-        (
-            False,
-            Response({"code": "Forbidden.AccessDenied.ApiCountLimitForOrg"}, 403),
-            Outcome.REFUSED,
-            "Count",
+        *(
+            (False, Response({"code": code}, status), outcome, code)
+            for code, status, outcome in [
+                ("Forbidden.AccessDenied.ApiCountLimitForOrg", 403, Outcome.WINDOW_CLOSED),
+                ("Forbidden.AccessDenied.IpNotInWhiteList", 403, Outcome.WINDOW_CLOSED),
+                ("Forbidden.AccessDenied.AccessTokenPermissionDenied", 403, Outcome.WINDOW_CLOSED),
+                ("template.stopped", 400, Outcome.BAD_CREDENTIALS),
+                ("Throttling.Api", 400, Outcome.RETRY),
+                ("invalidParameter.userIds.empty", 400, Outcome.REFUSED),
+                ("illegal.receivers", 400, Outcome.REFUSED),
+                ("keywords.not.match", 400, Outcome.REFUSED),
+                ("sign.not.match", 400, Outcome.REFUSED),
+                ("invalidParameter.msgParam.tooLong", 400, Outcome.MARKUP_REFUSED),
+                ("miss.param.markdownTotitle", 400, Outcome.MARKUP_REFUSED),
+            ]
         ),
         (False, Response({"code": "contain.unsafe.url"}, 400), Outcome.REFUSED, "contain.unsafe.url"),
         (False, Response({"processQueryKey": "k", "invalidStaffIdList": ["a"]}), Outcome.REFUSED, "invalid"),
@@ -188,3 +200,14 @@ def test_mass_pings_are_disarmed(fake, markdown):
     assert fake.mass_pings == []
     assert fake.texts()[0].endswith("me@all.example @allow")
     assert "@所有人" not in offline_adapter().render(fake.mass_ping, markdown=markdown)[0].plain
+
+
+def test_what_a_spent_quota_holds_is_sent_when_the_user_writes(make_bot, workers, clock):
+    bot = make_bot(FakeDingTalk())
+    bot.receive("one")
+    clock.advance(hours=2)  # past the session webhook's time
+    bot.fake.script(Response({"code": "Forbidden.AccessDenied.ApiCountLimitForOrg"}, 403))
+    workers.run()
+    assert (bot.texts(), Delivery.objects.get().state) == ([], "held")
+    bot.say("two")
+    assert [delivery.state for delivery in Delivery.objects.all()] == ["sent", "sent"]
