@@ -118,10 +118,18 @@ class FakeDingTalk(FakePlatform):
         code = f"code/{next(self._numbers)}+=="
         self._files[code] = content
         details = {"downloadCode": code} | ({"fileName": name} if kind == "file" else {})
-        return self._with_content("picture" if kind == "image" else kind, details)
+        return self.message_of_type("picture" if kind == "image" else kind, details)
+
+    def message_of_type(self, message_type, content):
+        payload = self.message("")
+        del payload["text"]
+        return payload | {"msgtype": message_type, "content": content}
+
+    def store_file(self, code, content):
+        self._files[code] = content
 
     def voice_message(self, transcript):
-        return self._with_content(
+        return self.message_of_type(
             "audio", {"downloadCode": "voice", "duration": 3000, "recognition": transcript}
         )
 
@@ -177,11 +185,6 @@ class FakeDingTalk(FakePlatform):
         self._refusing = refusing
         if refusing:
             self.expire_token()
-
-    def _with_content(self, message_type, content):
-        payload = self.message("")
-        del payload["text"]
-        return payload | {"msgtype": message_type, "content": content}
 
     def _issue(self, kind):
         secret = f"fake-{kind}-{next(self._numbers)}"

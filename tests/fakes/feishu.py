@@ -46,12 +46,18 @@ class FakeFeishu(FakePlatform):
         if encrypted:
             self.credentials["encrypt_key"] = f"fake-key-of-{app_id}"
         self.tokens_issued = 0
+        self.scopes = set()  # those of the three that give names
+        self.names = {"ou_wen": "Wen"}  # by open_id
+        self.names_senders = False  # of fetched messages
         self._token_generation = 0
         self._places = {}  # message id: (chat, thread)
         self._recalled = set()
         self._responses_by_uuid = {}
         self._reactions = {}  # reaction id: message id
         self._messages = {}  # message id: as its event had it
+        self._senders = {}  # message id: open_id
+        self._bundles = {}  # message id: the ids of the messages in it
+        self._cards = {}  # message id: the card as its author wrote it
         self._resources = {}  # (message id, key, type): content
         self._refusing = False
         self._sockets = None
@@ -120,7 +126,8 @@ class FakeFeishu(FakePlatform):
         mention=False,
         id=None,
     ):
-        """`sender_name` goes nowhere: Feishu's events do not name the sender."""
+        """Feishu's events do not name the sender, so `sender_name` must be looked up."""
+        self.names[str(sender)] = sender_name
         text, mentions = self._with_mention_keys(f"@{self.bot_name} {text}" if mention else text)
         now = str(int(time.time() * 1000))
         message = {
@@ -137,6 +144,7 @@ class FakeFeishu(FakePlatform):
             message |= {"thread_id": str(thread), "root_id": f"om_{thread}", "parent_id": f"om_{thread}"}
         self._places[message["message_id"]] = (message["chat_id"], message.get("thread_id"))
         self._messages[message["message_id"]] = message
+        self._senders[message["message_id"]] = str(sender)
         header = {
             "event_id": f"event_{next(self._numbers)}",
             "event_type": "im.message.receive_v1",
@@ -161,17 +169,56 @@ class FakeFeishu(FakePlatform):
         return payload
 
     def voice_message(self, transcript):
-        return self.message_of_type("audio", {"file_key": f"file_v3_{next(self._numbers)}", "duration": 2000})
+        content = {"file_key": f"file_v3_{next(self._numbers)}", "duration": 2000}
+        return self.message_of_type("audio", content | ({"speech_to_text": transcript} if transcript else {}))
 
-    def message_of_type(self, message_type, content):
-        payload = self.message("")
+    def message_of_type(self, message_type, content, *, files=None, mentioning="", **details):
+        """`files` are contents by key, and `mentioning` is a text with the message's mentions."""
+        payload = self.message(mentioning, **details)
         payload["event"]["message"] |= {"message_type": message_type, "content": json.dumps(content)}
+        for key, file in (files or {}).items():
+            self._resources[id_of(payload), key, "image" if key.startswith("img") else "file"] = file
+        return payload
+
+    def card_message(self, card, **details):
+        """A version 2 card, which only a fetch that asks for its author's JSON gives."""
+        plea = [
+            {"tag": "img", "image_key": "img_v3_plea"},
+            {"tag": "text", "text": "请升级至最新版本客户端，以查看内容"},
+        ]
+        payload = self.message_of_type("interactive", {"title": None, "elements": [plea]}, **details)
+        self._cards[id_of(payload)] = json.dumps(card)
+        return payload
+
+    def bundle_message(self, *payloads, **details):
+        """The messages' files move to the bundle, as they are served under its id alone."""
+        payload, inside = self.message("", **details), [id_of(one) for one in payloads]
+        payload["event"]["message"] |= {
+            "message_type": "merge_forward",
+            "content": "Merged and Forwarded Message",
+        }
+        self._bundles[id_of(payload)] = inside
+        for owner, key, kind in list(self._resources):
+            if owner in inside:
+                self._resources[id_of(payload), key, kind] = self._resources.pop((owner, key, kind))
+        return payload
+
+    def edit(self, payload, text):
+        message = self._messages[id_of(payload)]
+        message |= {"content": json.dumps({"text": text}), "update_time": str(next(self._numbers))}
+        header = {"event_id": f"event_{next(self._numbers)}", "event_type": "im.message.updated_v1"}
+        return payload | {
+            "header": payload["header"] | header,
+            "event": payload["event"] | {"message": dict(message)},
+        }
+
+    def reply_to(self, quoted, text, **details):
+        payload = self.message(text, **details)
+        payload["event"]["message"] |= {"root_id": id_of(quoted), "parent_id": id_of(quoted)}
         return payload
 
     def quoting_message(self, text, quoted_text):
-        quoted_id, payload = self.message(quoted_text)["event"]["message"]["message_id"], self.message(text)
-        payload["event"]["message"] |= {"root_id": quoted_id, "parent_id": quoted_id}
-        return payload
+        return self.reply_to(self.message(quoted_text), text)
 
     def hook(self, payload, *, forged=False):
         if not forged:
@@ -223,7 +270,22 @@ class FakeFeishu(FakePlatform):
                 return self._issue_endpoint(body)
             case ["GET", "open-apis", "im", "v1", "messages", target]:
                 self._authorise(request)
-                return self._get_message(target)
+                self._place_of(target)
+                return success({"items": list(self._items(target, request.query))})
+            case ["POST", "open-apis", "contact", "v3", "users", "basic_batch"]:
+                self._authorise(request, "contact:user.basic_profile:readonly")
+                if not 1 <= len(body.get("user_ids", [])) <= 10:
+                    raise refusal(40001, "param is invalid")
+                known = [one for one in body["user_ids"] if one in self.names]
+                return success({"users": [{"user_id": one, "name": self.names[one]} for one in known]})
+            case ["GET", "open-apis", "contact", "v3", "users", user]:
+                self._authorise(request, "contact:user.base:readonly")
+                if user not in self.names:
+                    raise refusal(99992351, "these open ids not existed")
+                return success({"user": {"open_id": user, "name": self.names[user]}})
+            case ["GET", "open-apis", "im", "v1", "chats", _, "members"]:
+                self._authorise(request, "im:chat.members:read")
+                return self._members(request.query)
             case ["GET", "open-apis", "im", "v1", "messages", target, "resources", key]:
                 self._authorise(request)
                 if (content := self._resources.get((target, key, request.query.get("type")))) is None:
@@ -255,21 +317,42 @@ class FakeFeishu(FakePlatform):
             raise refusal(1000040345, "app_id or app_secret is invalid", status=200)
         return success(self.sockets.endpoint())
 
-    def _get_message(self, message_id):
-        """Its shape differs from an event's, down to the ids in mentions."""
-        self._place_of(message_id)
-        message = self._messages[message_id]
+    def _items(self, message_id, query, upper_id=None):
+        """Their shape differs from an event's, down to the ids in mentions."""
+        message, open_id = self._messages[message_id], self._senders.get(message_id)
         mentions = [
             mention | {"id": mention["id"]["open_id"], "id_type": "open_id"}
             for mention in message.get("mentions", [])
         ]
+        sender = {"id": self.app_id, "id_type": "app_id", "sender_type": "app"}
+        if open_id:
+            sender = {"id": open_id, "id_type": "open_id", "sender_type": "user"}
+        if self.names_senders and query.get("with_sender_name") == "true":
+            sender["sender_name"] = self.names.get(open_id, self.bot_name)
+        as_written = query.get("card_msg_content_type") == "user_card_content" and self._cards.get(message_id)
         item = {
             "message_id": message_id,
+            "chat_id": self._places[message_id][0],
             "msg_type": message["message_type"],
             "deleted": False,
-            "body": {"content": message["content"]},
+            "sender": sender,
+            "body": {"content": as_written or message["content"]},
+            "mentions": mentions,
+            "upper_message_id": upper_id,
         }
-        return success({"items": [item | ({"mentions": mentions} if mentions else {})]})
+        yield {name: value for name, value in item.items() if value not in (None, [])}
+        for inner_id in self._bundles.get(message_id, []):
+            yield from self._items(inner_id, query, message_id)
+
+    def _members(self, query):
+        start, size = int(query.get("page_token", 0)), int(query.get("page_size", 20))
+        if size > 100:
+            raise refusal(99992402, "field validation failed")
+        members = [
+            {"member_id": one, "member_id_type": "open_id", "name": name} for one, name in self.names.items()
+        ]
+        page = {"items": members[start : start + size], "has_more": start + size < len(members)}
+        return success(page | {"page_token": str(start + size)})
 
     def _issue_token(self, body):
         if body.get("app_id") != self.app_id:
@@ -279,11 +362,13 @@ class FakeFeishu(FakePlatform):
         self.tokens_issued += 1
         return Response({"code": 0, "msg": "ok", "tenant_access_token": self.token, "expire": 7200})
 
-    def _authorise(self, request):
+    def _authorise(self, request, scope=None):
         if "Authorization" not in request.headers:
             raise refusal(99991661, "Missing access token for authorization.")
         if request.headers["Authorization"] != f"Bearer {self.token}":
             raise refusal(99991663, "Invalid access token for authorization.")
+        if scope and scope not in self.scopes:
+            raise refusal(99991672, f"Access denied. One of the following scopes is required: [{scope}]")
 
     def _send(self, request, body, target):
         self.attempts.append(body)
@@ -340,6 +425,10 @@ class FakeFeishu(FakePlatform):
         self._reactions[reaction] = target
         self.typing.append(chat)
         return success({"reaction_id": reaction})
+
+
+def id_of(payload):
+    return payload["event"]["message"]["message_id"]
 
 
 def user_ids(open_id):

@@ -20,10 +20,12 @@ from channels_app.platforms.base import (
     SendResult,
     WebhookRequest,
 )
-from channels_app.platforms.feishu import errors, formatting, quotes
+from channels_app.platforms.feishu import errors, formatting
 from channels_app.platforms.feishu.api import FeishuApi
 from channels_app.platforms.feishu.connection import hold_socket
 from channels_app.platforms.feishu.events import read_event
+from channels_app.platforms.feishu.names import look_up_name
+from channels_app.platforms.feishu.quotes import fetch_quote
 from channels_app.platforms.feishu.webhook import verified_payload
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
@@ -43,12 +45,14 @@ class FeishuAdapter(Adapter):
         typing=True,
         images=True,
         files=True,
+        voice_transcripts=True,
         quotes=True,
         dm_pace=Pace(3, 0.5),
         group_pace=Pace(3, 0.5),
         sends_per_second=16,
     )
     threads_need_reply = True
+    looks_up_names = True
     default_api_base = "https://open.feishu.cn"
     credentials = (
         Credential("app_id"),
@@ -115,8 +119,10 @@ class FeishuAdapter(Adapter):
         return FeishuApi(self.account, transport.DOWNLOAD_TIMEOUT_SECONDS).download(path, max_bytes)
 
     def read_quoted(self, message_id: str) -> Quote:
-        api = FeishuApi(self.account, transport.CHECK_TIMEOUT_SECONDS)
-        return Quote(quotes.fetch_text(api, message_id))
+        return fetch_quote(FeishuApi(self.account, transport.CHECK_TIMEOUT_SECONDS), message_id)
+
+    def name_of(self, user_id: str, chat_id: str) -> str:
+        return look_up_name(FeishuApi(self.account, transport.CHECK_TIMEOUT_SECONDS), user_id, chat_id)
 
 
 def _bot_info(api: FeishuApi) -> Bot:

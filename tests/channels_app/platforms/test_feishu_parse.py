@@ -77,22 +77,7 @@ def test_a_post_keeps_its_lines_links_and_code(locale):
         == "Plans\nask @P2\nthe plan (https://example.com)[OK]\n\n```python\nx = 1\n```\n---\n**cc** @P3"
     )
     assert (message.mentions_bot, message.other_mentions) == (True, ("P2", "P3"))
-    assert message.attachments == (Attachment("video", "clip"),)
-
-
-@pytest.mark.parametrize(
-    ("message_type", "content", "attachment"),
-    [
-        ("media", {"file_key": "clip", "image_key": "cover"}, Attachment("video", "clip")),
-        ("sticker", {"file_key": "s"}, Attachment("other", "s")),
-        ("location", {"name": "Office"}, Attachment("other", "location")),
-        ("interactive", {"elements": []}, Attachment("other", "interactive")),
-        ("merge_forward", "Merged and Forwarded Message", Attachment("other", "merge_forward")),
-    ],
-)
-def test_attachments(message_type, content, attachment):
-    message = read(message_type, content)
-    assert (message.text, message.attachments) == ("", (attachment,))
+    assert message.attachments == (Attachment("video", "clip"), Attachment("other", "not_invented_yet"))
 
 
 def test_what_gives_no_events():
@@ -105,6 +90,41 @@ def test_what_gives_no_events():
 
 
 @pytest.mark.parametrize("content", ["hello", "[]", '{"text": 5}'])
-def test_unreadable_content_is_named(content):
-    with pytest.raises(Malformed, match=r"^event\.message\.content"):
-        read("text", content)
+def test_content_of_an_odd_shape_is_reported_as_unreadable(content):
+    message = read("text", content)
+    assert (message.text, [(one.kind, one.name) for one in message.attachments]) == ("", [("other", "text")])
+
+
+def test_a_message_with_no_chat_is_malformed():
+    payload = event("text", {"text": "Hello"})
+    del payload["event"]["message"]["chat_id"]
+    with pytest.raises(Malformed, match=r"^event\.message\.chat_id"):
+        parse("feishu", payload)
+
+
+def test_a_command_in_a_post_keeps_its_words_unmarked():
+    row = [
+        {"tag": "at", "user_id": "@_user_1"},
+        {"tag": "text", "text": " /remind ", "style": ["bold"]},
+        {"tag": "text", "text": "at 9 5*6", "style": ["italic"]},
+    ]
+    post = {"content": [row], "content_v2": [[{"tag": "md", "text": "**/remind** *at 9 5\\*6*"}]]}
+    assert read("post", post, "group_ten_mentions").text == "/remind at 9 5*6"
+
+
+def test_the_bots_mention_is_taken_out_of_markdown():
+    post = {"content_v2": [[{"tag": "md", "text": '<at user_id="ou_example_bot">Demo Bot</at> # Plan'}]]}
+    message = read("post", post, "group_ten_mentions")
+    assert (message.text, message.mentions_bot) == ("# Plan", True)
+
+
+def test_an_edit_has_a_key_of_its_own_that_a_redelivery_repeats(feishu):
+    original = feishu.message("At nine")
+    first, second = feishu.edit(original, "At ten"), feishu.edit(original, "At noon")
+    again = first | {"header": first["header"] | {"event_id": "another"}}
+    messages = [parse("feishu", payload)[0] for payload in (original, first, again, second)]
+    assert [message.is_edit for message in messages] == [False, True, True, True]
+    assert len({message.message_id for message in messages}) == 1
+    assert len({message.dedupe_key for message in messages}) == 3
+    first["event"]["sender"] = {"sender_type": "app"}
+    assert parse("feishu", first) == []

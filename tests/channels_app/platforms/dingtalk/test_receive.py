@@ -121,8 +121,10 @@ def test_what_cannot_be_read_still_gets_a_reply(message_type):
 
 
 def test_a_spent_quota_is_named():
+    (withheld,) = read(DM | {"text": None, "errorCode": 20001}).attachments
+    assert (withheld.kind, "quota" in withheld.name) == ("other", True)
     with pytest.raises(Malformed, match="quota"):
-        read(DM | {"text": None, "errorCode": 20001})
+        read({"errorCode": 20001})
 
 
 @pytest.mark.parametrize("transcript", ["At nine", ""])
@@ -135,7 +137,7 @@ def test_voice(fake, transcript):
     ("content", "text"),
     [
         ({"text": "Earlier"}, "Earlier"),
-        ({"richText": [{"content": "a "}, 7, {"text": "b"}]}, "a b"),
+        ({"richText": [{"content": "a "}, {"text": "b"}]}, "a b"),
         ([], ""),
     ],
 )

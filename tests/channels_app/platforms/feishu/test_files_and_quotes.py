@@ -2,15 +2,12 @@ import pytest
 
 from channels_app.platforms.base import PlatformError, Quote, TooLarge
 from tests.channels_app.platforms.support import adapter_for, must_not_ask, outgoing
+from tests.fakes.feishu import id_of
 
 
 def read(feishu, payload):
     (message,) = adapter_for(feishu).parse(payload, must_not_ask)
     return message
-
-
-def id_of(payload):
-    return payload["event"]["message"]["message_id"]
 
 
 @pytest.mark.parametrize(("kind", "name"), [("image", ""), ("file", "报告.pdf"), ("video", "clip.mp4")])
@@ -65,12 +62,46 @@ def test_in_a_topic_only_a_parent_other_than_its_first_message_is_a_quote(feishu
     assert read(feishu, payload).quote == Quote(message_id="om_later")
 
 
-def test_a_quoted_image_has_no_text(feishu):
-    assert adapter_for(feishu).read_quoted(id_of(feishu.media_message("image"))).text == ""
-
-
-def test_a_quote_that_is_recalled_or_unreadable_is_a_platform_error(feishu):
+def test_a_quote_that_is_recalled_is_a_platform_error(feishu):
     feishu.recall(recalled := id_of(feishu.message("Oops")))
-    for message_id in (recalled, id_of(feishu.message_of_type("text", {"text": 1}))):
-        with pytest.raises(PlatformError):
-            adapter_for(feishu).read_quoted(message_id)
+    with pytest.raises(PlatformError, match="230011"):
+        adapter_for(feishu).read_quoted(recalled)
+
+
+def chat_history(feishu):
+    inner = feishu.bundle_message(
+        feishu.message("Tea?\nWen: yes", sender="ou_bo", sender_name="Bo"),
+        feishu.message_of_type("image", {"image_key": "img_1"}, sender="ou_bo", sender_name="Bo"),
+    )
+    return id_of(feishu.bundle_message(feishu.message("Ask @Wen", sender="ou_wen", sender_name="Wen"), inner))
+
+
+@pytest.mark.parametrize("named_by", ["the message", "a look-up"])
+def test_a_bundle_keeps_its_authors_and_its_inner_bundles(feishu, named_by):
+    feishu.names_senders = named_by == "the message"
+    feishu.scopes = set() if feishu.names_senders else {"contact:user.basic_profile:readonly"}
+    quote = adapter_for(feishu).read_quoted(chat_history(feishu))
+    assert quote.text.splitlines() == [
+        "[chat history]",
+        "Wen: Ask @Wen",
+        "Ada: [chat history]",
+        "  Bo: Tea?",
+        "    Wen: yes",
+        "  Bo: [image]",
+    ]
+    assert (quote.sender_name, [one.ref for one in quote.attachments]) == ("", ["img_1"])
+
+
+def test_with_no_scope_for_names_a_bundles_authors_are_ids_and_are_asked_for_once(feishu):
+    quote = adapter_for(feishu).read_quoted(chat_history(feishu))
+    assert quote.text.splitlines()[1] == "ou_wen: Ask @Wen"
+    assert sum("basic_batch" in request.path for request in feishu.requests) == 1
+
+
+def test_bundles_that_are_nested_too_deep_are_reported(feishu):
+    payload = feishu.message("At the bottom")
+    for _ in range(30):
+        payload = feishu.bundle_message(payload)
+    quote = adapter_for(feishu).read_quoted(id_of(payload))
+    assert "At the bottom" not in quote.text
+    assert {one.kind for one in quote.attachments} == {"other"}
