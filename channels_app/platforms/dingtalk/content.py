@@ -45,9 +45,7 @@ def read_content(message: Data) -> Content:
     content = read_inner(message, dig(message, str, "robotCode") or "")
     if content.forwards:
         return replace(content, items=(described("chat history", content.title),) if content.title else ())
-    # Markdown may be an app's message that was passed on, so it is never a command.
-    is_in_doubt = _type_of(message) == "markdown" and "".join(content.items).lstrip().startswith("/")
-    if is_in_doubt or message.get("isForwardMsg") in ("1", "true", 1):
+    if message.get("isForwardMsg") in ("1", "true", 1):
         return Content(forwards=(content.as_quote(),))
     return content
 
@@ -60,8 +58,10 @@ def read_inner(message: Data, robot_code: str, depth: int = 0) -> Content:
         case "text" | "markdown" | "reply":
             if not any(isinstance(fields.get(name), str) for name in ("text", "content", "message")):
                 return unreadable(message_type)
-            text, title = first_text(fields, "text", "content", "message"), first_text(fields, "title")
-            content = Content((text if title in text else f"{described('title', title)}\n{text}",))
+            content = Content((first_text(fields, "text", "content", "message"),))
+            if message_type == "markdown":  # perhaps an app's words, which must not pass for a command
+                heading = described("Markdown", first_text(fields, "title"))
+                content = Content((f"{heading}\n", *content.items))
         case "richText":
             content = _rich_text(fields, robot_code)
         case "chatRecord":

@@ -26,18 +26,26 @@ _MAY_BE_EMPTY = (
 
 
 def is_left_out(content: Mapping[str, Any]) -> bool:
-    """A version 2 card is rendered as one picture and, in the app's language, a plea to upgrade."""
-    match _as_written(content):
-        case {"elements": [[{"tag": "img"}, {"tag": "text"}, *rest]]}:
-            return not any(dig(element, str, "text") for element in rest)
-        case card:
-            return not any(_field(card, name) for name in ("card", "body", "elements"))
+    card = _as_written(content)
+    return _is_a_stand_in(card) or not any(_field(card, name) for name in ("card", "body", "elements"))
 
 
 def add_card(into: RichText, content: Mapping[str, Any]) -> None:
+    card = _as_written(content)
     into.words.add(described("card"))
-    if not _add(into, _as_written(content)):
+    if _is_a_stand_in(card):
+        _add(into, card.get("title"))
         into.add_unreadable("card")
+    elif not _add(into, card):
+        into.add_unreadable("card")
+
+
+def _is_a_stand_in(card: Mapping[str, Any]) -> bool:
+    """A version 2 card is rendered as one picture and, in some language, a plea to upgrade the app."""
+    match card:
+        case {"elements": [[{"tag": "img"}, {"tag": "text"}, *rest]]}:
+            return all(dig(element, str, "text") == "" for element in rest)
+    return False
 
 
 def _as_written(content: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -30,6 +30,7 @@ _IN_MARKDOWN = re.compile(
       | !\[(?P<alt>[^\[\]]*)\]\((?P<image>img_[\w-]+)\)""",
     re.VERBOSE | re.DOTALL,
 )
+_COMMAND = re.compile(r"\W{0,3}[/／、][A-Za-zＡ-Ｚａ-ｚ]++(?![\w/])")
 _STYLES = {
     "code": "`{}`",
     "bold": "**{}**",
@@ -136,7 +137,7 @@ class RichText:
         post = _without_locale(content)
         title, rows = post.optional_text("title"), _rows(post.data.get("content"))
         # A command's words must reach it as they were typed, with no marks between them.
-        is_command = not title and _opening(rows).startswith("/")
+        is_command = not title and bool(_COMMAND.match(_opening(rows)))
         # Only this form keeps tables, headings and lists.
         as_markdown = [] if is_command else _rows(post.data.get("content_v2"))
         if not (title or rows or as_markdown or self._attachments):

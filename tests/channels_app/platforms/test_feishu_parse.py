@@ -112,6 +112,11 @@ def test_a_command_in_a_post_keeps_its_words_unmarked():
     assert read("post", post, "group_ten_mentions").text == "/remind at 9 5*6"
 
 
+def test_a_post_that_opens_with_a_path_keeps_its_styles():
+    row = [{"tag": "text", "text": "/etc/hosts is "}, {"tag": "text", "text": "ok", "style": ["lineThrough"]}]
+    assert read("post", {"content": [row]}).text == "/etc/hosts is ~~ok~~"
+
+
 def test_the_bots_mention_is_taken_out_of_markdown():
     post = {"content_v2": [[{"tag": "md", "text": '<at user_id="ou_example_bot">Demo Bot</at> # Plan'}]]}
     message = read("post", post, "group_ten_mentions")
