@@ -2,22 +2,27 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
 from channels_app.access import refusal_for_haste, refusal_of_sender
-from channels_app.attachments import label_parts, record_attachments
+from channels_app.albums import earlier_parts, parts_for_the_bot
+from channels_app.attachments import files_digest, label_parts, record_attachments, whole_text
 from channels_app.commands.parsing import TypedCommand, parse_command
 from channels_app.commands.registry import COMMANDS, Invocation, carry_out
 from channels_app.deliveries.routes import remember_route
+from channels_app.edits import apply_edit, changes_nothing, is_new_to_the_bot, versions_of
 from channels_app.invitations import accept_invitation
 from channels_app.log import What, record
 from channels_app.models import Channel, ChannelUser
 from channels_app.models.channel import API_SERVER
 from channels_app.platforms.base import IncomingMessage
-from channels_app.refusals import Refusal, refusal_for_length, refusal_of, refuse
+from channels_app.platforms.registry import ADAPTERS
+from channels_app.refusals import Refusal, refusal_for_length, refusal_of, refusal_of_edit, refuse
 from channels_app.senders import resolve_sender
 from sessions_app import takeover
 from sessions_app.address import Address, key_digest
@@ -28,28 +33,33 @@ from sessions_app.models import Agent, Chat, InboundMessage
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.outbox import Kind, outbox
 from sessions_app.statements import Query
-from sessions_app.text import one_line, storable, without_brackets
+from sessions_app.text import name_in_label, one_line, storable
 
-_LABEL_NAME_CHARS = 64
+_MOST_UNNAMED = 50
 _EARLIER = Query(lambda digest: InboundMessage.objects.filter(dedupe_digest=digest))
 
 
 def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
     """Returns the message's record, the earlier one for a duplicate, or None if it is not meant for us."""
     message = _cleaned(message)
-    command = parse_command(
-        message.text,
-        COMMANDS,
-        bot_name=channel.bot_name,
-        mentioned=message.other_mentions,
-        bot_mention_at=message.bot_mention_at,
-    )
-    who = {"chat_id": message.chat_id, "user_id": message.sender_id}
-    if not _is_addressed(message, command):
-        record(channel, What.IGNORED, "A group message that does not address the bot.", **who)
-        return None
+    is_addressed = _is_addressed(message, _command_in(channel, message))
+    if message.is_edit:
+        is_addressed = is_addressed or bool(versions_of(_address(channel, agent, message), message))
+    elif message.album_id and message.chat_type == "group":
+        with transaction.atomic():
+            if parts := parts_for_the_bot(channel, message, addresses_bot=is_addressed):
+                inbound, *_others = [_admit(channel, agent, part) for part in parts]
+                return inbound
+    if is_addressed:
+        return _admit(channel, agent, message)
+    record(channel, What.IGNORED, "A group message that does not address the bot.", **_who(message))
+    return None
+
+
+def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
+    who, address = _who(message), _address(channel, agent, message)
     with transaction.atomic(), translation.override(agent.tenant.language):
-        chat = lock_or_create_chat(agent, _address(channel, agent, message), channel.platform)
+        chat = lock_or_create_chat(agent, address, channel.platform)
         digest = _dedupe_digest(channel, chat, message)
         if digest and (earlier := _EARLIER.first(digest)):
             record(channel, What.DUPLICATE, **who)
@@ -59,28 +69,46 @@ def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMe
         remember_route(channel, message)
         sender = resolve_sender(channel, message.sender_id, message.sender_name)
         state = settle(chat, timezone.now())
-        call = Invocation(state, channel, sender, _inbound(state, sender, message, digest), "")
-        _dispose(call, message, None if command is None or command.for_another_bot else command)
-        inbound = call.inbound
+        inbound = _inbound(state, channel, sender, message, digest)
+        versions = versions_of(address, message) if message.is_edit else []
+        if changes_nothing(inbound, versions):
+            record(channel, What.IGNORED, "An edit that changes nothing.", **who)
+            return None
+        if message.is_edit and is_new_to_the_bot(message, versions):
+            message = replace(message, is_edit=False)
+        _dispose(Invocation(state, channel, sender, inbound, ""), message, versions)
         record(channel, What.REFUSED if inbound.refusal else What.RECEIVED, inbound.refusal, **who)
         return inbound
 
 
-def _dispose(call: Invocation, message: IncomingMessage, command: TypedCommand | None) -> None:
+def _dispose(call: Invocation, message: IncomingMessage, versions: list[InboundMessage]) -> None:
     state, inbound = call.state, call.inbound
     if welcome := accept_invitation(call):
         inbound.text = "/start"  # the code stays out of the records
         _reply_at_once(call, welcome)
         return
+    command = _command_in(call.channel, message)
+    if command and command.for_another_bot:
+        command = None
+    album = earlier_parts(state.chat, message)
+    continues_album = any(part.turn_id for part in album) and not message.is_edit
+    if continues_album:  # each part repeats what the album replies to
+        message = replace(message, quote=None)
     refusal = refusal_of_sender(call.channel, call.sender, state.chat, state.now)
-    if not (refusal or (command and command.name == "stop")):
+    if not (refusal or continues_album or (command and command.name == "stop")):
         refusal = refusal_for_haste(call.channel, call.sender, state.now)
-    if state.chat.paused_at and not refusal:
+    if message.is_edit and not (refusal := refusal or refusal_of_edit(state, message)):
+        apply_edit(call, message, versions, is_command=command is not None)
+    elif state.chat.paused_at and not refusal:
         _keep_for_staff(state, inbound, message, is_command=command is not None)
     elif refusal := refusal or (None if command else refusal_of(state, message)):
-        refuse(inbound, refusal)
+        was_told = any(part.reply == refusal.reply for part in album)
+        refuse(inbound, replace(refusal, reply="") if was_told else refusal)
     elif command:
-        _reply_at_once(call, carry_out(command.name, replace(call, argument=command.argument)))
+        reply = carry_out(command.name, replace(call, argument=command.argument))
+        if message.attachments or message.forwards:
+            reply += "\n" + _("I did not read what came with the command. Please send it by itself.")
+        _reply_at_once(call, reply)
     else:
         accept_message(state, inbound)
         record_attachments(inbound, message)
@@ -115,6 +143,22 @@ def _cleaned(message: IncomingMessage) -> IncomingMessage:
     )
 
 
+def _who(message: IncomingMessage) -> dict[str, Any]:
+    return {"chat_id": message.chat_id, "user_id": message.sender_id}
+
+
+def _command_in(channel: Channel, message: IncomingMessage) -> TypedCommand | None:
+    command = parse_command(
+        message.text,
+        COMMANDS,
+        bot_name=channel.bot_name,
+        mentioned=message.other_mentions,
+        bot_mention_at=message.bot_mention_at,
+    )
+    # What follows /start comes from a link that the tenant made, and is for its agent.
+    return None if command and command.name == "start" and command.argument else command
+
+
 def _is_addressed(message: IncomingMessage, command: TypedCommand | None) -> bool:
     if message.chat_type == "dm":
         return True
@@ -142,21 +186,27 @@ def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage) -> st
 
 
 def _inbound(
-    state: ChatState, sender: ChannelUser, message: IncomingMessage, digest: str | None
+    state: ChatState, channel: Channel, sender: ChannelUser, message: IncomingMessage, digest: str | None
 ) -> InboundMessage:
-    label = [without_brackets(str(sender)[:_LABEL_NAME_CHARS])] if state.chat.is_shared else []
+    label = [name_in_label(str(sender))] if state.chat.is_shared else []
     if state.chat.agent.tells_time:
         label.append(local_stamp(state.now, state.chat.zone_name))
     label += label_parts(state.chat, message)
+    unnamed = list(dict.fromkeys(map(storable, message.unnamed_ids)))[:_MOST_UNNAMED]
+    if not sender.name and channel.platform in ADAPTERS and ADAPTERS[channel.platform].looks_up_names:
+        unnamed.insert(0, sender.external_id)
     return InboundMessage(
         tenant_id=state.chat.tenant_id,
         chat=state.chat,
         dedupe_digest=digest,
         sender=sender.contact,
         sender_external_id=sender.external_id,
-        text=message.text[: settings.THROUGHLINE_MAX_MESSAGE_CHARS],
+        text=whole_text(message)[: settings.THROUGHLINE_MAX_MESSAGE_CHARS],
         label=" ".join("; ".join(label).split()),
         external_id=message.message_id,
         thread_id=message.thread_id,
+        album_id=message.album_id,
+        files_digest=files_digest(message),
+        unnamed_ids=unnamed,
         created_at=state.now,
     )

@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from channels_app.deliveries.line import make_due
-from channels_app.models import ChannelUser, Delivery, LogEntry, Route
+from channels_app.models import ChannelUser, Delivery, GroupAlbum, LogEntry, Route
 from sessions_app.erasure.footprint import Footprint, Part, Section, ids
 from sessions_app.erasure.shared import turns_that_heard
 from sessions_app.models import Chat, ChatType
@@ -74,6 +74,8 @@ def _erase(found: Footprint) -> None:
         withdraw(Delivery.objects.filter(turn__in=batch))
     _log_entries(found).delete()
     Route.objects.filter(_in_direct_chats(found, "external_id")).delete()
+    for user in _users(found):
+        GroupAlbum.objects.filter(channel=user.channel, user_id=user.external_id).delete()
     _users(found).delete()
 
 

@@ -11,7 +11,7 @@ from channels_app.platforms.base import Adapter, ChatMoved, Event, IncomingMessa
 from sessions_app.models import ChatType, InboundMessage
 from sessions_app.validation import external_id_problem
 
-_IDS = ("dedupe_key", "chat_id", "sender_id", "message_id", "thread_id")
+_IDS = ("dedupe_key", "chat_id", "sender_id", "message_id", "thread_id", "album_id")
 
 
 def events_in(channel: Channel, adapter: Adapter, payload: dict[str, object]) -> list[Event]:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from channels_app.attachments import nothing_to_answer
+from channels_app.attachments import nothing_to_answer, whole_text
 from channels_app.platforms.base import IncomingMessage
 from sessions_app.lifecycle import ChatState
 from sessions_app.models import InboundMessage
@@ -47,8 +47,13 @@ def refusal_of(state: ChatState, message: IncomingMessage) -> Refusal | None:
     return None
 
 
+def refusal_of_edit(state: ChatState, edit: IncomingMessage) -> Refusal | None:
+    reply = nothing_to_answer(state.chat, edit)
+    return Refusal(Why.UNREADABLE, reply) if reply else refusal_for_length(edit)
+
+
 def refusal_for_length(message: IncomingMessage) -> Refusal | None:
-    if len(message.text) > (limit := settings.THROUGHLINE_MAX_MESSAGE_CHARS):
+    if len(whole_text(message)) > (limit := settings.THROUGHLINE_MAX_MESSAGE_CHARS):
         reply = _("That message is over the limit of %(limit)d characters, so I did not take it.")
         return Refusal(Why.TOO_LONG, reply % {"limit": limit})
     return None

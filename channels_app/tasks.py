@@ -2,6 +2,7 @@ from contextlib import suppress
 
 from celery import shared_task
 
+from channels_app.albums import forget_old_albums
 from channels_app.deliveries.outbox import DELIVER_TASK
 from channels_app.deliveries.sending import deliver_next
 from channels_app.models import Channel, Delivery
@@ -35,6 +36,7 @@ def keep_up_channel(tenant_id: str, channel_id: str) -> None:
 @shared_task
 def sweep_channels() -> None:
     _sweep_channels()
+    forget_old_albums()
 
 
 @shared_task

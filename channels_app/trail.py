@@ -21,6 +21,7 @@ _REFUSED: dict[str, str] = {
 }
 _WITHOUT_A_TURN: dict[str, str] = {
     State.COMMAND: "It is a command, and was replied to at once.",
+    State.EDIT: "It is an edit of an earlier message, which starts no answer.",
     State.WHILE_PAUSED: "The chat was paused, so it was left for a person to answer.",
     State.CANCELLED: "The turn was stopped, or the session ended, while it waited.",
     State.WAITING: "It is waiting for its turn.",
@@ -42,6 +43,8 @@ def explain(message: InboundMessage) -> str:
 
 
 def _explain_turn(turn: Turn) -> str:
+    if not turn.is_finished and turn.rate_limit_waits and not turn.lease:
+        return "It is waiting for the model's rate limit to pass."
     if not turn.is_finished:
         return "The agent is answering it."
     if turn.status == Turn.Status.INTERRUPTED:

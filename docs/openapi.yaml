@@ -1439,17 +1439,19 @@ paths:
           - in_history
           - while_paused
           - command
+          - edit
           - refused
           - cancelled
           - deleted
           type: string
-          x-spec-enum-id: 8dbca83e027660a5
+          x-spec-enum-id: 9999c8f13208cc52
           minLength: 1
         description: |-
           * `waiting` - waiting
           * `in_history` - in_history
           * `while_paused` - while_paused
           * `command` - command
+          * `edit` - edit
           * `refused` - refused
           * `cancelled` - cancelled
           * `deleted` - deleted
@@ -8896,6 +8898,7 @@ components:
           - in_history
           - while_paused
           - command
+          - edit
           - refused
           - cancelled
           - deleted
@@ -8905,10 +8908,11 @@ components:
             * `in_history` - in_history
             * `while_paused` - while_paused
             * `command` - command
+            * `edit` - edit
             * `refused` - refused
             * `cancelled` - cancelled
             * `deleted` - deleted
-          x-spec-enum-id: 8dbca83e027660a5
+          x-spec-enum-id: 9999c8f13208cc52
         refusal:
           type: string
           nullable: true
@@ -9867,6 +9871,12 @@ components:
         error:
           type: string
           nullable: true
+        cut_off:
+          type: boolean
+          description: The answer reached the limit on output.
+        warning:
+          type: string
+          nullable: true
         input_tokens:
           type: integer
           maximum: 9223372036854775807
@@ -9904,6 +9914,7 @@ components:
       - model
       - session_id
       - total_tokens
+      - warning
     TurnFinishRequest:
       type: object
       description: Refuses unknown keys, and reads a null as a missing key unless

@@ -1,6 +1,7 @@
 """Finding an agent, and keeping track of its health."""
 
 import logging
+from collections.abc import Sequence
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -9,10 +10,12 @@ from sessions_app.backends.base import BackendError, Failure, Usage
 from sessions_app.keep_warm.rechecks import recheck_caches
 from sessions_app.models import Agent, Tenant
 from sessions_app.statements import Query
+from sessions_app.text import with_lines
 
 logger = logging.getLogger(__name__)
 
 _SMALLEST_TELLING_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
+_TRUNCATING = "it may be truncating"
 _NEEDS_STAFF = (Failure.BAD_KEY, Failure.NO_BALANCE, Failure.PRIVATE_ADDRESS)
 _AGENT = Query(lambda tenant_id, slug: Agent.objects.filter(tenant=tenant_id, slug=slug))
 
@@ -41,13 +44,21 @@ def record_health(agent: Agent, error: BackendError | None) -> None:
             recheck_caches(agent.tenant_id)
 
 
+def warn(agent: Agent, sentences: Sequence[str]) -> None:
+    """They stay on the agent's page until it is saved."""
+    if (warning := with_lines(agent.warning, sentences)) != agent.warning:
+        logger.warning("Agent %s: %s", agent.pk, " ".join(sentences))
+        agent.update(warning=warning)
+
+
 def warn_if_truncated(agent: Agent, sent_tokens: int, usage: Usage) -> None:
     """Some servers silently cut a prompt down to their window, and the bot then seems to forget."""
     if usage.estimated or sent_tokens < _SMALLEST_TELLING_PROMPT or usage.prompt_tokens * 2 > sent_tokens:
         return
+    if _TRUNCATING in agent.warning:
+        return
     warning = (
         f"The model's server reported {usage.prompt_tokens:,} input tokens for a request of about "
-        f"{sent_tokens:,}, so it may be truncating. Raise its context size, or set context_window to match."
+        f"{sent_tokens:,}, so {_TRUNCATING}. Raise its context size, or set context_window to match."
     )
-    logger.warning("Agent %s: %s", agent.pk, warning)
-    agent.update(warning=warning)
+    warn(agent, [warning])

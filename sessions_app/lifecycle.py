@@ -1,7 +1,7 @@
 """A chat's sessions, from the first message to the archive."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from sessions_app.keep_warm.evaluation import reconsider
@@ -17,6 +17,7 @@ from sessions_app.text import one_line
 from sessions_app.turns.queue import Stopped, queue_turn, stop_turns
 
 TITLE_FROM_CHARS = 40
+ALBUM_WAIT = timedelta(seconds=1.5)  # for its next part, since no platform says which is the last
 _LATEST = Query(lambda chat_id: Session.objects.locked().filter(chat=chat_id).order_by("-number")[:1])
 
 
@@ -48,14 +49,15 @@ def settle(chat: Chat, now: datetime) -> ChatState:
 
 def accept_message(state: ChatState, inbound: InboundMessage) -> Turn:
     """Store a person's ordinary message for the next turn, in a new session if none is open."""
+    wait = ALBUM_WAIT if inbound.album_id else timedelta()
     if session := state.open_session:
         with session.updated_once():
             move_idle_clock(state, session)
-            turn = queue_turn(session, state.now)
+            turn = queue_turn(session, state.now, wait=wait)
     else:
         session = start_session(state, inbound.text, inbound.sender)
         inbound.notice = _notice(state, session)
-        turn = queue_turn(session, state.now)
+        turn = queue_turn(session, state.now, wait=wait)
     inbound.turn = turn
     inbound.state = InboundMessage.State.WAITING
     inbound.save()
@@ -123,6 +125,8 @@ def start_session(state: ChatState, first_text: str, sender: Contact | None) -> 
             can_summarise = previous.had_activity and chat.agent.kind.summarises
             session.awaits_carry_over = state.policy.carry_over and can_summarise and not chat.starts_afresh
     open_in_chat(state, session)
+    if chat.starts_afresh and chat.has_notes:
+        chat.notes.exclude(edit=None).delete()  # they correct the conversation that the user has left
     if chat.next_title or chat.starts_afresh:
         chat.update(next_title="", starts_afresh=False)
     return session

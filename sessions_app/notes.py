@@ -1,6 +1,7 @@
-"""What a chat was sent outside any turn, kept for the model. The caller holds the chat's lock."""
+"""What was said in a chat outside any turn, kept for the model. The caller holds the chat's lock."""
 
-from sessions_app.models import Chat, ChatNote, Message
+from sessions_app.attachments.rows import attachment_ids_by_inbound
+from sessions_app.models import Chat, ChatNote, InboundMessage, Message
 
 _MOST_WAITING = 20  # a frequent job in a quiet chat must not fill the next prompt
 LONGEST_NOTE = 10_000  # characters
@@ -9,7 +10,7 @@ LONGEST_NOTE = 10_000  # characters
 def leave_note(chat: Chat, label: str, text: str) -> None:
     ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=text[:LONGEST_NOTE])
     chat.update(has_notes=True)
-    droppable = chat.notes.filter(by_staff=False).order_by("-pk")
+    droppable = chat.notes.filter(by_staff=False, edit=None).order_by("-pk")
     if surplus := list(droppable.values_list("pk", flat=True)[_MOST_WAITING:]):
         ChatNote.objects.filter(pk__in=surplus).delete()
 
@@ -19,13 +20,29 @@ def leave_staff_note(chat: Chat, label: str, text: str) -> None:
     chat.update(has_notes=True)
 
 
+def leave_correction(edit: InboundMessage, label: str) -> None:
+    """It takes the place of an earlier correction of the same message."""
+    chat = edit.chat
+    chat.notes.filter(edit__external_id=edit.external_id, edit__attachments=None).delete()
+    ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=edit.text, edit=edit)
+    chat.update(has_notes=True)
+
+
 def take_notes(chat: Chat) -> list[Message]:
     if not chat.has_notes:
         return []
-    notes = list(chat.notes.order_by("pk"))
+    notes = list(chat.notes.select_related("edit").order_by("pk"))
     chat.notes.all().delete()
     chat.update(has_notes=False)
+    attachment_ids = attachment_ids_by_inbound([note.edit for note in notes if note.edit])
     return [
-        Message(role=Message.Role.NOTE, label=note.label, content=note.text, created_at=note.created_at)
+        Message(
+            role=Message.Role.NOTE,
+            sender_id=note.edit.sender_id if note.edit else None,
+            label=note.label,
+            content=note.text,
+            attachment_ids=attachment_ids[note.edit.pk] if note.edit else [],
+            created_at=note.created_at,
+        )
         for note in notes
     ]

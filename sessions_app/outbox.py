@@ -31,6 +31,9 @@ class Outbox(Protocol):
     def is_open(self, chat: Chat) -> bool:
         """Whether its channel still takes messages."""
 
+    def rations_sends(self, chat: Chat) -> bool:
+        """Whether its platform takes only a few messages for each of the user's."""
+
     def typing(self, chat: Chat, in_reply_to: InboundMessage | None) -> AbstractContextManager[None]:
         """Shows that an answer is coming. Once made, it does not use the database."""
 

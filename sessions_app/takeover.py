@@ -68,6 +68,12 @@ def hear(state: ChatState, inbound: InboundMessage) -> None:
     _add_to_history(state.chat, session, [inbound])
 
 
+def show_correction(state: ChatState) -> None:
+    """Staff read a paused chat's history, so a correction cannot wait for the next turn."""
+    if session := state.open_session:
+        _add_to_history(state.chat, session, [])
+
+
 def announce(state: ChatState, inbound: InboundMessage) -> None:
     data = {"chat_id": state.chat.pk, "channel": state.chat.channel, "message_id": inbound.public_id}
     session_id = state.open_session.pk if state.open_session else ""

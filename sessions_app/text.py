@@ -1,10 +1,13 @@
 """Making text from outside safe to store and to show."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import groupby
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SHORTEST_SECRET = 4
+_LABEL_NAME_CHARS = 64
+_MENTIONED_ID = re.compile(r"@([\w-]+)", re.ASCII)
 _NO_BRACKETS = str.maketrans("[]", "()")
 
 
@@ -23,6 +26,25 @@ def one_line(text: str, limit: int) -> str:
 def without_brackets(name: str) -> str:
     """So that a name cannot close the label that it is put in."""
     return name.translate(_NO_BRACKETS)
+
+
+def name_in_label(name: str) -> str:
+    return without_brackets(name[:_LABEL_NAME_CHARS])
+
+
+def with_names(text: str, names: Mapping[str, str]) -> str:
+    """Puts "@Name" for "@<id>"."""
+    return _MENTIONED_ID.sub(lambda found: "@" + without_brackets(names.get(found[1], found[1])), text)
+
+
+def joined(texts: Iterable[str]) -> str:
+    """The texts of a turn's steps as one answer. Models often say the same again after a tool call."""
+    return "\n\n".join(text for text, _repeats in groupby(filter(None, texts)))
+
+
+def with_lines(text: str, lines: Iterable[str]) -> str:
+    """Adds those that it lacks."""
+    return "\n".join(dict.fromkeys([*text.splitlines(), *lines]))
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:

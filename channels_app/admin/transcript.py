@@ -40,12 +40,13 @@ def transcript_of(session: Session, messages: QuerySet[Message], *, marks_cuts: 
     attachments, deliveries = attachments_of(page), _answer_deliveries(page)
     compactions = _compactions(session, page, has_earlier) if marks_cuts else defaultdict(list)
     lines: list[Line] = []
+    last_said = {one.turn_id: one for one in page if one.role == Message.Role.ASSISTANT and one.content}
     for one in page:
         if one.role == Message.Role.TOOL and lines and lines[-1].message.tool_calls:
             lines[-1].results.append(one)
             lines[-1].compactions += compactions[one.number]
         else:
-            is_answer = one.role == Message.Role.ASSISTANT and not one.tool_calls
+            is_answer = last_said.get(one.turn_id) is one
             lines.append(
                 Line(
                     one,

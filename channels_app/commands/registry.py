@@ -55,16 +55,17 @@ class Command:
     name: str
     description: "_StrOrPromise"
     handler: Handler
+    listed: bool  # in /help and the menus
 
 
 COMMANDS: dict[str, Command] = {}  # by name and by alias
 
 
 def command(
-    name: str, description: "_StrOrPromise", *, aliases: tuple[str, ...] = ()
+    name: str, description: "_StrOrPromise", *, aliases: tuple[str, ...] = (), listed: bool = True
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        COMMANDS.update(dict.fromkeys((name, *aliases), Command(name, description, handler)))
+        COMMANDS.update(dict.fromkeys((name, *aliases), Command(name, description, handler, listed)))
         return handler
 
     return register
@@ -79,4 +80,5 @@ def carry_out(name: str, call: Invocation) -> str:
 
 def descriptions() -> dict[str, str]:
     """In the active language."""
-    return {one.name: str(one.description) for one in sorted(COMMANDS.values(), key=lambda one: one.name)}
+    listed = sorted((one for one in COMMANDS.values() if one.listed), key=lambda one: one.name)
+    return {one.name: str(one.description) for one in listed}

@@ -20,6 +20,12 @@ def help_(call: Invocation) -> str:
     return "\n".join(f"/{name} – {description}" for name, description in descriptions().items())
 
 
+@command("start", gettext_lazy("Say hello"), listed=False)
+def start(call: Invocation) -> str:
+    """Telegram sends it when someone first opens the chat."""
+    return "\n\n".join([_("Hello! Write to me and I will answer. These are my commands:"), help_(call)])
+
+
 @command("status", gettext_lazy("Show the model, the context used and the next reset"))
 def status(call: Invocation) -> str:
     session, agent = call.state.open_session, call.state.chat.agent

@@ -87,6 +87,9 @@ class ChannelOutbox:
     def is_open(self, chat: Chat) -> bool:
         return Channel.of(chat).enabled
 
+    def rations_sends(self, chat: Chat) -> bool:
+        return chat.platform in ADAPTERS and ADAPTERS[chat.platform].capabilities.send_window is not None
+
     def typing(self, chat: Chat, in_reply_to: InboundMessage | None) -> AbstractContextManager[None]:
         if chat.platform not in ADAPTERS or not ADAPTERS[chat.platform].capabilities.typing:
             return nullcontext()

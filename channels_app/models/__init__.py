@@ -1,7 +1,17 @@
+from channels_app.models.album import GroupAlbum
 from channels_app.models.channel import Channel
 from channels_app.models.connection import Connection, Route
 from channels_app.models.delivery import Delivery, DeliveryAttempt
 from channels_app.models.log import LogEntry
 from channels_app.models.user import ChannelUser
 
-__all__ = ["Channel", "ChannelUser", "Connection", "Delivery", "DeliveryAttempt", "LogEntry", "Route"]
+__all__ = [
+    "Channel",
+    "ChannelUser",
+    "Connection",
+    "Delivery",
+    "DeliveryAttempt",
+    "GroupAlbum",
+    "LogEntry",
+    "Route",
+]

@@ -71,11 +71,17 @@ class Answer:
             "notice": self.notice or None,
         }
 
+    @property
+    def finish_reason(self) -> str:
+        return "length" if self.turn and self.turn.cut_off else "stop"
+
     def as_completion(self, heading: dict[str, Any]) -> dict[str, Any]:
         message = {"role": "assistant", "content": self.text, "refusal": None}
         return heading | {
             "object": "chat.completion",
-            "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}],
+            "choices": [
+                {"index": 0, "message": message, "logprobs": None, "finish_reason": self.finish_reason}
+            ],
             "usage": self.usage,
             "throughline": self.source,
         }
@@ -91,4 +97,5 @@ def answer_to(asked: Asked) -> Answer:
     if turn.status != Turn.Status.COMPLETED:
         raise failure_of(turn)
     notices = InboundMessage.objects.filter(pk=asked.inbound_id).values_list("notice", flat=True)
-    return Answer(reply_of(turn) or "", turn, "\n".join(filter(None, (*notices, turn.notice))))
+    # Most clients show only the content, so a confirmation that stands alone goes there too.
+    return Answer(reply_of(turn) or turn.notice, turn, "\n".join(filter(None, (*notices, turn.notice))))

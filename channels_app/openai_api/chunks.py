@@ -6,20 +6,20 @@ from typing import Any
 from channels_app.openai_api.answers import Answer
 from channels_app.openai_api.errors import error_body
 from sessions_app.api.problems import as_problem
-from sessions_app.live.deltas import Delta
+from sessions_app.live.deltas import AnswerSoFar, Delta
 
 _DONE = b"data: [DONE]\n\n"
 _BETWEEN_TEXTS = "\n\n"
 
 
 class Chunks:
-    """The protocol cannot take text back. So a new text, after a retry or a tool call, goes on from what was
-    sent if it starts with that, and otherwise follows it as a paragraph of its own."""
+    """The protocol cannot take text back. So after a retry, the answer goes on from what was sent if it
+    starts with that, and otherwise follows it as a paragraph of its own."""
 
     def __init__(self, heading: dict[str, Any], *, include_usage: bool) -> None:
         self._heading = heading | {"object": "chat.completion.chunk"}
         self._include_usage = include_usage
-        self._written = ""  # the model's latest text
+        self._answer = AnswerSoFar()
         self._sent = ""  # since the last break between texts
         self._has_breaks = False
 
@@ -27,14 +27,13 @@ class Chunks:
         return self._chunk({"role": "assistant", "content": ""})
 
     def more(self, delta: Delta) -> bytes:
-        self._written = self._written[: delta.offset] + delta.text
-        text = self._written.rstrip()  # the stored answer may end without that space
+        text = self._answer.add(delta)
         return b"" if self._sent.startswith(text) else self._catch_up(text)
 
     def closing(self, outcome: Answer) -> bytes:
         events = self._catch_up(outcome.text)
         source = outcome.source | ({"reply": outcome.text} if self._has_breaks else {})
-        events += self._chunk({}, "stop", throughline=source)
+        events += self._chunk({}, outcome.finish_reason, throughline=source)
         if self._include_usage:
             events += _event(self._heading | {"choices": [], "usage": outcome.usage})
         return events + _DONE

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sessions_app.api.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
-from sessions_app.models import Message, Turn
-from sessions_app.turns.finish import apology
+from sessions_app.models import Turn
+from sessions_app.text import joined
+from sessions_app.turns.finish import answer_of, apology
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ def turn_result(turn_id: str) -> TurnResult:
 
 def reply_of(turn: Turn) -> str | None:
     if turn.status == Turn.Status.COMPLETED:
-        answers = turn.messages.filter(role=Message.Role.ASSISTANT).order_by("number")
-        return answers.values_list("content", flat=True).last()
+        return answer_of(turn) or None
     if turn.status == Turn.Status.FAILED and turn.session.chat:
-        return apology(turn, turn.tenant.language)
+        said = "" if turn.runs_elsewhere else answer_of(turn)
+        return joined([said, apology(turn, turn.tenant.language)])
     return None

@@ -127,6 +127,7 @@ class TurnSerializer(Counted):
     model = TextOrNull()
     error_code = TextOrNull()
     error = TextOrNull()
+    warning = TextOrNull()
 
     class Meta:
         model = Turn
@@ -141,6 +142,8 @@ class TurnSerializer(Counted):
             "finished_at",
             "error_code",
             "error",
+            "cut_off",
+            "warning",
             *USAGE_FIELDS,
         )
 

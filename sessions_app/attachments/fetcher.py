@@ -1,9 +1,13 @@
-"""The way to a platform's files. `channels_app` registers the fetcher, which keeps imports pointing down."""
+"""What a turn's worker needs from a platform: files, quoted messages and people's names.
 
+`channels_app` registers the fetcher, which keeps imports pointing down.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sessions_app.models import Attachment
+from sessions_app.models import Attachment, Chat
 
 
 @dataclass(frozen=True)
@@ -11,14 +15,19 @@ class Quoted:
     text: str
     sender_name: str = ""
     is_agents: bool = False
+    files: Sequence[Attachment] = ()  # not saved, and still to be downloaded
 
 
 class Fetcher(Protocol):
-    """Both may use the network, so they are called outside any transaction. Both raise `Unusable`."""
+    """All may use the network, so they are called outside any transaction."""
 
-    def download(self, attachment: Attachment, max_bytes: int) -> bytes: ...
+    def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        """Raises `Unusable`."""
 
-    def quoted(self, attachment: Attachment) -> Quoted: ...
+    def quoted(self, attachment: Attachment) -> Quoted | None: ...
+
+    def names(self, chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
+        """By id, as far as they are to be had."""
 
 
 _registered: Fetcher

@@ -5,7 +5,8 @@ Each outcome is committed before any request shows it and never changes, so late
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
@@ -21,7 +22,7 @@ from sessions_app.attachments.problems import Problem, Unusable
 from sessions_app.attachments.quotes import quote_fields
 from sessions_app.attachments.reading import read_file
 from sessions_app.attachments.rows import attachments_of
-from sessions_app.attachments.wording import cut_notice, problems_notice
+from sessions_app.attachments.wording import cut_notice, cut_quote_notice, problems_notice
 from sessions_app.backends.base import BackendError, Failure
 from sessions_app.models import Attachment, Message
 from sessions_app.statements import Query
@@ -48,32 +49,64 @@ def gather_attachments(run: TurnRun) -> None:
         session, after=session.compaction.through if session.compaction else 0
     )
     carriers = list(conversation.exclude(attachment_ids=[]).only("turn_id", "attachment_ids"))
-    rows = attachments_of(carriers)
     give_up_at = time.monotonic() + FETCHING_SECONDS_PER_TURN
+    rows = attachments_of(carriers)
+    for message in carriers:
+        for quote in [rows[pk] for pk in message.attachment_ids if pk in rows]:
+            if quote.kind == Kind.QUOTE and quote.state == State.PENDING:
+                _read_quote(run, message, quote, give_up_at)
+                rows |= attachments_of([message])
     # Earlier turns count too: one that was stopped may have left a download undone.
     for turn_id, messages in groupby(carriers, lambda message: message.turn_id):
         attachments = [rows[pk] for message in messages for pk in message.attachment_ids if pk in rows]
-        for index, attachment in enumerate(attachments):
-            if attachment.state == State.PENDING:
-                _commit(run, attachment, _outcome(run, attachment, attachments[:index], give_up_at))
+        for index, file in enumerate(attachments):
+            if file.state == State.PENDING:
+                _commit(run, file, _file_outcome(run, file, attachments[:index], give_up_at))
         if turn_id == run.turn.pk:
             _require_something_to_answer(run, attachments)
 
 
-def _outcome(
-    run: TurnRun, attachment: Attachment, before: Sequence[Attachment], give_up_at: float
-) -> dict[str, Any]:
-    is_quote = attachment.kind == Kind.QUOTE
-    problem = Problem.QUOTE_NOT_FOUND if is_quote else Problem.NOT_DOWNLOADED
+@contextmanager
+def _logging_breakage(attachment: Attachment) -> Iterator[None]:
     try:
-        if time.monotonic() < give_up_at:
-            return quote_fields(fetcher().quoted(attachment)) if is_quote else _take(run, attachment, before)
-    except Unusable as unusable:
-        problem = unusable.problem
+        yield
     except OperationalError:
         raise
     except Exception as error:  # its message may hold a download address, which is a secret
         logger.error("Attachment %s broke (%s).", attachment.pk, type(error).__name__)
+
+
+def _read_quote(run: TurnRun, message: Message, quote: Attachment, give_up_at: float) -> None:
+    """The quoted message's files join `message`, right after the quote."""
+    quoted = None
+    with _logging_breakage(quote):
+        quoted = fetcher().quoted(quote) if time.monotonic() < give_up_at else None
+    if quoted is None:
+        is_forward = quote.origin == Attachment.Origin.FORWARDED
+        problem = Problem.FORWARD_NOT_FOUND if is_forward else Problem.QUOTE_NOT_FOUND
+        _commit(run, quote, {"state": State.FAILED, "problem": problem})
+        return
+    for file in quoted.files:
+        file.tenant_id, file.inbound_id, file.position = quote.tenant_id, quote.inbound_id, quote.position
+    with run.commit():
+        if _store(run, quote, quote_fields(quoted)) and quoted.files:
+            Attachment.objects.bulk_create(quoted.files)
+            ids, place = message.attachment_ids, message.attachment_ids.index(quote.pk) + 1
+            with_files = [*ids[:place], *(file.pk for file in quoted.files), *ids[place:]]
+            Message.objects.filter(pk=message.pk).update(attachment_ids=with_files)
+    message.refresh_from_db(fields=["attachment_ids"])
+
+
+def _file_outcome(
+    run: TurnRun, file: Attachment, before: Sequence[Attachment], give_up_at: float
+) -> dict[str, Any]:
+    problem = Problem.NOT_DOWNLOADED
+    with _logging_breakage(file):
+        try:
+            if time.monotonic() < give_up_at:
+                return _take(run, file, before)
+        except Unusable as unusable:
+            problem = unusable.problem
     return {"state": State.FAILED, "problem": problem}
 
 
@@ -101,27 +134,35 @@ def _commit(run: TurnRun, attachment: Attachment, outcome: dict[str, Any]) -> No
     is_kept = False
     try:
         with run.commit():
-            # A session that inherited the message may have fetched it meanwhile.
-            pending = Attachment.objects.filter(pk=attachment.pk, state=State.PENDING)
-            is_kept = bool(pending.update(encrypted_source="", **outcome))
-            attachment.refresh_from_db()
-            if is_kept and (notice := _notice(run, attachment)):
-                tell(run.session, run.turn, run.in_reply_to, notice)
+            is_kept = _store(run, attachment, outcome)
     finally:
         if not is_kept and "stored_name" in outcome:
             storage.delete(outcome["stored_name"])
 
 
+def _store(run: TurnRun, attachment: Attachment, outcome: dict[str, Any]) -> bool:
+    """False if a session that inherited the message has fetched it meanwhile."""
+    pending = Attachment.objects.filter(pk=attachment.pk, state=State.PENDING)
+    is_first = bool(pending.update(encrypted_source="", **outcome))
+    attachment.refresh_from_db()
+    if is_first and (notice := _notice(run, attachment)) not in run.turn.notice:
+        tell(run.session, run.turn, run.in_reply_to, notice)
+    return is_first
+
+
 def _notice(run: TurnRun, attachment: Attachment) -> str:
-    if attachment.kind == Kind.QUOTE:
-        return ""  # in some apps every message of a thread quotes its first
+    if attachment.problem and attachment.quotes_agent:
+        return ""  # the agent's own words, which its history is likely to hold
     if attachment.problem:
-        notice = problems_notice([(attachment.name, attachment.problem)])
-    elif attachment.is_cut and not attachment.is_sent_to(run.agent):
-        notice = cut_notice(attachment.name, len(attachment.text))
-    else:
+        return problems_notice([_name_and_problem(attachment)])
+    if not attachment.is_cut or attachment.is_sent_to(run.agent):
         return ""
-    return "" if notice in run.turn.notice else notice
+    length = len(attachment.text)
+    return cut_quote_notice(length) if attachment.kind == Kind.QUOTE else cut_notice(attachment.name, length)
+
+
+def _name_and_problem(attachment: Attachment) -> tuple[str, str]:
+    return "" if attachment.kind == Kind.QUOTE else attachment.name, attachment.problem
 
 
 def _require_something_to_answer(run: TurnRun, attachments: Sequence[Attachment]) -> None:
@@ -130,8 +171,8 @@ def _require_something_to_answer(run: TurnRun, attachments: Sequence[Attachment]
     texts = run.turn.messages.filter(role=Message.Role.USER).values_list("content", flat=True)
     if any(text.strip() for text in texts):
         return
-    if not run.turn.notice:  # it is a retry, or only a quote
-        problems = [("" if one.kind == Kind.QUOTE else one.name, one.problem) for one in attachments]
+    if not run.turn.notice:  # it is a retry
+        problems = map(_name_and_problem, attachments)
         with run.commit():
             tell(run.session, run.turn, run.in_reply_to, problems_notice(problems))
     raise BackendError(Failure.UNREADABLE, "Nothing in the message could be read.")

@@ -2,7 +2,6 @@
 
 MAX_FILES_PER_MESSAGE = 10
 MAX_FILES_PER_TURN = 20
-MAX_QUOTE_CHARS = 4000
 
 # Images and PDFs that are sent as they are. Base64 adds a third.
 MAX_MEDIA_BYTES_PER_TURN = 16 * 1024 * 1024

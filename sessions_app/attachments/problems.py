@@ -15,6 +15,7 @@ class Problem(models.TextChoices):
     NO_TRANSCRIPT = "no_transcript"
     NO_FILES_HERE = "not_on_this_platform"
     QUOTE_NOT_FOUND = "quote_not_found"
+    FORWARD_NOT_FOUND = "forward_not_found"
 
 
 class Unusable(Exception):

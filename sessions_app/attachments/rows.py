@@ -15,7 +15,8 @@ def attachments_of(messages: Iterable[Message]) -> dict[str, Attachment]:
 
 
 def attachments_in_order(message: Message) -> list[Attachment]:
-    return sorted(attachments_of([message]).values(), key=lambda one: one.position)
+    rows = attachments_of([message])
+    return [rows[pk] for pk in message.attachment_ids if pk in rows]
 
 
 def attachment_ids_by_inbound(inbound: Sequence[InboundMessage]) -> dict[int, list[str]]:

@@ -6,6 +6,7 @@ from functools import partial
 from sessions_app.attachments import storage
 from sessions_app.attachments.fences import fenced
 from sessions_app.attachments.names import in_quotes
+from sessions_app.attachments.quotes import shown_quote
 from sessions_app.backends.base import Media
 from sessions_app.models import Agent, Attachment
 
@@ -29,8 +30,10 @@ DELETED = Shown("[attachment that is no longer available]")
 
 def show(attachment: Attachment, agent: Agent) -> Shown:
     if attachment.kind == Kind.QUOTE:
-        return Shown(_quote(attachment))
+        return Shown(shown_quote(attachment))
     noun = _NOUNS.get(attachment.kind, "file")
+    if attachment.origin != Attachment.Origin.OWN:
+        noun = f"{attachment.origin} {noun}"
     title = f"{noun} {in_quotes(attachment.name)}" if attachment.name else noun
     media = _media(attachment, title) if attachment.is_sent_to(agent) else None
     if not attachment.text:
@@ -50,12 +53,3 @@ def _media(attachment: Attachment, title: str) -> Media:
         tokens=attachment.media_tokens,
         read=partial(storage.read, attachment.stored_name),
     )
-
-
-def _quote(quote: Attachment) -> str:
-    if not quote.text:
-        return "[replying to a message that you cannot see]"
-    whom = "you" if quote.quotes_agent else in_quotes(quote.name) if quote.name else "a message"
-    # Every line is marked, so that none can pass for a label or for the sender's own words.
-    lines = f"{quote.text}{'…' if quote.is_cut else ''}".splitlines()
-    return "\n".join([f"[replying to {whom}]", *(f"> {line}" for line in lines)])

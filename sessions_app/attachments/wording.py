@@ -23,6 +23,12 @@ def cut_notice(name: str, characters: int) -> str:
     return about(name, sentence % {"count": characters})
 
 
+def cut_quote_notice(characters: int) -> str:
+    return _("What you quoted or forwarded is long, so I read only its first %(count)d characters.") % {
+        "count": characters
+    }
+
+
 def refused_notice() -> str:
     return _("The model would not take a picture or file, so I am answering without it.")
 
@@ -37,7 +43,7 @@ def _explanation(problem: Problem) -> str:
         case Problem.NOT_DOWNLOADED:
             return _("I could not download that attachment. Please send it again.")
         case Problem.UNSUPPORTED:
-            return _("I cannot read that kind of attachment. Please send text, a text file or a PDF.")
+            return _("I cannot read that kind of attachment. Please send text, a picture or a document.")
         case Problem.UNREADABLE:
             return _("I could not open that file. It may be damaged, locked or too complex.")
         case Problem.UNKNOWN_ENCODING:
@@ -52,6 +58,8 @@ def _explanation(problem: Problem) -> str:
             return _("I cannot receive that attachment here. Please send your message as text.")
         case Problem.QUOTE_NOT_FOUND:
             return _("I could not read the message that you quoted. Please paste its text.")
+        case Problem.FORWARD_NOT_FOUND:
+            return _("I could not read what you forwarded. Please paste its text.")
 
 
 def _size(count: int) -> str:

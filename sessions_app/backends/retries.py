@@ -4,7 +4,7 @@ import random
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sessions_app.backends.base import (
     BackendError,
@@ -19,6 +19,10 @@ from sessions_app.backends.registry import get_backend
 
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 30.0
+# A longer wait for a rate limit is spent without a thread. The waits together outlast a per-minute limit.
+_LONGEST_RATE_LIMIT_IN_THREAD_SECONDS = 2.0
+_RATE_LIMIT_WAITS_SECONDS = (5, 15, 45, 60)
+_LONGEST_RATE_LIMIT_SECONDS = 120  # nobody in a chat waits for an hourly or daily limit
 
 
 def complete(
@@ -40,15 +44,27 @@ def complete(
             completion = attempt(settings, prompt, cancelled)
         except BackendError as error:
             spent += error.usage
-            if error.failure is not Failure.UNAVAILABLE or retries >= max_retries:
+            wait = _wait_seconds(retries, error.retry_after)
+            is_long_limit = error.is_rate_limit and wait > _LONGEST_RATE_LIMIT_IN_THREAD_SECONDS
+            if error.failure is not Failure.UNAVAILABLE or retries >= max_retries or is_long_limit:
                 error.usage = spent
                 raise
-            cancelled.wait(_wait_seconds(retries, error.retry_after))
+            cancelled.wait(wait)
             retries += 1
         else:
             calls = completion.calls or (ModelCall(started_at, completion.usage),)
             return replace(completion, usage=spent + completion.usage, calls=calls)
     raise BackendError(Failure.CANCELLED, "The call was cancelled.", usage=spent)
+
+
+def rate_limit_wait(error: BackendError, earlier_waits: int) -> timedelta | None:
+    """None if it is no rate limit, or is not worth waiting for any longer."""
+    asked = error.retry_after or 0
+    if not error.is_rate_limit or earlier_waits >= len(_RATE_LIMIT_WAITS_SECONDS):
+        return None
+    if asked > _LONGEST_RATE_LIMIT_SECONDS:
+        return None
+    return timedelta(seconds=max(asked, _RATE_LIMIT_WAITS_SECONDS[earlier_waits]) * random.uniform(1, 1.1))
 
 
 def _wait_seconds(retries: int, retry_after: float | None) -> float:

@@ -63,7 +63,7 @@ def _sections(found: Footprint) -> Iterator[Section]:
     yield from (("turns", Turn.objects.filter(session__in=batch)) for batch in own)
     yield from (("summaries", Compaction.objects.filter(session__in=batch)) for batch in own)
     yield from (("messages", Message.objects.filter(session__in=batch)) for batch in own)
-    answers = Q(turn__in=found.messages.values("turn"), role=Message.Role.ASSISTANT, tool_calls=[])
+    answers = Q(turn__in=found.messages.values("turn"), role=Message.Role.ASSISTANT) & ~Q(content="")
     yield (
         "messages",
         Message.objects.filter(Q(sender=found.contact) | answers, session__in=found.shared_sessions),

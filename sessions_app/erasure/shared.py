@@ -76,9 +76,10 @@ def _empty_quotes(found: Footprint) -> None:
     """Names change and the agent repeats people, so only a quote that is plainly someone else's stays."""
     others = Contact.objects.exclude(pk=found.contact.pk).exclude(name__in={"", *found.names})
     quotes = Attachment.objects.filter(kind=Attachment.Kind.QUOTE, inbound__chat__in=found.shared_chats)
-    quotes.exclude(quotes_agent=False, name__in=others.values("name")).update(
-        name="", text="", encrypted_source="", is_cut=False, state=Attachment.State.READY
-    )
+    doubtful = quotes.exclude(quotes_agent=False, name__in=others.values("name"))
+    files = Attachment.objects.exclude(kind=Attachment.Kind.QUOTE)
+    files.filter(origin=Attachment.Origin.QUOTED, inbound__in=doubtful.values("inbound")).delete()
+    doubtful.update(name="", text="", encrypted_source="", is_cut=False, state=Attachment.State.READY)
 
 
 def _carry_on(session: Session, contact: Contact, heard: set[str], now: datetime) -> None:

@@ -12,8 +12,8 @@ written before comes first. Without `turn_id`, it gets the deltas of all the ses
 
 Within one `(turn_id, step, attempt)` deltas join up from offset 0, with no gap or overlap. A delta at offset
 0 starts a new text. If its `step` is higher, the text before it led to a tool call; if not, that text was
-given up. Deltas are a preview and the last ones may never come: the stored reply is the answer. It starts
-with the last text unless a whole later text was missed.
+given up. Deltas are a preview and the last ones may never come: the stored reply is the answer. It is
+the steps' texts, joined as `AnswerSoFar` joins them.
 """
 
 import asyncio
@@ -31,6 +31,7 @@ from django.core.cache import cache
 
 from sessions_app.live.listening import listening
 from sessions_app.live.waits import hinted
+from sessions_app.text import joined
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +50,19 @@ class Delta:
     attempt: int  # changes whenever a text starts afresh
     offset: int  # in code points
     text: str
+
+
+class AnswerSoFar:
+    """One turn's deltas, put together as the start of its reply."""
+
+    def __init__(self) -> None:
+        self._by_step: dict[int, str] = {}
+
+    def add(self, delta: Delta) -> str:
+        self._by_step[delta.step] = self._by_step.get(delta.step, "")[: delta.offset] + delta.text
+        *earlier, last = (text.rstrip() for text in self._by_step.values())  # as they will be stored
+        may_be_a_repeat = bool(earlier) and earlier[-1].startswith(last)
+        return joined(earlier if may_be_a_repeat else [*earlier, last])
 
 
 def delta_group(session_id: str) -> str:
@@ -94,6 +108,8 @@ class Watch:
 
     def _add(self, delta: Delta) -> None:
         which = (delta.turn_id, delta.step, delta.attempt)
+        if self._current and self._current[0] == delta.turn_id and delta.step < self._current[1]:
+            return  # sent again for a watcher who came later
         known = self._length if which == self._current else 0
         if delta.offset > known:
             self._needs_start.set()

@@ -30,6 +30,7 @@ class Feed:
         self._attempts = itertools.count(earlier_claims * _ATTEMPTS_PER_CLAIM + 1)
         self._step = 0
         self._text: _Text | None = None
+        self._finished: dict[int, _Text] = {}  # by step; they are part of the answer too
 
     @contextlib.contextmanager
     def during_call(self, step: int) -> Iterator[None]:
@@ -49,15 +50,15 @@ class Feed:
     def finish(self, whole: str) -> None:
         text, step = self._text or _Text(str), self._step
         text.read = lambda: whole
-        publisher.submit(lambda: self._notes(text, step, cache.get(mark_key(self.session_id))))
+        self._finished[step] = text
+        publisher.submit(lambda: self.news(cache.get(mark_key(self.session_id))))
 
-    def news(self, mark: str) -> Iterator[Note]:
-        if text := self._text:
-            yield from self._notes(text, self._step, mark)
+    def news(self, mark: str | None) -> Iterator[Note]:
+        step, text = self._step, self._text
+        for number, one in (self._finished | ({step: text} if text else {})).items() if mark else ():
+            yield from self._notes(one, number, mark)
 
     def _notes(self, text: _Text, step: int, mark: str | None) -> Iterator[Note]:
-        if mark is None:
-            return
         now = storable(text.read())
         if now and (not text.attempt or not now.startswith(text.sent)):
             text.attempt, text.sent = next(self._attempts), ""

@@ -15,7 +15,8 @@ NAME_CHARS = 120
 
 
 class Attachment(TenantOwned):
-    """A file that came with a message, or the message that it quotes. Fetched once, by the turn's worker."""
+    """A file that came with a message, or a message that it quotes or forwards. The turn's worker fetches
+    it, once."""
 
     class Kind(models.TextChoices):
         IMAGE = "image"
@@ -29,10 +30,16 @@ class Attachment(TenantOwned):
         READY = "ready"
         FAILED = "failed"
 
+    class Origin(models.TextChoices):
+        OWN = "own", "the message itself"
+        QUOTED = "quoted", "the message that it replies to"
+        FORWARDED = "forwarded", "a message that it forwards"
+
     id = id_field("att")
     inbound = models.ForeignKey(InboundMessage, models.CASCADE, related_name="attachments")
     position = models.PositiveSmallIntegerField()
     kind = models.CharField(max_length=16, choices=Kind)
+    origin = models.CharField(max_length=16, choices=Origin, default=Origin.OWN)
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     problem = models.CharField(max_length=32, choices=Problem, blank=True)
     name = models.CharField(

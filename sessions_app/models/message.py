@@ -15,6 +15,7 @@ class InboundMessage(TenantOwned):
         IN_HISTORY = "in_history"
         WHILE_PAUSED = "while_paused"  # in the history, for a person to answer
         COMMAND = "command"
+        EDIT = "edit"  # new content for an earlier message, whose `external_id` it has
         REFUSED = "refused"
         CANCELLED = "cancelled"
         DELETED = "deleted"  # emptied, and kept only to recognise a redelivery
@@ -42,6 +43,11 @@ class InboundMessage(TenantOwned):
     label = models.TextField(blank=True)
     external_id = models.CharField("platform's message id", max_length=255, blank=True)
     thread_id = models.CharField(max_length=255, blank=True)
+    album_id = models.CharField(max_length=255, blank=True, help_text="Shared by messages sent as one.")
+    files_digest = models.CharField(
+        max_length=16, blank=True, editable=False
+    )  # shows if an edit changed them
+    unnamed_ids = ExactJSONField(default=list, blank=True, editable=False)  # users whose names to look up
     state = models.CharField(max_length=16, choices=State)
     refusal = models.CharField(max_length=32, choices=Refusal, blank=True, help_text="Why it got no answer.")
     refused_until = models.DateTimeField(null=True, blank=True)
@@ -115,12 +121,20 @@ class Message(TenantOwned):
 
 
 class ChatNote(TenantOwned):
-    """Something that a chat was sent outside any turn. It waits to enter the history with the next one."""
+    """Something that was said in a chat outside any turn. It waits to enter the history with the next one."""
 
     chat = models.ForeignKey(Chat, models.CASCADE, related_name="notes")
     label = models.TextField()
     text = models.TextField()
     by_staff = models.BooleanField(default=False, help_text="A person wrote it, so it is never dropped.")
+    edit = models.ForeignKey(
+        InboundMessage,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The user's edit that it passes on.",
+    )
 
     class Meta(TenantOwned.Meta):
         indexes = [models.Index(fields=["tenant", "created_at"], name="note_by_age")]

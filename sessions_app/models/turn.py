@@ -34,6 +34,9 @@ class Turn(Work, TokenCounts):
     slot = models.PositiveIntegerField(null=True, blank=True, editable=False)  # one of its tenant's
     parked_at = models.DateTimeField(null=True, blank=True, help_text="Since when it has waited for a slot.")
     lost_leases = models.PositiveSmallIntegerField(default=0)
+    rate_limit_waits = models.PositiveSmallIntegerField(
+        default=0, help_text="How often its current step has waited for the provider's rate limit."
+    )
     runs_elsewhere = models.BooleanField(default=False, help_text="An external agent is to finish it.")
     finish_reported = models.BooleanField(default=False, help_text="That agent has, in time or too late.")
     model = models.CharField(max_length=200, blank=True)
@@ -44,6 +47,8 @@ class Turn(Work, TokenCounts):
     error_code = models.CharField(max_length=32, blank=True)
     error = models.TextField(blank=True)
     notice = models.TextField(blank=True, help_text="What its user was told beside the answer.")
+    cut_off = models.BooleanField(default=False, help_text="The answer reached the limit on output.")
+    warning = models.TextField(blank=True, help_text="What the agent went without to get an answer.")
 
     class Meta(Work.Meta):
         constraints = [

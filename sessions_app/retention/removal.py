@@ -7,7 +7,16 @@ from typing import TypeVar
 from django.db.models import QuerySet
 
 from sessions_app.lifecycle import title_from
-from sessions_app.models import Attachment, Compaction, Event, InboundMessage, Message, Session, Tenant
+from sessions_app.models import (
+    Attachment,
+    ChatNote,
+    Compaction,
+    Event,
+    InboundMessage,
+    Message,
+    Session,
+    Tenant,
+)
 from sessions_app.models.base import RemovedBy
 
 Item = TypeVar("Item")
@@ -36,9 +45,11 @@ def lock_tenant(tenant_id: str) -> Tenant | None:
 def empty_inbound(rows: QuerySet[InboundMessage]) -> None:
     """What is left only recognises a redelivery."""
     Attachment.objects.filter(inbound__in=rows).delete()
-    blanks = dict.fromkeys(("text", "label", "notice", "reply", "sender_external_id", "external_id"), "")
+    ChatNote.objects.filter(edit__in=rows).delete()
+    texts = ("text", "label", "notice", "reply", "refusal", "sender_external_id", "external_id")
+    blanks = dict.fromkeys((*texts, "album_id", "files_digest"), "")
     rows.update(
-        state=InboundMessage.State.DELETED, sender=None, turn=None, session=None, refusal="", **blanks
+        state=InboundMessage.State.DELETED, sender=None, turn=None, session=None, unnamed_ids=[], **blanks
     )
 
 

@@ -7,6 +7,9 @@ from typing import Any
 from sessions_app.backends.base import ToolSpec
 from sessions_app.models import Session, Turn
 
+# A tool ends its result with this when it has told the user what it did. The model then need say no more.
+SHOWN_TO_USER = "The user has been shown this."
+
 
 class ToolError(Exception):
     """The model is shown the message, and what the tool wrote is rolled back."""

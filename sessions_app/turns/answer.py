@@ -1,33 +1,31 @@
 """A worker's part: claim a turn, see it through, store how it ended."""
 
 import logging
-from contextlib import nullcontext
+from datetime import timedelta
 
-from django.conf import settings
 from django.db import OperationalError
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from sessions_app.agents import record_health
 from sessions_app.attachments.gathering import gather_attachments
-from sessions_app.backends.base import BackendError, Completion, Failure, Usage
+from sessions_app.backends.base import BackendError, Failure, Usage
 from sessions_app.context.store import load_context, save_context
 from sessions_app.encryption import UnreadableSecret
 from sessions_app.external.requests import request_turn
 from sessions_app.log_context import logged_as
-from sessions_app.models import Message, Turn
-from sessions_app.outbox import Kind, outbox
-from sessions_app.signals import jobs_returned
-from sessions_app.text import storable
-from sessions_app.tools.toolbox import Toolbox, open_toolbox
+from sessions_app.models import Turn
 from sessions_app.turns import slots
 from sessions_app.turns.claim import claim_turn
 from sessions_app.turns.finish import fail, tell
 from sessions_app.turns.leases import keeper
+from sessions_app.turns.names import fill_in_names
 from sessions_app.turns.queue import end_turn
+from sessions_app.turns.responding import respond
 from sessions_app.turns.run import LeaseLost, TurnRun
-from sessions_app.turns.stepping import Step, leave_out_what_failed
-from sessions_app.turns.summarising import carry_over, compacted
+from sessions_app.turns.stepping import leave_out_what_failed
+from sessions_app.turns.summarising import compacted
+from sessions_app.waking import wake
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +42,10 @@ def answer(turn_id: str) -> None:
     ):
         try:
             run = TurnRun(claim, revoked)
-            if error := _attempt(run):
+            error = _attempt(run)
+            if error and (wait := run.wait_for_rate_limit(error)):
+                _come_back_after(run, wait)
+            elif error:
                 _fail(run, error)
             record_health(run.agent, error)
         except LeaseLost:
@@ -59,7 +60,7 @@ def _attempt(run: TurnRun) -> BackendError | None:
         elif run.agent.kind.runs_elsewhere:
             _hand_over(run)
         else:
-            _respond(run)
+            respond(run)
     except BackendError as error:
         return error
     except UnreadableSecret as error:
@@ -72,53 +73,20 @@ def _attempt(run: TurnRun) -> BackendError | None:
     return None
 
 
+def _come_back_after(run: TurnRun, wait: timedelta) -> None:
+    """The turn gives up its thread and its slot. Whoever claims it next goes on from what is stored."""
+    with run.commit():
+        turn = run.turn
+        turn.set_due(timezone.now() + wait, lease="", slot=None, rate_limit_waits=turn.rate_limit_waits + 1)
+        wake(slots.ANSWER_TASK, turn.tenant_id, turn.pk, at=turn.due_at)
+
+
 def _hand_over(run: TurnRun) -> None:
+    fill_in_names(run)
     gather_attachments(run)
     run.check_budget(Usage())
     with run.commit():
         request_turn(run.session, run.turn, run.in_reply_to)
-
-
-def _respond(run: TurnRun) -> None:
-    chat = run.session.chat
-    with outbox().typing(chat, run.in_reply_to) if chat else nullcontext():
-        gather_attachments(run)
-        if run.session.awaits_carry_over:
-            carry_over(run)
-        with open_toolbox(run) as toolbox:
-            completion = _step_until_answered(run, toolbox)
-    draft = outbox().draft(chat, storable(completion.text), Kind.ANSWER) if chat else None
-    with run.commit():
-        if draft:
-            draft.post(run.in_reply_to, run.turn)
-        run.add_step(completion, toolbox.specs)
-        if completion.jobs:
-            jobs_returned.send(Turn, session=run.session, turn=run.turn, jobs=completion.jobs)
-        end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
-
-
-def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> Completion:
-    """Goes on from what is stored, so a worker that takes over repeats no tool call."""
-    out_of_steps = BackendError(Failure.MAX_TURNS, f"No answer within max_turns ({run.session.step_limit}).")
-    while True:
-        context = load_context(run.session, run.turn.pk, toolbox.specs)
-        assert context.current
-        steps = sum(message.role == Message.Role.ASSISTANT for message in context.current.messages)
-        if steps and run.agent.kind.self_contained:
-            raise BackendError(Failure.UNAVAILABLE, "Its worker stopped after tools had run.")
-        if steps >= run.session.step_limit:
-            raise out_of_steps
-        if run.turn.kind == Turn.Kind.JOB and run.turn.total_tokens >= settings.THROUGHLINE_MAX_JOB_TOKENS:
-            raise BackendError(Failure.TOKEN_LIMIT, "No answer within THROUGHLINE_MAX_JOB_TOKENS.")
-        completion = Step(run, toolbox, context, steps + 1).take()
-        if not completion.tool_calls:
-            return completion
-        if steps + 1 >= run.session.step_limit:
-            raise out_of_steps  # no step is left in which to tell the user what these calls did
-        with run.commit():
-            run.add_step(completion, toolbox.specs)
-        for call in completion.tool_calls:
-            toolbox.carry_out(call)
 
 
 def _compact(run: TurnRun) -> None:

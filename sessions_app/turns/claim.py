@@ -1,8 +1,10 @@
 """Taking a turn that is due: a queued one, or a running one whose worker or external agent has gone quiet."""
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import IntegrityError, transaction
@@ -33,6 +35,7 @@ class Claim:
     session: Session
     turn: Turn
     in_reply_to: InboundMessage | None
+    new_inbound: Sequence[InboundMessage]  # what this claim moved into the history
 
 
 def claim_turn(turn_id: str) -> Claim | None:
@@ -78,12 +81,21 @@ def _claim(turn_id: str, session_id: str, chat_id: str | None, *, may_take_slot:
         left_out=session.left_out,
         started_at=turn.started_at or now,
     )
-    if was_queued:
-        _move_into_history(session, turn, [one for one in inbound if one.state == one.State.WAITING])
+    waiting = _in_order([one for one in inbound if one.state == one.State.WAITING]) if was_queued else []
+    if waiting:
+        _move_into_history(session, turn, waiting)
     if lost_leases >= MAX_LOST_LEASES:
         fail(session, turn, in_reply_to, "worker_lost", f"Its worker stopped responding {lost_leases} times.")
         return None
-    return Claim(session, turn, in_reply_to)
+    return Claim(session, turn, in_reply_to, waiting)
+
+
+def _in_order(inbound: list[InboundMessage]) -> list[InboundMessage]:
+    """An album's parts may overtake one another. Their ids are numbers that rise as they were sent."""
+    ordered: list[InboundMessage] = []
+    for _, album in groupby(inbound, lambda one: one.album_id or one.pk):
+        ordered += sorted(album, key=lambda one: (len(one.external_id), one.external_id))
+    return ordered
 
 
 def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessage]) -> None:
@@ -100,7 +112,7 @@ def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessag
         )
         for one in inbound
     ]
-    notes = take_notes(session.chat) if session.chat and messages and not history.has_spoken(turn) else []
+    notes = take_notes(session.chat) if session.chat and not history.has_spoken(turn) else []
     history.append(session, notes + messages)
     for one in inbound:
         one.update(state=InboundMessage.State.IN_HISTORY)

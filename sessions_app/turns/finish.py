@@ -10,7 +10,7 @@ from sessions_app.backends.base import Completion, Failure
 from sessions_app.backends.tokens import estimate_tokens
 from sessions_app.models import InboundMessage, Message, Session, Turn
 from sessions_app.outbox import Kind, outbox
-from sessions_app.text import storable
+from sessions_app.text import joined, storable
 from sessions_app.turns.queue import end_turn
 from sessions_app.usage.budgets import Exhaustion
 from sessions_app.usage.notice import budget_notice, sender_knows
@@ -37,6 +37,14 @@ def add_model_step(session: Session, turn: Turn, completion: Completion) -> None
     )
 
 
+def answer_of(turn: Turn) -> str:
+    """All that the agent said to the user. A job delivers only its last step, and an external agent
+    chooses what is delivered."""
+    steps = turn.messages.filter(role=Message.Role.ASSISTANT).order_by("number")
+    texts = list(steps.values_list("content", flat=True))
+    return joined(texts[-1:] if turn.kind == Turn.Kind.JOB or turn.runs_elsewhere else texts)
+
+
 def tell(session: Session, turn: Turn, in_reply_to: InboundMessage | None, notice: str) -> None:
     turn.update(notice=f"{turn.notice}\n{notice}".lstrip())
     if session.chat:
@@ -56,6 +64,8 @@ def fail(
     end_turn(session, turn, Turn.Status.FAILED, timezone.now(), error_code=code, error=storable(cause))
     if session.chat is None:
         return
+    if outbox().rations_sends(session.chat) and not turn.runs_elsewhere:  # its steps' texts were held back
+        outbox().draft(session.chat, answer_of(turn), Kind.ANSWER).post(in_reply_to, turn)
     if code == Failure.BUDGET and spent:
         if _is_news(turn, spent):
             tell(session, turn, in_reply_to, budget_notice(spent, session.chat))

@@ -65,13 +65,15 @@ def waiting_message_count(session: Session) -> int:
     return len(_WAITING.all(session.pk))
 
 
-def queue_turn(session: Session, now: datetime, kind: Turn.Kind = Turn.Kind.HUMAN) -> Turn:
-    """The turn that will deal with something arriving now."""
+def queue_turn(
+    session: Session, now: datetime, kind: Turn.Kind = Turn.Kind.HUMAN, *, wait: timedelta = timedelta()
+) -> Turn:
+    """The turn that will deal with something arriving now. It starts no sooner than after `wait`."""
     debounce = timedelta(milliseconds=session.agent.debounce_ms if session.chat_id else 0)
     is_busy = session.status == Session.Status.RUNNING
     turn = _queued_turn(session, kind) if is_busy else None
     if turn is None:
-        ready_at = now + debounce
+        ready_at = now + max(debounce, wait)
         turn = Turn.objects.create(
             tenant_id=session.tenant_id,
             session=session,
@@ -79,8 +81,9 @@ def queue_turn(session: Session, now: datetime, kind: Turn.Kind = Turn.Kind.HUMA
             not_before=ready_at,
             due_at=None if is_busy else ready_at,
         )
-    elif debounce:
-        ready_at = min(now + debounce, turn.created_at + _LONGEST_BURST * debounce)
+    elif debounce or wait:
+        end_of_burst = min(now + debounce, turn.created_at + _LONGEST_BURST * debounce)
+        ready_at = max(end_of_burst, now + wait, turn.not_before or now)
         turn.set_due(ready_at if turn.due_at else None, not_before=ready_at)
     else:
         return turn

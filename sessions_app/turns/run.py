@@ -4,11 +4,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from functools import cached_property
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 
+from sessions_app.agents import warn
 from sessions_app.backends.base import (
     BackendError,
     Completion,
@@ -18,7 +20,7 @@ from sessions_app.backends.base import (
     ToolSpec,
     Usage,
 )
-from sessions_app.backends.retries import complete
+from sessions_app.backends.retries import complete, rate_limit_wait
 from sessions_app.chats import lock_again
 from sessions_app.database import release_connection
 from sessions_app.keep_warm.observing import observe_step
@@ -26,6 +28,7 @@ from sessions_app.keep_warm.planning import settings_for
 from sessions_app.live.feed import Feed
 from sessions_app.models import Tenant
 from sessions_app.scoping import tenant_scope
+from sessions_app.text import with_lines
 from sessions_app.turns.claim import Claim
 from sessions_app.turns.finish import add_model_step
 from sessions_app.turns.queue import lock_turn
@@ -42,6 +45,7 @@ class TurnRun:
 
     def __init__(self, claim: Claim, revoked: threading.Event) -> None:
         self.session, self.turn, self.in_reply_to = claim.session, claim.turn, claim.in_reply_to
+        self.new_inbound = claim.new_inbound
         self.agent = claim.session.agent  # as it was at the claim, for the whole turn
         self.revoked = revoked
         self.exhaustion: Exhaustion | None = None  # what stopped it, if the budget did
@@ -67,7 +71,13 @@ class TurnRun:
             self._note(error.usage)
             raise
         self._note(completion.usage)
+        warn(self.agent, completion.concessions)
         return completion
+
+    def wait_for_rate_limit(self, error: BackendError) -> timedelta | None:
+        """How long the turn should be put aside for this error, if at all."""
+        may_retry = self.agent.max_retries and not self.agent.kind.self_contained
+        return rate_limit_wait(error, self.turn.rate_limit_waits) if may_retry else None
 
     def ask_aloud(self, prompt: Prompt, step: int) -> Completion:
         """`ask`, for text that those who watch the session may see as it is written."""
@@ -103,6 +113,10 @@ class TurnRun:
     def add_step(self, completion: Completion, tools: Sequence[ToolSpec]) -> None:
         """Inside a commit."""
         add_model_step(self.session, self.turn, completion)
+        if self.turn.rate_limit_waits:
+            self.turn.update(rate_limit_waits=0)
+        if completion.concessions:
+            self.turn.update(warning=with_lines(self.turn.warning, completion.concessions))
         observe_step(self._books, self.session, self.turn, completion, tools, self._settings.cache_ttl)
 
     @contextmanager

@@ -88,6 +88,8 @@ def carry_over(run: TurnRun) -> None:
 def _go_on_without(what: str, run: TurnRun, error: BackendError) -> None:
     if error.failure is Failure.BUDGET:
         raise error  # no answer is possible either, so nothing need be given up for one
+    if run.wait_for_rate_limit(error):
+        raise error
     logger.warning("No %s for %s (%s): %s", what, run.session.pk, error.failure, error.detail)
 
 

@@ -144,7 +144,7 @@ def test_help_and_the_platforms_menu_list_the_same_commands(telegram, configure,
 
     [menu] = telegram.fake.menus
     assert dict(re.findall(r"/(\w+) – (.+)", help_text)) == menu
-    assert set(menu) == set(COMMANDS) - {"reset"}
+    assert set(menu) == set(COMMANDS) - {"reset", "start"}
 
     configure(tenant={"language": "zh"})
     telegram.say("你好")

@@ -7,7 +7,7 @@ import pytest
 from config import gateway
 from sessions_app.api import waiting
 from sessions_app.turns import lookout
-from tests.fakes.model import Refusal, Reply
+from tests.fakes.model import Call, Refusal, Reply
 from tests.support.server import ROOT
 
 
@@ -124,3 +124,20 @@ def test_the_python_example_in_the_docs(client, monkeypatch, capsys):
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
 
     assert capsys.readouterr().out == "re: My name is Ada.\nre: What is my name?"
+
+
+@pytest.mark.parametrize("last", ["Enjoy!", "Bake it. Enjoy!", "Bake it."])
+def test_text_beside_a_tool_call_is_streamed_once_and_in_order(ask, pause_after, last):
+    go_on = pause_after(Reply("Bake it.", tool_calls=[Call("schedule", {"action": "list"})]), last)
+
+    chunks = read_across_pause(ask(stream=True), "Bake it.", go_on)
+
+    assert content(chunks) == ("Bake it." if last == "Bake it." else f"Bake it.\n\n{last}")
+    assert "reply" not in chunks[-1].throughline
+
+
+def test_a_cut_answer_ends_with_the_reason_length(ask, model):
+    model.script(*[Reply("It was a dark and", finish="length")] * 2)
+
+    assert ask().choices[0].finish_reason == "length"
+    assert list(ask(stream=True))[-1].choices[0].finish_reason == "length"

@@ -12,7 +12,7 @@ from tests.support.prompts import said
 from tests.support.unscoped import Client
 
 ZIP = b"PK\x03\x04\x14\x00\x00\x00\x08\x00"
-CANNOT_READ = "I cannot read that kind of attachment. Please send text, a text file or a PDF."
+CANNOT_READ = "I cannot read that kind of attachment. Please send text, a picture or a document."
 
 
 @pytest.fixture

@@ -34,10 +34,10 @@ def calling(*arguments, name="remind", text=""):
     return Reply(text, tool_calls=[Call(name, one) for one in arguments])
 
 
-def test_a_tool_is_run_and_only_the_final_answer_is_delivered(telegram, api, provider):
+def test_a_tool_is_run_and_the_text_of_each_step_is_delivered(telegram, api, provider):
     provider.script(calling({}, {"result": "saved too"}, text="One moment."), "Done.")
 
-    assert telegram.say("remind me") == ["Done."]
+    assert telegram.say("remind me") == ["One moment.", "Done."]
     assert reminders() == 2
     [session] = api.sessions()
     messages = api.get(f"/sessions/{session['id']}/conversation").json()["data"]

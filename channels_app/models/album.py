@@ -1,0 +1,24 @@
+from django.db import models
+
+from channels_app.models.channel import Channel
+from sessions_app.models.base import TenantOwned
+from sessions_app.models.fields import Secret
+
+
+class GroupAlbum(TenantOwned):
+    """An album while its parts arrive in a group. Only one of them may address the bot, so the earlier ones
+    wait here for it. The row is deleted within minutes."""
+
+    channel = models.ForeignKey(Channel, models.CASCADE, related_name="+", db_index=False)
+    key_digest = models.CharField(max_length=64, editable=False)
+    user_id = models.CharField(max_length=255)
+    addresses_bot = models.BooleanField(default=False)
+    encrypted_waiting_parts = models.TextField(blank=True, editable=False)
+
+    waiting_parts = Secret(list)
+
+    class Meta(TenantOwned.Meta):
+        constraints = [models.UniqueConstraint(fields=["channel", "key_digest"], name="one_row_per_album")]
+
+    def __str__(self) -> str:
+        return f"album {self.pk}"

@@ -1,0 +1,130 @@
+"""Answering a user: model steps and tool calls until there is an answer, and what the chat gets of each."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from sessions_app.attachments.gathering import gather_attachments
+from sessions_app.backends.base import BackendError, Completion, Failure
+from sessions_app.context.context import Exchange
+from sessions_app.context.store import load_context
+from sessions_app.models import Message, Turn
+from sessions_app.outbox import Draft, Kind, outbox
+from sessions_app.signals import jobs_returned
+from sessions_app.text import joined, storable
+from sessions_app.tools.registry import BUILTIN_TOOLS, SHOWN_TO_USER
+from sessions_app.tools.toolbox import Toolbox, open_toolbox
+from sessions_app.turns.finish import tell
+from sessions_app.turns.names import fill_in_names
+from sessions_app.turns.queue import end_turn
+from sessions_app.turns.run import TurnRun
+from sessions_app.turns.stepping import Step
+from sessions_app.turns.summarising import carry_over
+
+
+def respond(run: TurnRun) -> None:
+    chat = run.session.chat
+    with outbox().typing(chat, run.in_reply_to) if chat else nullcontext():
+        fill_in_names(run)
+        gather_attachments(run)
+        if run.session.awaits_carry_over:
+            carry_over(run)
+        with open_toolbox(run) as toolbox:
+            so_far, last = _step_until_answered(run, toolbox)
+    draft = _draft(run, so_far, last.text if last else "", is_last=True)
+    with run.commit():
+        if draft:
+            draft.post(run.in_reply_to, run.turn)
+        if last:
+            run.add_step(last, toolbox.specs)
+            _follow_up(run, last)
+        elif not _was_confirmed(so_far):  # its last words may have been "Let me look that up."
+            tell(run.session, run.turn, run.in_reply_to, _("That is all. Ask again if something is missing."))
+        end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
+
+
+def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> tuple[Exchange, Completion | None]:
+    """The turn's stored messages, and its last step unless the model had nothing to add.
+
+    It goes on from what is stored, so a worker that takes over repeats no tool call.
+    """
+    out_of_steps = BackendError(Failure.MAX_TURNS, f"No answer within max_turns ({run.session.step_limit}).")
+    while True:
+        context = load_context(run.session, run.turn.pk, toolbox.specs)
+        so_far = context.current
+        assert so_far
+        steps = len(_steps(so_far))
+        if steps and run.agent.kind.self_contained:
+            raise BackendError(Failure.UNAVAILABLE, "Its worker stopped after tools had run.")
+        if steps >= run.session.step_limit:
+            raise out_of_steps
+        if run.turn.kind == Turn.Kind.JOB and run.turn.total_tokens >= settings.THROUGHLINE_MAX_JOB_TOKENS:
+            raise BackendError(Failure.TOKEN_LIMIT, "No answer within THROUGHLINE_MAX_JOB_TOKENS.")
+        try:
+            completion = Step(run, toolbox, context, steps + 1).take()
+        except BackendError as error:
+            if error.failure is Failure.EMPTY_ANSWER and _needs_no_more(run, so_far):
+                return so_far, None
+            raise
+        if not completion.tool_calls:
+            return so_far, completion
+        if steps + 1 >= run.session.step_limit:  # no step is left in which to say what these calls did
+            if completion.text:
+                _store_step(run, toolbox, so_far, replace(completion, tool_calls=(), replay={}))
+            raise out_of_steps
+        _store_step(run, toolbox, so_far, completion)
+        for call in completion.tool_calls:
+            toolbox.carry_out(call)
+
+
+def _store_step(run: TurnRun, toolbox: Toolbox, so_far: Exchange, step: Completion) -> None:
+    draft = _draft(run, so_far, step.text, is_last=False)
+    with run.commit():
+        if draft:
+            draft.post(run.in_reply_to, run.turn)
+        run.add_step(step, toolbox.specs)
+
+
+def _draft(run: TurnRun, so_far: Exchange, text: str, *, is_last: bool) -> Draft | None:
+    """A step's text goes out at once. Where the platform rations sends, all go together at the end."""
+    if (chat := run.session.chat) is None:
+        return None
+    earlier, text = [step.content for step in _steps(so_far) if step.content], storable(text)
+    if outbox().rations_sends(chat):
+        text = joined([*earlier, text]) if is_last else ""
+    elif [text] == earlier[-1:]:
+        text = ""
+    return outbox().draft(chat, text, Kind.ANSWER) if text else None
+
+
+def _follow_up(run: TurnRun, last: Completion) -> None:
+    if last.cut_off:
+        run.turn.update(cut_off=True)
+        notice = _("That answer was cut off at its limit of length. Ask me to go on if you like.")
+        tell(run.session, run.turn, run.in_reply_to, notice)
+    if last.jobs:
+        jobs_returned.send(Turn, session=run.session, turn=run.turn, jobs=last.jobs)
+
+
+def _steps(exchange: Exchange) -> list[Message]:
+    return [message for message in exchange.messages if message.role == Message.Role.ASSISTANT]
+
+
+def _last_results(so_far: Exchange) -> list[Message]:
+    return [one for step in _steps(so_far)[-1:] for one in so_far.results if one.number > step.number]
+
+
+def _needs_no_more(run: TurnRun, so_far: Exchange) -> bool:
+    """Whether the last tool calls worked, and the user has had a confirmation or the model's words."""
+    results = _last_results(so_far)
+    if run.turn.kind == Turn.Kind.JOB or not results or any(one.is_error for one in results):
+        return False
+    return _was_confirmed(so_far) or any(step.content for step in _steps(so_far))
+
+
+def _was_confirmed(so_far: Exchange) -> bool:
+    are_ours = all(call["name"] in BUILTIN_TOOLS for call in _steps(so_far)[-1].tool_calls)
+    return are_ours and all(one.content.endswith(SHOWN_TO_USER) for one in _last_results(so_far))
