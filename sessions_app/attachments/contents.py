@@ -9,5 +9,6 @@ class Contents:
     media_type: str
     text: str = ""
     is_cut: bool = False
+    has_unread_parts: bool = False  # such as a document's pictures, whose places the text marks
     media_tokens: int = 0  # for sending the file itself; 0 if no vendor would take it
     converted: bytes = field(default=b"", repr=False)  # to store in place of what was sent

@@ -1,7 +1,7 @@
-"""The program that opens an image or a PDF, so that a hostile one costs only a bounded process.
+"""The program that opens a file, so that a hostile one costs only a bounded process.
 
 It takes the kind and the most characters as arguments and the file as input. It writes a line of JSON,
-then the converted file if there is one.
+then the converted file if there is one. It writes nothing if the file is not of a kind that it reads.
 """
 
 import json
@@ -24,17 +24,26 @@ def main(kind: str, max_chars: str) -> None:
     for limit, value in _LIMITS.items():
         with suppress(ValueError, OSError):  # it is lower already, or this system lacks it
             resource.setrlimit(limit, (value, value))
-    fields = asdict(_decode(kind, sys.stdin.buffer.read(), int(max_chars)))
-    converted = fields.pop("converted")
-    sys.stdout.buffer.write(json.dumps(fields).encode() + b"\n" + converted)
+    if contents := _decode(kind, sys.stdin.buffer.read(), int(max_chars)):
+        fields = asdict(contents)
+        converted = fields.pop("converted")
+        sys.stdout.buffer.write(json.dumps(fields).encode() + b"\n" + converted)
 
 
-def _decode(kind: str, content: bytes, max_chars: int) -> Contents:
+def _decode(kind: str, content: bytes, max_chars: int) -> Contents | None:
     """Loading a library is most of the time, so only one is loaded."""
     if kind == "pdf":
         from sessions_app.attachments.pdfs import read_pdf
 
         return read_pdf(content, max_chars)
+    if kind == "office":
+        from sessions_app.attachments.office.documents import read_document
+
+        return read_document(content, max_chars)
+    if kind == "text":
+        from sessions_app.attachments.text_files import read_text
+
+        return read_text(content, max_chars)
     from sessions_app.attachments.images import read_image
 
     return read_image(content)

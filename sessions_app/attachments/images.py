@@ -4,12 +4,13 @@ import io
 import math
 
 from PIL import ExifTags, Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from sessions_app.attachments.contents import Contents
 from sessions_app.attachments.limits import MAX_DECODED_PIXELS, MAX_IMAGE_BYTES, MAX_IMAGE_EDGE
 
 _SENT_FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
-_READ_FORMATS = (*_SENT_FORMATS, "BMP", "TIFF", "AVIF")
+_READ_FORMATS = (*_SENT_FORMATS, "BMP", "TIFF", "AVIF", "HEIF")
 _SENT_MODES = ("RGB", "RGBA", "L", "LA", "P", "1")
 _JPEG_QUALITIES = (85, 65)
 _PIXELS_PER_TOKEN = 750
@@ -19,6 +20,7 @@ _FEWEST_TOKENS, _MOST_TOKENS = 85, 1600  # vendors charge a minimum, and scale l
 def read_image(content: bytes) -> Contents:
     Image.MAX_IMAGE_PIXELS = None  # checked below, where a JPEG counts at the size it is decoded to
     Image.init()
+    register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     image = Image.open(io.BytesIO(content), formats=[name for name in _READ_FORMATS if name in Image.OPEN])
     fits = len(content) <= MAX_IMAGE_BYTES and max(image.size) <= MAX_IMAGE_EDGE
     image.draft(None, (MAX_IMAGE_EDGE, MAX_IMAGE_EDGE))
@@ -33,7 +35,7 @@ def read_image(content: bytes) -> Contents:
     )
     if fits and is_plain:
         return _contents(image, str(image.format))
-    return _converted(image, is_photo=image.format in ("JPEG", "MPO", "AVIF"))
+    return _converted(image, is_photo=image.format in ("JPEG", "MPO", "AVIF", "HEIF"))
 
 
 def _converted(image: Image.Image, *, is_photo: bool) -> Contents:

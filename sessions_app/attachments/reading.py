@@ -12,7 +12,7 @@ from pathlib import Path
 from sessions_app.attachments.contents import Contents
 from sessions_app.attachments.limits import FILES_READ_AT_ONCE, READING_SECONDS
 from sessions_app.attachments.problems import Problem, Unusable
-from sessions_app.attachments.text_files import decode_text
+from sessions_app.attachments.text_files import read_text
 from sessions_app.text import one_line
 
 logger = logging.getLogger(__name__)
@@ -20,23 +20,39 @@ logger = logging.getLogger(__name__)
 _PDF = re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d")
 _IMAGE = re.compile(
     rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a.{0,7}[^ -~\r\n]|RIFF.{4}WEBP"
-    rb"|BM.{4}\0{4}|II\*\0|MM\0\*|.{4}ftypavi[fs]",  # BMP, TIFF and AVIF
+    rb"|BM.{4}\0{4}|II\*\0|MM\0\*"  # BMP and TIFF
+    rb"|\0.{3}ftyp(avi[fs]|hei[cxms]|hev[cxms]|m[is]f1)",  # AVIF and HEIC
     re.DOTALL,
 )
+_ZIP, _OFFICE_MEMBER = b"PK\x03\x04", b"[Content_Types].xml"
+# The container of .doc, .xls and .ppt. A newer file with a password is wrapped in one.
+_OLD_OFFICE, _LOCKED_STREAM = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "EncryptedPackage".encode("utf-16-le")
+_LARGEST_TEXT_READ_HERE = 500_000  # each encoding that is tried costs a copy
 _IMPORT_ROOT = str(Path(__file__).parents[2])
 _decoders = threading.BoundedSemaphore(FILES_READ_AT_ONCE)
 
 
 def read_file(content: bytes, max_chars: int) -> Contents:
     """Raises `Unusable`."""
+    if contents := _read(content, max_chars):
+        return contents
+    is_locked = content.startswith(_OLD_OFFICE) and _LOCKED_STREAM in content
+    raise Unusable(Problem.UNREADABLE if is_locked else Problem.UNSUPPORTED)
+
+
+def _read(content: bytes, max_chars: int) -> Contents | None:
     if _PDF.match(content):
         return _decode_apart("pdf", content, max_chars)
     if _IMAGE.match(content):
         return _decode_apart("image", content, max_chars)
-    return Contents("text", "text/plain", *decode_text(content, max_chars))
+    if content.startswith(_ZIP):
+        return _decode_apart("office", content, max_chars) if _OFFICE_MEMBER in content else None
+    if len(content) > _LARGEST_TEXT_READ_HERE:
+        return _decode_apart("text", content, max_chars)
+    return read_text(content, max_chars)
 
 
-def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents:
+def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:
     command = [sys.executable, "-P", "-m", "sessions_app.attachments.decoder", kind, str(max_chars)]
     # None of the worker's variables, which hold secrets.
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, [_IMPORT_ROOT, *sys.path]))}
@@ -57,4 +73,4 @@ def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents:
         )
         raise Unusable(Problem.UNREADABLE) from None
     fields, _, converted = output.partition(b"\n")
-    return Contents(**json.loads(fields), converted=converted)
+    return Contents(**json.loads(fields), converted=converted) if fields else None

@@ -4,7 +4,9 @@ import base64
 import io
 import random
 import re
+from pathlib import Path
 
+import pillow_heif
 from PIL import Image
 from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
@@ -16,6 +18,24 @@ def picture(size=(40, 30), file_format="PNG", *, mode="RGB", colour="red", noisy
         image.frombytes(random.Random(1).randbytes(len(image.tobytes())))
     output = io.BytesIO()
     image.save(output, file_format, **options)
+    return output.getvalue()
+
+
+def heic(size=(64, 64), **options):
+    output = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", size, "red")).save(output, **options)
+    return output.getvalue()
+
+
+def office_file(name):
+    """LibreOffice wrote each from the flat file beside it: `soffice --convert-to docx contract.fodt`."""
+    return (Path(__file__).parents[1] / "vectors" / "office" / name).read_bytes()
+
+
+def saved(document):
+    """The bytes of what python-docx, openpyxl or python-pptx has built."""
+    output = io.BytesIO()
+    document.save(output)
     return output.getvalue()
 
 

@@ -1,4 +1,6 @@
+import gzip
 import io
+import random
 import struct
 import zlib
 
@@ -11,10 +13,13 @@ from sessions_app.attachments.limits import MAX_IMAGE_BYTES
 from sessions_app.attachments.pdfs import read_pdf
 from sessions_app.attachments.problems import Problem, Unusable
 from sessions_app.attachments.reading import read_file
-from tests.support.files import pdf, picture
+from tests.support.files import heic, pdf, picture
 
 CHINESE = "会议纪要\n下周三发货，共 12 箱。"
 WESTERN = "Größe: 5 €\nMüller’s résumé"
+RUSSIAN = "Иванов, заказ отправлен"
+ORDERS = "".join(f"{number},order shipped,2027-01-01\n" for number in range(1000))
+OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1".ljust(512, b"\0")
 
 
 def problem_with(content):
@@ -37,7 +42,17 @@ def opened(content):
         ),
         *((WESTERN, name) for name in ("cp1252", "utf-16-le")),
         ("Müller\nGröße", "cp1252"),  # which is valid GBK too
-        ("name,sex\n鑫,男", "gbk"),
+        ("姓名,部门\n张三,销售\n李四,财务", "gbk"),
+        ("會議記錄\n下週三出貨，共 12 箱。", "big5"),
+        ("회의록\n다음 주 수요일에 열두 상자를 보냅니다.", "euc_kr"),
+        ("こんにちは、世界", "shift_jis"),
+        ("Привет, как твои дела", "cp1251"),
+        ("Zażółć gęślą jaźń", "cp1250"),
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy", "cp1250"),
+        ("El niño comió mañana. ¿Qué tal?", "cp1252"),
+        ("Η παραγγελία θα σταλεί την επόμενη Τετάρτη.", "cp1253"),
+        ('<meta charset="windows-1252">très bien à la crème', "utf-8"),
+        ("\x1b[31mERROR\x1b[0m disk full", "ascii"),
         ("BMW sales\nGIF89a and %PDF-1.4 are formats", "ascii"),
     ],
 )
@@ -46,10 +61,21 @@ def test_a_text_file_reads_the_same_however_it_was_saved(text, encoding, newline
     assert (contents.kind, contents.text, contents.is_cut) == ("text", text, False)
 
 
-@pytest.mark.parametrize("padding", [b"\0", b"\0\n"])
-@pytest.mark.parametrize(("text", "encoding"), [(WESTERN, "utf-8"), (CHINESE, "gbk")])
-def test_a_stray_zero_byte_does_not_make_a_text_utf_16(text, encoding, padding):
-    assert read_file(text.encode(encoding) + padding, 1000).text == text
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
+def test_a_few_foreign_words_deep_in_a_long_file_decide_its_encoding(encoding):
+    text = f"{ORDERS[:9000]}{RUSSIAN * 3}{ORDERS[9000:]}".strip()
+    assert read_file(text.encode(encoding), 100_000).text == text
+
+
+def test_a_stray_zero_byte_is_left_out():
+    assert read_file(f"{ORDERS}\0".encode(), 100_000).text == ORDERS.strip()
+
+
+def test_a_large_text_is_decoded_in_the_limited_process(monkeypatch):
+    content = (CHINESE * 30_000).encode("gbk")
+    assert read_file(content, len(CHINESE)).text == CHINESE
+    monkeypatch.setattr(reading, "READING_SECONDS", 0.001)
+    assert problem_with(content) == Problem.UNREADABLE
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
@@ -62,14 +88,29 @@ def test_a_long_text_is_cut_between_characters(encoding):
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
-        ("Привет, как твои дела".encode("cp1251"), Problem.UNKNOWN_ENCODING),
-        ("こんにちは、世界".encode("shift_jis"), Problem.UNKNOWN_ENCODING),
+        (random.Random(1).randbytes(5000), Problem.UNSUPPORTED),
+        (random.Random(1).randbytes(600_000), Problem.UNSUPPORTED),
+        (bytes(500), Problem.UNSUPPORTED),
+        (gzip.compress(ORDERS.encode()), Problem.UNSUPPORTED),
+        (OLD_OFFICE + "WordDocument".encode("utf-16-le"), Problem.UNSUPPORTED),
+        (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), Problem.UNREADABLE),
         (b"PK\x03\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), Problem.UNSUPPORTED),
         (b"\x00\x00\x00\x18ftypmp42\x00\x00\x00\x00", Problem.UNSUPPORTED),
         (picture(noisy=True)[:500], Problem.UNREADABLE),
         (pdf("salaries", password="secret"), Problem.UNREADABLE),
     ],
-    ids=["cp1251", "shift_jis", "zip", "mp4", "half a picture", "locked PDF"],
+    ids=[
+        "noise",
+        "much noise",
+        "zeros",
+        "gzip",
+        "doc",
+        "locked docx",
+        "zip",
+        "mp4",
+        "half a picture",
+        "locked PDF",
+    ],
 )
 def test_what_cannot_be_read_is_refused_and_not_guessed(content, problem):
     assert problem_with(content) == problem
@@ -105,6 +146,15 @@ def test_a_sideways_photo_is_turned_upright():
 def test_a_format_that_vendors_refuse_becomes_a_png(content, colour):
     image = opened(read_image(content).converted)
     assert (image.format, image.getpixel((0, 0))) == ("PNG", colour)
+
+
+def test_a_phone_photo_in_heic_becomes_an_upright_jpeg():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    contents = read_file(heic((128, 64), exif=exif.tobytes()), 1000)
+    image = opened(contents.converted)
+    assert (contents.kind, contents.media_type, image.size) == ("image", "image/jpeg", (64, 128))
+    assert image.getpixel((9, 9)) == pytest.approx((255, 0, 0), abs=5)
 
 
 def test_a_small_file_of_very_many_pixels_is_not_decoded():

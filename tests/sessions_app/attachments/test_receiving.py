@@ -46,13 +46,15 @@ def listed(api):
 
 def test_a_picture_a_file_and_a_quote_reach_the_model(bot, workers, model, api, media_root):
     bot.post(bot.fake.media_message("image", picture()))
-    bot.post(bot.fake.media_message("file", "订单\r\n12 箱".encode("gbk"), name="order.txt"))
+    bot.post(
+        bot.fake.media_message("file", "会议纪要\r\n下周三发货，共 12 箱。".encode("gbk"), name="order.txt")
+    )
     bot.post(bot.fake.quoting_message("is it?", "It ships on Monday."))
     workers.run()
 
     [call] = model.calls
     assert files_in(call) == [picture()]
-    assert said(call)[:2] == ["[image]", '[file "order.txt"]\n```text\n订单\n12 箱\n```']
+    assert said(call)[:2] == ["[image]", '[file "order.txt"]\n```text\n会议纪要\n下周三发货，共 12 箱。\n```']
     assert said(call)[2].endswith("]\n> It ships on Monday.\n\nis it?")
     assert api.sessions()[0]["title"] == "Picture"
 
