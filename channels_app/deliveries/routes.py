@@ -1,5 +1,8 @@
 """How a chat can be reached."""
 
+from typing import Any
+
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from channels_app.models import Channel, Route
@@ -10,22 +13,40 @@ from sessions_app.encryption import UnreadableSecret
 from sessions_app.models import Chat
 from sessions_app.statements import Query
 
+# Among a route's values: by message id, oldest first, when each `reply_route` came and what it holds.
+_REPLIES = "replies"
+_MOST_REPLY_ROUTES = 100
+_REPLY_ROUTE_SECONDS = 3600  # Slack's last for half of that
+
 _ROUTE = Query(lambda channel_id, chat_id: Route.objects.filter(channel=channel_id, external_id=chat_id))
 
 
 def remember_route(channel: Channel, message: IncomingMessage) -> None:
-    if message.route:
+    if message.route or message.reply_route:
         route = Route.objects.locked().get_or_create(
             tenant_id=channel.tenant_id, channel=channel, external_id=message.chat_id
         )[0]
-        route.values = {**(readable_secret(route, "values") or {}), **message.route}
+        values = readable_secret(route, "values") or {}
+        replies = _take_reply_routes(values)
+        if message.reply_route:
+            replies[message.message_id] = [timezone.now().timestamp(), dict(message.reply_route)]
+        newest = dict(list(replies.items())[-_MOST_REPLY_ROUTES:])
+        route.values = {**values, **message.route, **({_REPLIES: newest} if newest else {})}
         route.save()
 
 
 def destination_of(channel: Channel, chat: Chat, thread_id: str = "", reply_to: str = "") -> Destination:
     route = _ROUTE.first(channel.pk, chat.external_id)
     values = (readable_secret(route, "values") if route else None) or {}
+    if reply := _take_reply_routes(values).get(reply_to):
+        values |= reply[1]
     return Destination(chat.chat_type, chat.external_id, thread_id, reply_to, values)
+
+
+def _take_reply_routes(values: dict[str, Any]) -> dict[str, Any]:
+    """Takes them all out of a route's values, and returns those that have not expired."""
+    oldest = timezone.now().timestamp() - _REPLY_ROUTE_SECONDS
+    return {message_id: one for message_id, one in values.pop(_REPLIES, {}).items() if one[0] > oldest}
 
 
 def reach_warning(chat: Chat) -> str:
