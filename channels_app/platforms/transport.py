@@ -2,10 +2,11 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
@@ -41,6 +42,7 @@ class Reply:
     headers: Mapping[str, str]
     content: bytes = field(repr=False)
     body: dict[str, Any] = field(repr=False)  # empty unless the response was a JSON object
+    url: str = field(default="", repr=False)  # where a download's redirects ended
 
 
 @contextmanager
@@ -86,16 +88,25 @@ class Transport:
         status, answer_headers, received = self._exchange(method, url, content, headers, max_bytes)
         return Reply(status, answer_headers, received or b"", object_or_empty(received))
 
-    def download(self, url: str, max_bytes: int, headers: Mapping[str, str] | None = None) -> Reply:
-        """As `call`, but raises `TooLarge`, and follows redirects without `headers`."""
+    def download(
+        self,
+        url: str,
+        max_bytes: int,
+        headers: Mapping[str, str] | None = None,
+        *,
+        trusts: Callable[[str], bool] = lambda url: False,
+    ) -> Reply:
+        """As `call`, but raises `TooLarge`, and follows redirects. `headers` go along only while each
+        address on the way is one that it `trusts`."""
         for _ in range(_MAX_REDIRECTS + 1):
             status, answer_headers, received = self._exchange("GET", url, None, headers or {}, max_bytes)
             if status not in (301, 302, 303, 307, 308) or "Location" not in answer_headers:
                 break
-            url, headers = _joined(url, answer_headers["Location"]), None
+            url = _joined(url, answer_headers["Location"])
+            headers = headers if trusts(url) else None
         if received is None:
             raise TooLarge(f"The file is larger than {max_bytes:,} bytes.")
-        return Reply(status, answer_headers, received, object_or_empty(received[:_MAX_RESPONSE_BYTES]))
+        return Reply(status, answer_headers, received, object_or_empty(received[:_MAX_RESPONSE_BYTES]), url)
 
     def _exchange(
         self, method: str, url: str, content: bytes | None, headers: Mapping[str, str], max_bytes: int
@@ -143,14 +154,15 @@ def path_segment(value: str) -> str:
 
 def is_platform_url(url: str, hosts: Iterable[str], api_base: str) -> bool:
     """For an address that came in a payload and will be sent a secret: it must be HTTPS on one of the
-    platform's own hosts, or lie where the channel's api_base does."""
+    platform's own hosts, or lie where the channel's api_base does. "*.example.com" is any subdomain."""
     try:
         target, base = httpx2.URL(url), httpx2.URL(api_base)
         is_plain = not target.userinfo and urlsplit(url).hostname == target.host
     except (httpx2.InvalidURL, ValueError):
         return False
-    origins = [("https", host, None) for host in hosts] + [(base.scheme, base.host, base.port)]
-    return is_plain and (target.scheme, target.host, target.port) in origins
+    is_listed = any(fnmatchcase(target.host, host) for host in hosts)
+    is_at_base = (target.scheme, target.host, target.port) == (base.scheme, base.host, base.port)
+    return is_plain and (is_at_base or (is_listed and (target.scheme, target.port) == ("https", None)))
 
 
 def _joined(url: str, location: str) -> str:
