@@ -49,7 +49,10 @@ class FakeSlack(FakePlatform):
             "signing_secret": f"fake-signing-secret-of-{bot_id}",
             "app_token": f"xapp-fake-token-of-{bot_id}",
         }
-        self.scopes = {"chat:write", "files:read", "connections:write"}
+        self.scopes = {"chat:write", "files:read", "users:read", "connections:write"}
+        self.users = {bot_id: {"name": bot_name, "is_bot": True}}  # what users.info gives, by id
+        self.users_are_unavailable = False
+        self.file_redirects = []  # the addresses that a download is sent through, in order
         self.chats_without_the_bot = set()
         self.ephemeral = []  # each `Sent` that only a command's sender saw
         self.acknowledgements = []
@@ -86,6 +89,7 @@ class FakeSlack(FakePlatform):
         id=None,
     ):
         """Slack's events do not name the sender."""
+        self.add_user(sender, sender_name)
         ts = self._new_ts() if id is None else str(id)
         event = {
             "type": "message",
@@ -99,6 +103,21 @@ class FakeSlack(FakePlatform):
         if thread is not None:
             event |= {"thread_ts": str(thread), "parent_user_id": str(sender)}
         return self._callback(event)
+
+    def add_user(self, user_id, name, *, is_bot=False):
+        profile = {"display_name": "", "real_name": name}
+        self.users[str(user_id)] = {"name": "login", "real_name": name, "profile": profile, "is_bot": is_bot}
+
+    def changed(self, payload, *, edited=True, **fields):
+        """Slack reports an edit, a link preview and a thread's new reply all in this way."""
+        event, ts = payload["event"], self._new_ts()
+        place = {name: event[name] for name in ("channel", "channel_type")}
+        current = event.get("message", event)
+        previous = {name: value for name, value in current.items() if name not in (*place, "event_ts")}
+        stamp = {"edited": {"user": previous["user"], "ts": f"{int(time.time())}.000000"}} if edited else {}
+        change = {"type": "message", "subtype": "message_changed", "hidden": True, "ts": ts, "event_ts": ts}
+        versions = {"message": previous | stamp | fields, "previous_message": previous}
+        return self._callback(change | place | versions)
 
     def as_app_mention(self, payload):
         """The second report of a message that mentions the bot."""
@@ -140,6 +159,14 @@ class FakeSlack(FakePlatform):
         card = {"is_share": True, "is_msg_unfurl": True, "author_name": "Wen", "ts": self._new_ts()}
         payload["event"]["attachments"] = [card | {"text": escape(quoted_text)}]
         return payload
+
+    def file(self, content, *, served_at="url_private_download", served_as=None, **details):
+        """A file object, whose field `served_at` is the address of `content`."""
+        file_id = f"F{next(self._numbers)}"
+        url = f"{self.url}/files-pri/{file_id}"
+        file = {"id": file_id, "mode": "hosted", "size": len(content), served_at: url, **details}
+        self._files[file_id] = (dict(file), content, served_as or file["mimetype"])
+        return file
 
     def hook(self, payload, *, forged=False):
         if "command" in payload:
@@ -199,12 +226,8 @@ class FakeSlack(FakePlatform):
         }
 
     def _file_share(self, content, **details):
-        file_id = f"F{next(self._numbers)}"
-        url = f"{self.url}/files-pri/{file_id}"
-        file = {"id": file_id, "mode": "hosted", "size": len(content), "url_private_download": url, **details}
-        self._files[file_id] = (dict(file), content)
         payload = self.message("")
-        payload["event"] |= {"subtype": "file_share", "files": [file]}
+        payload["event"] |= {"subtype": "file_share", "files": [self.file(content, **details)]}
         return payload
 
     def _admits(self, path):
@@ -258,6 +281,13 @@ class FakeSlack(FakePlatform):
                 if form.get("file") not in self._files:
                     raise refusal("file_not_found")
                 return success(file=self._files[form["file"]][0])
+            case "users.info":
+                self._authorise(request, "bot_token", "users:read")
+                if self.users_are_unavailable:
+                    raise refusal("service_unavailable", 503)
+                if form.get("user") not in self.users:
+                    raise refusal("user_not_found")
+                return success(user={"id": form["user"], **self.users[form["user"]]})
             case "apps.connections.open" if request.method == "POST":
                 self._authorise(request, "app_token", "connections:write")
                 ticket = str(uuid.uuid4())
@@ -322,8 +352,10 @@ class FakeSlack(FakePlatform):
             return Response(b"", 302, {"Location": "/signin"})
         if file_id not in self._files:
             return Response(b"Not Found", 404)
-        file, content = self._files[file_id]
-        return Response(content, 200, {"Content-Type": file["mimetype"]})
+        if self.file_redirects:
+            return Response(b"", 302, {"Location": self.file_redirects.pop(0)})
+        _, content, media_type = self._files[file_id]
+        return Response(content, 200, {"Content-Type": media_type})
 
 
 def signature_headers(body, secret):

@@ -22,6 +22,7 @@ from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.slack import errors, files, formatting, slash_commands, socket_mode, webhook
 from channels_app.platforms.slack.api import SlackApi
+from channels_app.platforms.slack.content import name_in
 from channels_app.platforms.slack.events import read_event
 
 
@@ -49,6 +50,7 @@ class SlackAdapter(Adapter):
         Credential("signing_secret", only_in="webhook"),
         Credential("app_token", only_in="connect"),
     )
+    looks_up_names = True
     acknowledgement = Handshake(b"", "text/plain")  # a body would be shown as a slash command's reply
     command_prefix = "/throughline "
 
@@ -60,7 +62,9 @@ class SlackAdapter(Adapter):
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         fields = Fields(payload)
-        return [slash_commands.read_command(fields)] if "command" in fields else read_event(fields, bot)
+        if "command" in fields:
+            return [slash_commands.read_command(fields)]
+        return read_event(fields, bot, self._is_person)
 
     def identify(self) -> Bot:
         return SlackApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).bot()
@@ -99,3 +103,17 @@ class SlackAdapter(Adapter):
     def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         api = SlackApi(self.account, transport.DOWNLOAD_TIMEOUT_SECONDS)
         return files.download(api, attachment, max_bytes)
+
+    def name_of(self, user_id: str, chat_id: str) -> str:
+        user = SlackApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).user(user_id)
+        return name_in(user.get("profile")) or name_in(user)
+
+    def _is_person(self, user_id: str) -> bool:
+        """Where Slack will not say, no: two bots could answer each other for ever."""
+        try:
+            user = SlackApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).user(user_id)
+        except CallFailed as failure:
+            if failure.result.outcome in (Outcome.RETRY, Outcome.UNKNOWN):
+                raise  # so that Slack sends the event again
+            return False
+        return dig(user, bool, "is_bot") is False

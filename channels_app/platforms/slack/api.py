@@ -32,8 +32,8 @@ class SlackApi:
             raise CallFailed(SendResult(Outcome.BAD_CREDENTIALS, f"The channel has no {token}."))
         return {"Authorization": f"Bearer {value}"}
 
-    def is_own_url(self, url: str, host: str) -> bool:
-        return is_platform_url(url, [host], self._account.api_base)
+    def is_own_url(self, url: str, hosts: list[str]) -> bool:
+        return is_platform_url(url, hosts, self._account.api_base)
 
     def bot(self) -> Bot:
         me = self.post("auth.test", {})
@@ -41,6 +41,15 @@ class SlackApi:
             # As for an app-level token, which has no user.
             raise CallFailed(SendResult(Outcome.BAD_CREDENTIALS, "The bot_token belongs to no bot user."))
         return Bot(user_id, dig(me, str, "user") or "")
+
+    def user(self, user_id: str) -> dict[str, Any]:
+        """Empty if the app may not see this one."""
+        try:
+            return dig(self.get("users.info", {"user": user_id}), dict, "user") or {}
+        except CallFailed as failure:
+            if failure.code in errors.NO_SUCH_USER:
+                return {}
+            raise
 
     def socket_url(self) -> str:
         if not (url := dig(self.post("apps.connections.open", {}, "app_token"), str, "url")):

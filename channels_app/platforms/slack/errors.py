@@ -3,6 +3,7 @@
 from channels_app.platforms.base import Outcome
 
 NOT_A_MEMBER = frozenset({"channel_not_found", "not_in_channel"})
+NO_SUCH_USER = frozenset({"user_not_found", "user_not_visible"})
 
 _OUTCOMES = {
     "account_inactive": Outcome.BAD_CREDENTIALS,

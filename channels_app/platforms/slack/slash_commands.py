@@ -6,15 +6,17 @@ from channels_app.platforms.base import Destination, IncomingMessage
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields
 from channels_app.platforms.slack.api import SlackApi
-from channels_app.platforms.slack.text import read_text
+from channels_app.platforms.slack.text import Decoder
 
-_RESPONSE_HOST = "hooks.slack.com"
+_RESPONSE_HOSTS = ["hooks.slack.com"]
 
 
 def read_command(command: Fields) -> IncomingMessage:
+    """Its `user_name` is a login, which must not replace the name that people see."""
     channel, trigger = command.id("channel_id"), command.id("trigger_id")
     is_direct = channel.startswith("D") or command.optional_text("channel_name") == "directmessage"
-    text = read_text(command.optional_text("text"))
+    decoder = Decoder()
+    text = decoder.read(command.optional_text("text"))
     return IncomingMessage(
         dedupe_key=f"{channel}:{trigger}",
         chat_type="dm" if is_direct else "group",
@@ -22,19 +24,21 @@ def read_command(command: Fields) -> IncomingMessage:
         sender_id=command.id("user_id"),
         text="/" + (text.text.strip().removeprefix("/") or "help"),
         message_id=trigger,
-        sender_name=command.optional_text("user_name"),
         mentions_bot=True,
         bot_mention_at=0,
         other_mentions=text.other_mentions,
         typed_anywhere=is_direct,
-        route={"command_id": trigger, "response_url": command.optional_text("response_url")},
+        unnamed_ids=decoder.unnamed_ids,
+        reply_route={"command_id": trigger, "response_url": command.optional_text("response_url")},
     )
 
 
 def respond(api: SlackApi, destination: Destination, content: dict[str, Any]) -> bool:
     """A command can be typed where the bot may not post. Show the reply to its sender alone, if possible."""
     url = destination.route.get("response_url", "")
-    if destination.reply_to != destination.route.get("command_id") or not api.is_own_url(url, _RESPONSE_HOST):
+    if destination.reply_to != destination.route.get("command_id") or not api.is_own_url(
+        url, _RESPONSE_HOSTS
+    ):
         return False
     api.transport.conceal(url)
     try:

@@ -7,3 +7,8 @@ from tests.fakes.slack import FakeSlack
 def slack():
     with FakeSlack() as fake:
         yield fake
+
+
+@pytest.fixture
+def bot(make_bot):
+    return make_bot("slack")

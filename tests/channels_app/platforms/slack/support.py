@@ -19,3 +19,7 @@ def adapter_for(fake, *, api_base=None, **credentials):
 def only_message(payload, bot=must_not_ask):
     (message,) = offline_adapter().parse(payload, bot)
     return message
+
+
+def with_fields(payload, **fields):
+    return payload | {"event": payload["event"] | fields}

@@ -9,7 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from channels_app.platforms.base import IncomingMessage, Malformed, Unverified
-from tests.channels_app.platforms.slack.support import BOT, VECTORS, offline_adapter
+from tests.channels_app.platforms.slack.contents import BLOCKS, CARDS, TEXT
+from tests.channels_app.platforms.slack.support import (
+    BOT,
+    VECTORS,
+    offline_adapter,
+    only_message,
+    with_fields,
+)
 from tests.channels_app.platforms.support import webhook
 from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
 from tests.fakes.slack import signature_headers
@@ -27,17 +34,28 @@ def check_parse(payload):
         for event in offline_adapter().parse(payload, lambda: BOT):
             if isinstance(event, IncomingMessage):
                 ids = [event.dedupe_key, event.chat_id, event.sender_id, event.message_id]
-                others = [event.text, event.thread_id, event.sender_name, *event.route.values()]
+                others = [event.text, event.thread_id, event.sender_name, *event.reply_route.values()]
+                others += [value for one in event.forwards for value in (one.text, one.sender_name)]
                 assert all(ids)
                 assert all(isinstance(value, str) for value in ids + others)
 
 
 def test_every_field_with_every_wrong_type(slack):
     made = [slack.voice_message("hi"), slack.quoting_message("a", "b"), slack.slash_command("new")]
+    made.append(slack.changed(slack.message("a"), text="b"))
     for payload in PAYLOADS + made:
         for path in paths(payload):
             for value in AWKWARD:
                 check_parse(replaced(payload, path, value))
+
+
+def test_misshapen_content_is_never_refused_or_passed_over(slack):
+    for row in (TEXT | BLOCKS | CARDS).values():
+        for path in filter(None, paths(row.fields)):
+            for value in (None, 7, "x", [7], {"type": 7}):
+                payload = with_fields(slack.message(""), **replaced(row.fields, path, value))
+                message = only_message(payload)
+                assert message.text or message.attachments, payload
 
 
 @settings(max_examples=150)

@@ -4,11 +4,12 @@ import pytest
 
 from channels_app.platforms.base import Bot, Destination, Outcome, PlatformError, TooLarge
 from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.transport import recording_calls
-from tests.channels_app.platforms.slack.support import adapter_for, only_message
+from channels_app.platforms.slack.files import REDIRECT_HOSTS
+from channels_app.platforms.transport import is_platform_url, recording_calls
+from tests.channels_app.platforms.slack.support import adapter_for, only_message, with_fields
 from tests.channels_app.platforms.support import outgoing
 from tests.fakes.platform import RateLimited, Sent
-from tests.fakes.server import Response
+from tests.fakes.server import FakeServer, Response
 from tests.fakes.slack import FakeSlack
 
 
@@ -23,7 +24,7 @@ def attachment_of(payload):
 
 def answer_to_command(slack):
     command = only_message(slack.slash_command("help", chat="C1", group=True))
-    return Destination("group", "C1", reply_to=command.message_id, route=command.route)
+    return Destination("group", "C1", reply_to=command.message_id, route=command.reply_route)
 
 
 @pytest.mark.parametrize("suffix", ["", "/api"])
@@ -132,3 +133,50 @@ def test_the_sign_in_page_is_not_taken_for_the_file(slack):
     slack.scopes.remove("files:read")
     with pytest.raises(PlatformError, match="files:read"):
         adapter_for(slack).download(attachment_of(slack.media_message("file", b"x")), 1000)
+
+
+def test_the_sign_in_page_is_not_taken_for_a_canvas(slack):
+    slack.scopes.remove("files:read")
+    canvas = slack.file(b"<h1>Route</h1>", mode="quip", served_as="text/html")
+    with pytest.raises(PlatformError, match="files:read"):
+        adapter_for(slack).download(attachment_of(with_fields(slack.message(""), files=[canvas])), 1000)
+
+
+def test_a_redirect_within_slack_keeps_the_token(slack):
+    attachment = attachment_of(slack.media_message("file", b"notes"))
+    slack.file_redirects = [attachment.locator["url"] + "?hop=1", "?hop=2"]
+    assert adapter_for(slack).download(attachment, 100) == b"notes"
+    assert len(slack.requests) == 3
+
+
+def test_a_redirect_elsewhere_loses_the_token_for_good(slack):
+    attachment = attachment_of(slack.media_message("file", b"notes"))
+
+    class Elsewhere(FakeServer):
+        def handle(self, request):
+            return Response(b"", 302, {"Location": attachment.locator["url"]})
+
+    with Elsewhere() as elsewhere:
+        slack.file_redirects = [elsewhere.url]
+        with pytest.raises(PlatformError, match="sign-in"):
+            adapter_for(slack).download(attachment, 100)
+    assert ["Authorization" in one.headers for one in elsewhere.requests] == [False]
+    assert ["Authorization" in one.headers for one in slack.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_trusted"),
+    [
+        ("https://files-origin.slack.com/files-pri/T1-F1/a", True),
+        ("https://acme.enterprise.slack.com/files-pri/T1-F1/a", True),
+        ("http://files-origin.slack.com/a", False),
+        ("https://files.slack.com:8443/a", False),
+        ("https://notslack.com/a", False),
+        ("https://files.slack.com.example.com/a", False),
+        ("https://files.slack.com@example.com/a", False),
+        ("https://example.com/.slack.com", False),
+        ("https://slack-files.com/a", False),
+    ],
+)
+def test_which_redirects_are_within_slack(url, is_trusted):
+    assert is_platform_url(url, REDIRECT_HOSTS, "https://slack.com") is is_trusted

@@ -38,7 +38,7 @@ def verify_signed(body, secret=VECTORS["secrets"]["signing_secret"]):
             "example.com a@example.com",
         ),
         ("<https://example.com/x|the plan>", "the plan (https://example.com/x)"),
-        ("<!date^1^{date}|1 January>", "1 January"),
+        ("<!date^1^{date}|1 January>", "1 January (1970-01-01 00:00 UTC)"),
     ],
 )
 def test_text_reads_as_it_was_shown(encoded, text):
@@ -79,7 +79,7 @@ def test_a_reply_in_the_bots_thread_addresses_it(fields, replies_to_bot):
         event(subtype="channel_join"),
         event(user="USLACKBOT"),
         event(user=BOT.id) | {"authorizations": [{"is_bot": True, "user_id": BOT.id}]},
-        event(f"<@{BOT.id}> again", type="app_mention", edited={"ts": "1.2"}),
+        event(bot_id="B2", bot_profile={"user_id": "U1"}, **IN_A_CHANNEL),
         event(type="reaction_added"),
         {"type": "app_rate_limited"},
         {"ssl_check": "1"},
@@ -122,11 +122,11 @@ def test_the_same_slash_command_typed_twice_is_no_duplicate(slack):
     assert len({only_message(slack.slash_command("new")).dedupe_key for _ in range(2)}) == 2
 
 
-def test_a_forwarded_message_is_a_quote_and_its_mentions_address_nobody(slack):
+def test_a_forwarded_messages_mentions_address_nobody(slack):
     payload = slack.quoting_message("Is it true?", "1 < 2")
     payload["event"]["attachments"][0]["text"] += f" <@{slack.bot_id}>"
     message = only_message(payload)
-    assert message.quote == Quote(f"1 < 2 @{slack.bot_id}", sender_name="Wen")
+    assert message.forwards == (Quote(f"1 < 2 @{slack.bot_id}", sender_name="Wen"),)
     assert not message.mentions_bot
 
 
