@@ -22,6 +22,10 @@ class MessageText:
     def other_mentions(self) -> tuple[str, ...]:
         return tuple(self._names)
 
+    @property
+    def last_piece(self) -> str:
+        return self._pieces[-1] if self._pieces else ""
+
     def add(self, piece: str) -> None:
         if not piece:
             return

@@ -54,6 +54,10 @@ class Fields:
     def integer(self, name: str) -> int:
         return self._required(name, int, "an integer")
 
+    def number(self, name: str) -> float:
+        whole = dig(self.data, int, name)
+        return self._required(name, float, "a number") if whole is None else whole
+
     def flag(self, name: str) -> bool:
         return name in self and self._required(name, bool, "true or false")
 

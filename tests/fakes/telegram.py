@@ -102,24 +102,40 @@ class FakeTelegram(FakePlatform):
         return {"update_id": number, "message": message}
 
     def media_message(self, kind, content=b"", *, name=""):
-        file = self._stored_file(content)
+        file = self.stored_file(content)
         named = {"file_name": name} if name else {}
         if kind == "image":
-            thumbnail = self._stored_file(b"a thumbnail") | {"width": 90, "height": 60}
-            return self._without_text(photo=[thumbnail, file | {"width": 1280, "height": 853}])
+            thumbnail = self.stored_file(b"a thumbnail") | {"width": 90, "height": 60}
+            return self.message_with(photo=[thumbnail, file | {"width": 1280, "height": 853}])
         if kind == "video":
-            return self._without_text(video=file | named | {"mime_type": "video/mp4", "duration": 3})
+            return self.message_with(video=file | named | {"mime_type": "video/mp4", "duration": 3})
         media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        return self._without_text(document=file | named | {"mime_type": media_type})
+        return self.message_with(document=file | named | {"mime_type": media_type})
 
     def voice_message(self, transcript):
-        voice = self._stored_file(b"OggS") | {"mime_type": "audio/ogg", "duration": 2}
-        return self._without_text(voice=voice)
+        voice = self.stored_file(b"OggS") | {"mime_type": "audio/ogg", "duration": 2}
+        return self.message_with(voice=voice)
 
     def quoting_message(self, text, quoted_text):
         quoted, update = self.message(quoted_text)["message"], self.message(text)
         update["message"]["reply_to_message"] = quoted
         return update
+
+    def message_with(self, where=None, **fields):
+        """A message that has these fields in place of text. `where` holds arguments of `message`."""
+        update = self.message("", **where or {})
+        del update["message"]["text"]
+        update["message"] |= fields
+        return update
+
+    def edited(self, update, **fields):
+        message = update["message"] | {"edit_date": int(time.time())} | fields
+        return {"update_id": next(self._numbers), "edited_message": message}
+
+    def stored_file(self, content, file_id=None):
+        file_id = file_id or f"file-{next(self._numbers)}"
+        self._files[file_id] = content
+        return {"file_id": file_id, "file_unique_id": f"unique-{file_id}", "file_size": len(content)}
 
     def hook(self, payload, *, forged=False):
         body, headers = self.signed(payload)
@@ -165,17 +181,6 @@ class FakeTelegram(FakePlatform):
     @property
     def _user(self):
         return {"id": self.bot_id, "is_bot": True, "first_name": "Desk", "username": self.bot_name}
-
-    def _stored_file(self, content):
-        file_id = f"file-{next(self._numbers)}"
-        self._files[file_id] = content
-        return {"file_id": file_id, "file_unique_id": f"unique-{file_id}", "file_size": len(content)}
-
-    def _without_text(self, **fields):
-        update = self.message("")
-        del update["message"]["text"]
-        update["message"] |= fields
-        return update
 
     def _topic_fields(self, thread, chat):
         # Every message in a topic counts as a reply to the one that opened it.

@@ -1,5 +1,6 @@
 """Calling the Bot API, and what its errors mean."""
 
+import json
 from typing import Any
 from urllib.parse import quote
 
@@ -35,8 +36,9 @@ class TelegramApi:
     def call(self, method: str, arguments: dict[str, Any], *, max_bytes: int = _MAX_RESULT_BYTES) -> Any:
         """Return the method's result. Raises `CallFailed`, whose code is Telegram's or else the status."""
         reply = self._transport.call("POST", f"{self._base}/{method}", arguments, max_bytes=max_bytes)
-        if dig(reply.body, bool, "ok"):
-            return reply.body.get("result")
+        body = reply.body or _at_any_depth(reply.content)
+        if dig(body, bool, "ok"):
+            return body.get("result")
         raise CallFailed(self._failure(reply), dig(reply.body, int, "error_code") or reply.status)
 
     def download(self, file_id: str, max_bytes: int) -> bytes:
@@ -77,3 +79,11 @@ class TelegramApi:
             dig(reply.body, int, "parameters", "retry_after"), reply.headers.get("Retry-After")
         )
         return SendResult(outcome, detail, retry_after=wait)
+
+
+def _at_any_depth(content: bytes) -> Any:
+    """A rich message can be nested past our limit for JSON, and would then block every later update."""
+    try:
+        return json.loads(content, strict=False)
+    except (ValueError, RecursionError):
+        return None

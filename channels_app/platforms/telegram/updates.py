@@ -1,113 +1,154 @@
 """Turning an update into events."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from channels_app.platforms.base import Attachment, ChatMoved, Event, IncomingMessage, Quote
+from channels_app.platforms.base import ChatMoved, Event, IncomingMessage, Malformed, Quote
+from channels_app.platforms.describing import described
 from channels_app.platforms.payload import Fields, dig
+from channels_app.platforms.telegram.content import Content, read_content
+from channels_app.platforms.telegram.entities import read_passage
 from channels_app.platforms.telegram.identity import Identity
-from channels_app.platforms.telegram.text import read_text
+from channels_app.platforms.telegram.message_fields import SERVICE_MESSAGES
+from channels_app.platforms.telegram.parts import name_of, unreadable
 
-_Kind = Literal["image", "file", "voice", "video", "other"]
-
-WANTED_UPDATES = ("message",)
+WANTED_UPDATES = ("message", "edited_message")
 
 _CHAT_TYPES: dict[str, Literal["dm", "group"]] = {"private": "dm", "group": "group", "supergroup": "group"}
-# The first match counts: an animation also has `document`, and a venue `location`.
-_FILES: dict[str, _Kind] = {
-    "animation": "video",
-    "video": "video",
-    "video_note": "video",
-    "voice": "voice",
-    "audio": "file",
-    "document": "file",
-    "sticker": "other",
-}
-_WITHOUT_A_FILE = ("venue", "location", "contact", "poll", "dice", "game", "story", "checklist", "paid_media")
+# An "edit" of one of these is a move, a vote or a score. A live location sends one every few seconds.
+_CHANGE_BY_THEMSELVES = ("location", "poll", "game")
 
 
 def read_update(update: Fields, identity: Identity) -> list[Event]:
-    if "message" not in update:
+    kind = next((kind for kind in WANTED_UPDATES if kind in update), None)
+    if kind is None:
         return []
-    message = update.child("message")
+    message, is_edit = update.child(kind), kind == "edited_message"
     chat = message.child("chat")
     if "migrate_to_chat_id" in message:
         return [ChatMoved(chat.id("id"), message.id("migrate_to_chat_id"))]
     chat_type = _CHAT_TYPES.get(chat.text("type"))
-    attachments = _attachments(message)
-    is_service_message = not (attachments or "text" in message or "caption" in message)
-    if chat_type is None or is_service_message or message.flag("is_automatic_forward"):
+    if chat_type is None or _service_of(message) or message.flag("is_automatic_forward"):
+        return []
+    if is_edit and any(name in message for name in _CHANGE_BY_THEMSELVES):
         return []
     # For someone who writes in the name of a chat, `from` is one placeholder bot that all of them share.
     sender = message.child("sender_chat" if "sender_chat" in message else "from")
     if sender.flag("is_bot"):
         return []
-    text = read_text(message, identity)
+    own, forwards = _own_and_forwarded(message, identity)
     return [
         IncomingMessage(
             dedupe_key=update.id("update_id"),
             chat_type=chat_type,
             chat_id=chat.id("id"),
             sender_id=sender.id("id"),
-            text=text.text,
+            text=_via_bot(message, own) + own.text,
             message_id=message.id("message_id"),
             thread_id=message.id("message_thread_id") if message.flag("is_topic_message") else "",
-            sender_name=_name(sender),
-            chat_name=chat.optional_text("title"),
-            mentions_bot=text.mentions_bot,
+            sender_name=name_of(sender.data),
+            chat_name=dig(chat.data, str, "title") or "",
+            mentions_bot=own.words.mentions_bot,
             replies_to_bot=_replies_to_bot(message, identity),
-            bot_mention_at=text.bot_mention_at,
-            other_mentions=text.other_mentions,
-            attachments=attachments,
+            bot_mention_at=own.words.bot_mention_at,
+            other_mentions=own.words.other_mentions,
+            attachments=own.attachments,
             quote=_quote(message),
+            forwards=forwards,
+            album_id=dig(message.data, str, "media_group_id") or "",
+            is_edit=is_edit,
         )
     ]
 
 
-def _attachments(message: Fields) -> tuple[Attachment, ...]:
-    if sizes := message.children("photo"):
-        return (_file("image", sizes[-1], "image/jpeg"),)
-    for field, kind in _FILES.items():
-        if field in message:
-            return (_file(kind, message.child(field)),)
-    for field in _WITHOUT_A_FILE:
-        if field in message:
-            return (Attachment("other", field),)
-    return ()
+def _service_of(message: Fields) -> str:
+    return next((name for name in message.data if name in SERVICE_MESSAGES and name in message), "")
 
 
-def _file(kind: _Kind, file: Fields, usual_type: str = "") -> Attachment:
-    return Attachment(
-        kind,
-        file.id("file_id"),
-        name=file.optional_text("file_name"),
-        media_type=file.optional_text("mime_type") or usual_type,
-        size=dig(file.data, int, "file_size"),
-    )
+def _own_and_forwarded(message: Fields, identity: Identity) -> tuple[Content, tuple[Quote, ...]]:
+    author = _forwarded_from(message)
+    content = read_content(message, identity if author is None else None)
+    is_empty = not (content.text or content.attachments or content.words.mentions_bot or "text" in message)
+    # Telegram leaves out content that its own Bot API has no field for yet.
+    if is_empty or ("caption" in message and not content.pieces):
+        content.pieces.append(unreadable("message"))
+    if author is None:
+        return content, ()
+    return Content(), (Quote(content.text, sender_name=author, attachments=content.attachments),)
 
 
-def _name(sender: Fields) -> str:
-    full_name = f"{sender.optional_text('first_name')} {sender.optional_text('last_name')}".strip()
-    return full_name or sender.optional_text("title") or sender.optional_text("username")
+def _forwarded_from(message: Fields) -> str | None:
+    """None if it is no forward. A Bot API server older than 7.0 gives only the `forward_…` fields."""
+    if "forward_origin" in message:
+        return _author(message.data["forward_origin"])
+    if "forward_date" in message:
+        origin = message.data.get("forward_from") or message.data.get("forward_from_chat")
+        return name_of(origin) or dig(message.data, str, "forward_sender_name") or ""
+    return None
+
+
+def _author(origin: Any) -> str:
+    names = [name_of(dig(origin, dict, field)) for field in ("sender_user", "sender_chat", "chat")]
+    name = next(filter(None, names), dig(origin, str, "sender_user_name") or "")
+    signature = dig(origin, str, "author_signature")
+    return f"{name} ({signature})" if signature else name
+
+
+def _via_bot(message: Fields, own: Content) -> str:
+    """An inline bot wrote the words that the sender picked, so they must not start with a command."""
+    if "via_bot" not in message or not own.words.text:
+        return ""
+    return described("sent through a bot", name_of(message.data["via_bot"])) + "\n"
 
 
 def _replies_to_bot(message: Fields, identity: Identity) -> bool:
-    quoted = _replied_to(message)
-    return "from" in quoted and identity.has_id(quoted.child("from").id("id"))
+    author_id = dig(_replied_to(message).data, int, "from", "id")
+    return author_id is not None and identity.has_id(str(author_id))
 
 
 def _quote(message: Fields) -> Quote | None:
-    quoted = _replied_to(message)
-    # `quote` is the passage that the user picked, and all the text there is of a message in another chat.
-    passage = message.optional_child("quote").optional_text("text")
-    text = passage or quoted.optional_text("text") or quoted.optional_text("caption")
-    message_id = quoted.id("message_id") if "message_id" in quoted else ""
-    if not (text or message_id):
-        return None
-    author = quoted.optional_child("sender_chat" if "sender_chat" in quoted else "from")
-    return Quote(text, message_id, _name(author))
+    if "reply_to_story" in message:
+        author = name_of(dig(message.data, dict, "reply_to_story", "chat"))
+        return Quote(sender_name=author, attachments=(unreadable("story"),))
+    if "external_reply" in message:  # from another chat or topic, and without its text
+        quoted, message_id = Fields(dig(message.data, dict, "external_reply") or {}), ""
+        author = _author(quoted.data.get("origin"))
+    else:
+        quoted = _replied_to(message)
+        if not (quoted.data or "quote" in message):
+            return None
+        message_id = str(dig(quoted.data, int, "message_id") or "")
+        author = name_of(quoted.data.get("sender_chat") or quoted.data.get("from"))
+    content = read_content(quoted)
+    if "quote" in message:  # the passage that the user picked
+        try:
+            content.words = read_passage(message.child("quote"), quoted)
+        except Malformed:
+            content.pieces.append(unreadable("quote"))
+    if service := _service_of(quoted):
+        content.pieces.append(described("service message", service.replace("_", " ")))
+    content.pieces += _picked_items(message, quoted)
+    if not (content.text or content.attachments):
+        content.pieces.append(unreadable("quoted_message"))
+    origin = _forwarded_from(quoted)
+    heading = "" if origin is None else described("forwarded from", origin or "someone") + "\n"
+    return Quote((heading + content.text).rstrip("\n"), message_id, author, content.attachments)
+
+
+def _picked_items(message: Fields, quoted: Fields) -> list[str]:
+    """A reply can be to one task of a checklist, or one option of a poll."""
+    lists = [
+        ("reply_to_checklist_task_id", dig(quoted.data, list, "checklist", "tasks"), "id"),
+        ("reply_to_poll_option_id", dig(quoted.data, list, "poll", "options"), "persistent_id"),
+    ]
+    return [
+        described("the reply is to", dig(item, str, "text") or "")
+        for picked, items, id_field in lists
+        for item in items or []
+        if picked in message and isinstance(item, dict) and item.get(id_field) == message.data[picked]
+    ]
 
 
 def _replied_to(message: Fields) -> Fields:
-    quoted = message.optional_child("reply_to_message")
+    quoted = Fields(dig(message.data, dict, "reply_to_message") or {})
     # In a topic, a message that quotes nothing arrives as a reply to the topic's creation.
     return Fields({}) if "forum_topic_created" in quoted else quoted

@@ -1,12 +1,11 @@
 """Registering the webhook, and asking how it fares."""
 
-from datetime import UTC, datetime
-
 import httpx2
 
 from channels_app.platforms.base import PlatformError
 from channels_app.platforms.payload import dig
 from channels_app.platforms.telegram.api import TelegramApi
+from channels_app.platforms.telegram.text import moment
 from channels_app.platforms.telegram.updates import WANTED_UPDATES
 
 
@@ -29,9 +28,8 @@ def describe(api: TelegramApi) -> str:
     if waiting := dig(info, int, "pending_update_count"):
         sentences.append(f"Updates waiting: {waiting:,}.")
     if error := dig(info, str, "last_error_message"):
-        sentences.append(
-            f"Telegram's last error{_when(dig(info, int, 'last_error_date'))}: {api.safe(error)}"
-        )
+        when = moment(dig(info, int, "last_error_date"))
+        sentences.append(f"Telegram's last error{f', at {when}' if when else ''}: {api.safe(error)}")
     return " ".join(sentences)
 
 
@@ -41,10 +39,3 @@ def _host(url: str) -> str:
         return httpx2.URL(url).netloc.decode()
     except (httpx2.InvalidURL, ValueError):
         return "an unreadable address"
-
-
-def _when(timestamp: int | None) -> str:
-    try:
-        return f", at {datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC" if timestamp else ""
-    except (OverflowError, OSError, ValueError):
-        return ""

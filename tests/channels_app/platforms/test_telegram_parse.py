@@ -1,6 +1,5 @@
 import pytest
 
-from channels_app.platforms.base import Attachment
 from tests.channels_app.platforms.support import BOTS, must_not_ask, offline_adapter, parse, sample
 from tests.fakes.telegram import find_entities
 
@@ -63,7 +62,7 @@ def test_lookalikes_stay_as_typed(typed):
 
 def test_a_name_in_code_is_no_mention():
     message = read(text="🙂 @demo_example_bot", entities=[{"type": "code", "offset": 3, "length": 17}])
-    assert (message.text, message.mentions_bot) == ("🙂 @demo_example_bot", False)
+    assert (message.text, message.mentions_bot) == ("🙂 `@demo_example_bot`", False)
 
 
 def test_a_caption_can_mention_the_bot():
@@ -120,20 +119,6 @@ def test_names():
 def test_an_anonymous_admin_is_the_chat_and_not_the_placeholder_bot():
     message = read(text="hi", sender_chat={"id": -1009, "title": "Staff"}, **{"from": OTHER_BOT})
     assert (message.sender_id, message.sender_name) == ("-1009", "Staff")
-
-
-@pytest.mark.parametrize(
-    ("fields", "attachment"),
-    [
-        ({"document": {"file_id": "f"}}, Attachment("file", "f")),
-        ({"animation": {"file_id": "a"}, "document": {"file_id": "a"}}, Attachment("video", "a")),
-        ({"sticker": {"file_id": "s", "emoji": "🙂"}}, Attachment("other", "s")),
-        ({"location": {"latitude": 1.5, "longitude": 2.5}}, Attachment("other", "location")),
-        ({"contact": {"first_name": "Wen"}}, Attachment("other", "contact")),
-    ],
-)
-def test_attachments(fields, attachment):
-    assert read(**fields).attachments == (attachment,)
 
 
 @pytest.mark.parametrize(

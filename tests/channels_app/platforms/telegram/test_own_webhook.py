@@ -9,7 +9,8 @@ URL = "https://bots.example.com/hooks/acme/telegram"
 def test_the_webhook_is_set_with_its_secret(telegram):
     adapter_for(telegram).set_webhook(URL)
     secret = telegram.credentials["secret_token"]
-    assert telegram.webhook == {"url": URL, "secret_token": secret, "allowed_updates": ["message"]}
+    wanted = ["message", "edited_message"]
+    assert telegram.webhook == {"url": URL, "secret_token": secret, "allowed_updates": wanted}
 
 
 def test_no_webhook_is_set_without_a_secret(telegram):

@@ -78,6 +78,22 @@ def test_a_batch_too_large_to_read_is_taken_one_update_at_a_time(telegram, monke
     assert drain(telegram).payloads == updates
 
 
+def test_a_deeply_nested_message_does_not_block_the_updates_behind_it(telegram):
+    block = {"type": "paragraph", "text": "deep"}
+    for _ in range(16):
+        block = {"type": "list", "items": [{"label": "•", "blocks": [block]}]}
+    deep = telegram.message_with(rich_message={"blocks": [block]})
+    telegram.push(deep)
+    later = push(telegram, deep["update_id"] + 1)
+    assert drain(telegram).payloads == [deep, *later]
+
+
+def test_edits_are_asked_for(telegram):
+    push(telegram, 7)
+    drain(telegram)
+    assert {tuple(poll["allowed_updates"]) for poll in telegram.polls} == {("message", "edited_message")}
+
+
 @pytest.mark.parametrize("batch", [[], [{"update_id": 1}], [None, {"update_id": "1"}]])
 def test_a_server_that_answers_at_once_with_nothing_new_makes_no_busy_loop(telegram, monkeypatch, batch):
     monkeypatch.setattr(telegram, "_get_updates", lambda body: telegram.polls.append(body) or success(batch))
