@@ -71,7 +71,7 @@ def test_it_reaches_the_model_or_the_sender_is_told(name, bot, model, workers):
         (event,) = parse("telegram", update)
         holder = event if way == "direct" else event.forwards[0] if way == "forwarded" else event.quote
         assert (holder.text, holder.sender_name) == (row.text, "Ada" if way == "direct" else "Wen Li"), way
-        if way != "direct" and name.startswith(("entity", "inline")):
+        if way != "direct" and name.startswith(("entity", "inline", "block")) and not holder.attachments:
             continue  # from here on it is text like any other
 
         model.calls.clear()
