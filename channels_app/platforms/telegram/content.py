@@ -144,7 +144,8 @@ def _poll(holder: Fields, name: str) -> Iterator[_Piece]:
     yield described(f"closed {kind}" if poll.flag("is_closed") else kind, poll.text("question"))
     yield read_text(poll, "description").text
     yield from _poll_media(poll, "media")
-    correct = dig(poll.data, list, "correct_option_ids") or [dig(poll.data, int, "correct_option_id")]
+    answers = dig(poll.data, list, "correct_option_ids") or [poll.data.get("correct_option_id")]
+    correct = {answer for answer in answers if isinstance(answer, int)}
     for index, option in enumerate(poll.children("options")):
         votes = dig(option.data, int, "voter_count")  # 0 also stands for unknown
         notes = (f" (votes: {votes})" if votes else "") + (" (correct)" if index in correct else "")
