@@ -12,10 +12,9 @@ from channels_app.platforms.telegram import parts
 from channels_app.platforms.telegram.identity import Identity
 from channels_app.platforms.telegram.text import MARKS, Span, backticks_around, moment, write
 
-# Telegram allows 16 levels, 32,768 characters and 20 columns. The first two leave room for our markup.
-MAX_DEPTH = 64
-MAX_CHARS = 500_000
-_MAX_COLUMNS = 20
+_MAX_DEPTH = 64  # Telegram allows 16 levels, and each takes a node and a list
+MAX_CHARS = 500_000  # Telegram allows 32,768, to which our indents and table lines add
+_MAX_COLUMNS = 20  # as in Telegram
 
 # Each holds a value, in a field named like the type, that its label need not show.
 _LABELLED_VALUES = ("email_address", "phone_number", "bank_card_number", "hashtag", "cashtag", "bot_command")
@@ -247,7 +246,7 @@ class _Page:
             self._depth -= 1
 
     def _check_depth(self) -> None:
-        if self._depth > MAX_DEPTH:
+        if self._depth > _MAX_DEPTH:
             raise Malformed("The rich message is nested too deep.")
 
 

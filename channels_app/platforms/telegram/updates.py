@@ -36,6 +36,7 @@ def read_update(update: Fields, identity: Identity) -> list[Event]:
     if sender.flag("is_bot"):
         return []
     own, forwards = _own_and_forwarded(message, identity)
+    replies_to_bot = _replies_to_bot(message, identity)
     return [
         IncomingMessage(
             dedupe_key=update.id("update_id"),
@@ -48,11 +49,11 @@ def read_update(update: Fields, identity: Identity) -> list[Event]:
             sender_name=name_of(sender.data),
             chat_name=dig(chat.data, str, "title") or "",
             mentions_bot=own.words.mentions_bot,
-            replies_to_bot=_replies_to_bot(message, identity),
+            replies_to_bot=replies_to_bot,
             bot_mention_at=own.words.bot_mention_at,
             other_mentions=own.words.other_mentions,
             attachments=own.attachments,
-            quote=_quote(message),
+            quote=_quote(message, is_bots=replies_to_bot),
             forwards=forwards,
             album_id=dig(message.data, str, "media_group_id") or "",
             is_edit=is_edit,
@@ -68,7 +69,7 @@ def _own_and_forwarded(message: Fields, identity: Identity) -> tuple[Content, tu
     author = _forwarded_from(message)
     content = read_content(message, identity if author is None else None)
     is_empty = not (content.text or content.attachments or content.words.mentions_bot or "text" in message)
-    # Telegram leaves out content that its own Bot API has no field for yet.
+    # Content that the Bot API has no field for leaves a message with nothing, or with only its caption.
     if is_empty or ("caption" in message and not content.pieces):
         content.pieces.append(unreadable("message"))
     if author is None:
@@ -105,7 +106,7 @@ def _replies_to_bot(message: Fields, identity: Identity) -> bool:
     return author_id is not None and identity.has_id(str(author_id))
 
 
-def _quote(message: Fields) -> Quote | None:
+def _quote(message: Fields, *, is_bots: bool) -> Quote | None:
     if "reply_to_story" in message:
         author = name_of(dig(message.data, dict, "reply_to_story", "chat"))
         return Quote(sender_name=author, attachments=(unreadable("story"),))
@@ -127,7 +128,7 @@ def _quote(message: Fields) -> Quote | None:
     if service := _service_of(quoted):
         content.pieces.append(described("service message", service.replace("_", " ")))
     content.pieces += _picked_items(message, quoted)
-    if not (content.text or content.attachments):
+    if not (content.text or content.attachments or is_bots):  # the model has its own words already
         content.pieces.append(unreadable("quoted_message"))
     origin = _forwarded_from(quoted)
     heading = "" if origin is None else described("forwarded from", origin or "someone") + "\n"
