@@ -15,6 +15,13 @@ from channels_app.platforms.payload import dig, object_or_empty
 
 _Kind = Literal["image", "file", "voice", "video"]
 _KINDS: dict[str, _Kind] = {"picture": "image", "file": "file", "audio": "voice", "video": "video"}
+# A quote may not name its type.
+_TYPE_BY_FIELD = {
+    "richText": "richText",
+    "recognition": "audio",
+    "fileName": "file",
+    "downloadCode": "picture",
+}
 _CARDS = {"actionCard": "card", "interactiveCard": "card", "link": "link"}
 _ADDRESSES = ("biz_custom_action_url", "messageUrl", "singleURL", "actionUrl", "url")
 _PREVIEW = re.compile(r"([^:：]{1,64})[:：](.+)", re.DOTALL)
@@ -53,7 +60,8 @@ def read_content(message: Data) -> Content:
 def read_inner(message: Data, robot_code: str, depth: int = 0) -> Content:
     """`message` is the payload, or a message inside it."""
     fields = fields_of(message)
-    message_type = _type_of(message) or ("richText" if "richText" in fields else "text")
+    implied_types = (implied for name, implied in _TYPE_BY_FIELD.items() if name in fields)
+    message_type = _type_of(message) or next(implied_types, "text")
     match message_type:
         case "text" | "markdown" | "reply":
             if not any(isinstance(fields.get(name), str) for name in ("text", "content", "message")):
@@ -75,6 +83,8 @@ def read_inner(message: Data, robot_code: str, depth: int = 0) -> Content:
             content = _card(_CARDS[message_type], fields)
         case _ if "downloadCode" in fields and "fileName" in fields:
             content = _file("file", fields, robot_code)
+        case _ if text := first_text(fields, "text"):  # there may be more to it
+            content = replace(unreadable(message_type), items=(described("part of a message", text),))
         case _:
             content = Content()
     if content.items or content.attachments or content.forwards:

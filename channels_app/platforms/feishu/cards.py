@@ -101,7 +101,8 @@ def _add_component(into: RichText, node: dict[str, Any]) -> bool:
         into.add_element({"tag": "img", "image_key": image_key})
     # A text may name its links, and give their addresses beside it.
     links = [link(name, _address(one)) for name, one in (dig(node, dict, "href") or {}).items()]
-    has_parts = _add(into, [*(_field(node, name) for name in _SHOWN), *links, address])
+    shown = [_add(into, part) for part in (*(_field(node, name) for name in _SHOWN), *links, address)]
+    has_parts = any(shown)
     if not (has_parts or person or image_key or tag in _MAY_BE_EMPTY):
         into.add_unreadable(tag)
     return bool(has_parts or person or image_key)
