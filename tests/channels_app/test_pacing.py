@@ -33,6 +33,20 @@ def test_wecom_is_sent_no_more_than_it_would_silently_discard(make_bot, model, d
     assert wecom.texts("100") == paragraphs
 
 
+def test_weixin_never_gets_a_third_send_within_a_second(make_bot, model, drain):
+    weixin = make_bot("weixin")
+    weixin.fake.throttles = True
+    paragraphs = [f"{number} " + "字" * 1500 for number in range(4)]
+    model.script("\n\n".join(paragraphs))
+    weixin.say("a report, please")
+    for user in ("200", "300", "400"):
+        weixin.say("hello", sender=user)
+    drain()
+
+    assert weixin.texts("100") == paragraphs
+    assert len(weixin.texts()) == len(weixin.fake.attempts) == 7
+
+
 def test_a_broadcast_keeps_to_the_bots_rate(telegram, drain, monkeypatch):
     adapter = type(telegram.channel.adapter())
     monkeypatch.setattr(adapter, "capabilities", replace(adapter.capabilities, sends_per_second=2))

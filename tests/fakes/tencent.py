@@ -47,6 +47,14 @@ class FakeTencent(FakePlatform):
         assert (group, thread, chat) == (False, None, sender), "the platform has only direct chats"
         return self._incoming("text", sender, id, Content=text)
 
+    def any_message(self, kind, **content):
+        return self._incoming(kind, "100", None, **content)
+
+    def event(self, name, **content):
+        payload = self._incoming("event", "100", None, Event=name, **content)
+        del payload["MsgId"]
+        return payload
+
     def media_message(self, kind, content=b"", *, name=""):
         media_id = f"media-{next(self._numbers)}"
         self._media[media_id] = content
@@ -156,11 +164,12 @@ class FakeTencent(FakePlatform):
         self.sent.append(Sent(user, None, LINK.sub(r"\1", text), False, None))
 
 
-def as_xml(fields):
-    def element(name, value):
-        return f"<{name}><![CDATA[{str(value).replace(']]>', ']]]]><![CDATA[>')}]]></{name}>"
-
-    return f"<xml>{''.join(element(name, value) for name, value in fields.items())}</xml>"
+def as_xml(value, name="xml"):
+    if isinstance(value, list):
+        return "".join(as_xml(each, name) for each in value)
+    if isinstance(value, dict):
+        return f"<{name}>{''.join(as_xml(each, tag) for tag, each in value.items())}</{name}>"
+    return f"<{name}><![CDATA[{str(value).replace(']]>', ']]]]><![CDATA[>')}]]></{name}>"
 
 
 def text_of(body):

@@ -52,6 +52,8 @@ class FakeWeixin(FakePlatform):
         self.login_answers = deque()  # for the next status requests, which are held while there is none
         self.verify_code = None  # if set, the login wants it first
         self.qr_tickets = []
+        self.throttles = False  # a third send within a second, as in chenhg5/cc-connect#1640
+        self._sent_at, self._throttled_until = deque(maxlen=2), 0
         self._token, self._refusing = self.credentials["bot_token"], False
         self._issued = []
         self._context_users, self._typing_users, self._windows = {}, {}, {}
@@ -76,9 +78,15 @@ class FakeWeixin(FakePlatform):
         id=None,
     ):
         assert not group, "iLink has only direct chats"
-        return self._payload(text_item(text), str(sender), id)
+        return self._payload([text_item(text)], str(sender), id)
+
+    def message_of(self, *items):
+        return self._payload(list(items))
 
     def media_message(self, kind, content=b"", *, name=""):
+        return self.message_of(self.media_item(kind, content, name=name))
+
+    def media_item(self, kind, content=b"", *, name="", **fields):
         number = next(self._numbers)
         key, query = number.to_bytes(16), f"file+{number}/=="
         self.files[query] = encrypt(content, key)
@@ -88,7 +96,7 @@ class FakeWeixin(FakePlatform):
             body["aeskey"] = key.hex()
         if kind == "file":
             body |= {"file_name": name, "len": str(len(content))}
-        return self._payload({"type": MEDIA_TYPES[kind], f"{kind}_item": body})
+        return {"type": MEDIA_TYPES[kind], f"{kind}_item": body | fields}
 
     def voice_message(self, transcript):
         payload = self.media_message("voice", b"#!SILK_V3")
@@ -97,7 +105,7 @@ class FakeWeixin(FakePlatform):
         return payload
 
     def quoting_message(self, text, quoted_text):
-        return self._payload(text_item(text) | {"ref_msg": {"message_item": text_item(quoted_text)}})
+        return self.message_of(text_item(text) | {"ref_msg": {"message_item": text_item(quoted_text)}})
 
     def push(self, payload):
         with self._changed:
@@ -132,7 +140,7 @@ class FakeWeixin(FakePlatform):
         self.drop_connections()
         super().__exit__(*details)
 
-    def _payload(self, item, sender="100", id=None):
+    def _payload(self, items, sender="100", id=None):
         message_id = str(FIRST_ID + next(self._numbers) if id is None else id)
         context_token = f"fake-context-{b64(f'{sender} {message_id}'.encode())}"
         if context_token not in self._context_users:  # a redelivery does not open the window again
@@ -146,7 +154,7 @@ class FakeWeixin(FakePlatform):
             "group_id": "",
             "message_type": 1,
             "message_state": 2,
-            "item_list": [item],
+            "item_list": items,
             "context_token": context_token,
         }
         return {"msgs": [message]}
@@ -233,6 +241,10 @@ class FakeWeixin(FakePlatform):
         require(text.strip() and len(text.encode("utf-16-le")) // 2 <= MAX_TEXT_UNITS, "invalid text")
         require(self._context_users.get(message.get("context_token"), "") == user)
         require(window and window.sends_left and time.time() < window.closes_at)
+        if self.throttles and len(self._sent_at) == 2 and time.time() - self._sent_at[0] <= 1:
+            self._throttled_until = time.time() + 3600
+        require(time.time() > self._throttled_until, "prepare failed")
+        self._sent_at.append(time.time())
         window.sends_left -= 1
         shown, formatted = as_shown(text)
         self.sent.append(Sent(user, None, shown, formatted, None))

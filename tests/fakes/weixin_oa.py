@@ -11,6 +11,7 @@ from tests.fakes.tencent import FakeTencent, refusal, success, text_of
 MAX_TEXT_BYTES = 2048
 WINDOW_SECONDS = 48 * 3600
 ALLOWANCE = 5
+EVENT_WINDOW_SECONDS, EVENT_ALLOWANCE = 60, 3
 TYPING_SECONDS = 15
 TYPING_NEEDS_EXCHANGE_WITHIN = 30
 OUT_OF_TIME = (45015, "response out of time limit or subscription is canceled")
@@ -21,6 +22,7 @@ class Window:
     opened_at: float
     exchanged_at: float
     sends_left: int = ALLOWANCE
+    seconds: int = WINDOW_SECONDS
 
 
 class FakeWeixinOa(FakeTencent):
@@ -70,7 +72,8 @@ class FakeWeixinOa(FakeTencent):
         with self._lock:
             if (sender, payload["MsgId"]) not in self._seen:
                 self._seen.add((sender, payload["MsgId"]))
-                self._windows[str(sender)] = Window(time.time(), time.time())
+                short = (EVENT_ALLOWANCE, EVENT_WINDOW_SECONDS) if kind == "event" else ()
+                self._windows[str(sender)] = Window(time.time(), time.time(), *short)
         return payload
 
     def _other_call(self, request):
@@ -125,7 +128,7 @@ class FakeWeixinOa(FakeTencent):
         if not user or not isinstance(user, str):
             raise refusal(40003, "invalid openid")
         window = self._windows.get(user)
-        if window is None or time.time() - window.opened_at > WINDOW_SECONDS:
+        if window is None or time.time() - window.opened_at > window.seconds:
             raise refusal(*OUT_OF_TIME)
         if not window.sends_left:
             raise refusal(45047, "out of response count limit")

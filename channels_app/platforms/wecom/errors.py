@@ -17,6 +17,9 @@ ERRORS = ErrorTable(
         41002: Outcome.BAD_CREDENTIALS,  # no corp id
         41004: Outcome.BAD_CREDENTIALS,  # no secret
         48002: Outcome.BAD_CREDENTIALS,  # this secret may not call the API
+        48004: Outcome.BAD_CREDENTIALS,  # the company withdrew its authorisation
+        48005: Outcome.BAD_CREDENTIALS,  # the API is discontinued
+        48006: Outcome.BAD_CREDENTIALS,  # the app lay unused for long, and an admin must enable it again
         50003: Outcome.BAD_CREDENTIALS,  # the app is off
         60020: Outcome.BAD_CREDENTIALS,  # our IP address is not trusted
         301002: Outcome.BAD_CREDENTIALS,  # the secret is another app's

@@ -43,7 +43,10 @@ class WeixinAdapter(Adapter):
         voice_transcripts=True,
         quotes=True,
         send_window=SendWindow(hours=24, messages=10),
-        dm_pace=Pace(5, 1),  # Tencent publishes no rate
+        # Tencent publishes no rate. A third send within a second was seen to silence the whole bot for an
+        # hour (chenhg5/cc-connect#1640).
+        dm_pace=Pace(1, 1),
+        sends_per_second=1,
     )
     default_api_base = hosts.API_BASE
     # The channel is made first, and the QR login fills these in.

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.padding import PKCS7
 
 from channels_app.platforms import transport
 from channels_app.platforms.base import Attachment, PlatformError, TooLarge
-from channels_app.platforms.payload import Fields
+from channels_app.platforms.payload import dig
 from channels_app.platforms.weixin.hosts import CDN_BASE, address_for
 
 MediaKind = Literal["image", "voice", "file", "video"]
@@ -19,23 +19,26 @@ _BLOCK_BYTES = 16
 _SIZE = re.compile(r"[0-9]{1,18}")
 
 
-def read_attachment(kind: MediaKind, item: Fields, message_id: str) -> Attachment:
-    media = item.optional_child("media")
+def read_attachment(kind: MediaKind, item: dict[str, Any] | None, fallback_ref: str) -> Attachment:
     locator = {
-        "query": media.optional_text("encrypt_query_param"),
-        "url": media.optional_text("full_url"),
-        "key": media.optional_text("aes_key"),
-        "hex_key": item.optional_text("aeskey"),
+        "query": dig(item, str, "media", "encrypt_query_param"),
+        "url": dig(item, str, "media", "full_url"),
+        "key": dig(item, str, "media", "aes_key"),
+        "hex_key": dig(item, str, "aeskey"),
     }
-    size = item.data.get("len")
+    size = dig(item, str, "len") or ""
     return Attachment(
         kind,
-        locator["query"] or message_id,
-        name=item.optional_text("file_name"),
-        size=int(size) if isinstance(size, str) and _SIZE.fullmatch(size) else None,
-        transcribed=kind == "voice" and bool(item.optional_text("text")),
+        locator["query"] or fallback_ref,
+        name=dig(item, str, "file_name") or "",
+        size=int(size) if _SIZE.fullmatch(size) else None,
+        transcribed=kind == "voice" and bool(dig(item, str, "text")),
         locator={name: value for name, value in locator.items() if value},
     )
+
+
+def has_address(attachment: Attachment) -> bool:
+    return "query" in attachment.locator or "url" in attachment.locator
 
 
 def download(attachment: Attachment, api_base: str, max_bytes: int) -> bytes:

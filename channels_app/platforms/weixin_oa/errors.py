@@ -20,7 +20,15 @@ ERRORS = ErrorTable(
         41004: Outcome.BAD_CREDENTIALS,  # no secret
         48001: Outcome.BAD_CREDENTIALS,  # the account is not verified, so it cannot send
         48004: Outcome.BAD_CREDENTIALS,  # the account is banned from the API
+        48008: Outcome.BAD_CREDENTIALS,  # the account may not send text messages
+        50001: Outcome.BAD_CREDENTIALS,  # the account has not authorised the API
         50002: Outcome.BAD_CREDENTIALS,  # the account is restricted
+        50004: Outcome.BAD_CREDENTIALS,  # the account may not ask for tokens
+        50007: Outcome.BAD_CREDENTIALS,  # the account is frozen
+        89501: Outcome.BAD_CREDENTIALS,  # our IP address waits for the admin's approval
+        89503: Outcome.BAD_CREDENTIALS,  # our IP address needs the admin's approval
+        89506: Outcome.BAD_CREDENTIALS,  # the admin refused our IP address, for a day
+        89507: Outcome.BAD_CREDENTIALS,  # the same, for an hour
         45015: Outcome.WINDOW_CLOSED,  # the user has not written for 48 hours
         45047: Outcome.WINDOW_CLOSED,  # the allowance is spent
         -1: Outcome.RETRY,  # busy

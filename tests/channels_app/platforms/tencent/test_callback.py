@@ -83,6 +83,11 @@ def test_what_cannot_be_read_is_still_a_message(fake):
         assert (message.text, message.attachments) == ("", (Attachment("other", payload["MsgId"]),))
 
 
+def test_deep_nesting_is_read_without_recursion(fake):
+    xml = as_xml(fake.message("hi")).replace("</xml>", "<a>" * 20_000 + "</a>" * 20_000 + "</xml>")
+    assert received(adapter_for(fake), fake.raw_hook(xml.encode()))[0].text == "hi"
+
+
 def test_an_event_is_no_message_even_with_an_id(fake):
     assert received(adapter_for(fake), fake.hook(fake.message("") | {"MsgType": "event"})) == []
 

@@ -40,6 +40,16 @@ def test_failures_inside_and_outside_a_200(fake, adapter):
         assert detail in result.detail
 
 
+def test_a_fault_of_the_account_holds_the_message_rather_than_failing_it(fake, adapter):
+    codes = {
+        "wecom": [48002, 48004, 48005, 48006, 50003, 60020],
+        "weixin_oa": [48001, 48004, 48008, 50001, 50002, 50004, 50007, 89501, 89503, 89506, 89507],
+    }
+    for code in codes[fake.platform]:
+        fake.script(Response({"errcode": code}))
+        assert adapter.send(outgoing()).outcome == Outcome.BAD_CREDENTIALS, code
+
+
 def test_a_token_is_kept_and_renewed_once(fake, adapter):
     deliver(adapter, "one")
     deliver(adapter, "two")

@@ -15,7 +15,7 @@ def read(**changes):
     return parse({"msgs": [PAYLOADS[0]["msgs"][0] | changes]})
 
 
-@pytest.mark.parametrize("changes", [{"message_type": 2}, {"message_type": 9}, {"group_id": "g1"}])
+@pytest.mark.parametrize("changes", [{"message_type": 2}, {"from_user_id": "b1@im.bot"}, {"group_id": "g1"}])
 def test_only_a_users_direct_message_is_read(changes):
     assert read(**changes) == []
 
@@ -38,9 +38,20 @@ def test_an_items_id_stands_in_for_a_missing_one():
     assert read(message_id=None, item_list=[text_item("hi") | {"msg_id": "v1:9"}])[0].dedupe_key == "v1:9"
 
 
-def test_an_id_that_was_rounded_to_a_float_is_refused():
-    with pytest.raises(Malformed, match=r"msgs\[0\]\.message_id"):
-        read(message_id=7.45e18)
+@pytest.mark.parametrize("unusable", [None, 7.45e18])
+def test_a_message_without_a_usable_id_is_known_by_its_content(unusable):
+    first, again, other = (read(message_id=unusable, seq=seq)[0] for seq in (1, 1, 2))
+    assert first.dedupe_key == again.dedupe_key != other.dedupe_key
+
+
+def test_a_message_of_an_unknown_type_is_no_command():
+    (message,) = read(message_type=9, message_id=7, item_list=[text_item("/new")])
+    assert (message.text, message.attachments) == ("", (Attachment("other", "7"),))
+
+
+def test_a_selection_in_a_quote_is_no_argument_of_a_command():
+    reference = {"svr_id": "5", "partial_text": {"start": "a", "end": "z"}}
+    assert read(item_list=[text_item("/retry") | {"ref_msg": reference}])[0].text == "/retry"
 
 
 def test_a_message_with_no_context_token_leaves_the_stored_one():
@@ -51,8 +62,8 @@ def test_a_message_with_no_context_token_leaves_the_stored_one():
     ("reference", "quote"),
     [
         ({"svr_id": 2**63 + 1}, Quote(message_id="9223372036854775809")),
-        ({"title": "a.pdf", "message_item": {"type": 4, "msg_id": "5"}}, Quote("a.pdf", "5")),
-        ({"message_item": {"type": 3, "voice_item": {"text": "said"}}}, Quote("said")),
+        ({"title": "a.pdf", "message_item": {"type": 4, "msg_id": "5"}}, Quote(message_id="5")),
+        ({"title": "It was…", "message_item": text_item("It was late")}, Quote("It was late")),
         ({}, None),
     ],
 )
