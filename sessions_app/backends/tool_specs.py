@@ -1,5 +1,6 @@
 """Which tools a request offers, in terms that both vendors share."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from sessions_app.backends.loose_json import as_object, as_objects
 PLACEHOLDER_TOOL = ToolSpec("no_tools", "No tools are available. Do not call this.", {})
 
 _TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
+_ANTHROPIC_ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def with_tools(
@@ -18,7 +20,7 @@ def with_tools(
     """`extra_body` with the prompt's tools after its own. Where a name is in both, the prompt's wins."""
     names = [tool.name for tool in prompt.tools]
     extra = [tool for tool in as_objects(extra_body.get("tools")) if _name_of(tool) not in names]
-    if tools := [*extra, *map(define, prompt.tools)]:
+    if tools := [*extra, *(_with_accepted_names(define(tool)) for tool in prompt.tools)]:
         return {**extra_body, "tools": tools}
     # Servers refuse a choice among no tools.
     return {name: value for name, value in extra_body.items() if name not in _TOOL_FIELDS}
@@ -31,6 +33,21 @@ def has_tool_calls(prompt: Prompt) -> bool:
 def object_schema(tool: ToolSpec) -> dict[str, Any]:
     """The schema of a tool without arguments may be empty, which both vendors refuse."""
     return {**tool.input_schema, "type": "object", "properties": tool.input_schema.get("properties") or {}}
+
+
+def _with_accepted_names(definition: dict[str, Any]) -> dict[str, Any]:
+    """Anthropic, whose definitions alone have an `input_schema`, refuses a property such as "$filter".
+    A pattern that matches only that name says the same."""
+    schema = as_object(definition.get("input_schema"))
+    properties = dict(as_object(schema.get("properties")))
+    refused = [name for name in properties if not _ANTHROPIC_ARGUMENT_NAME.fullmatch(name)]
+    if not refused:
+        return definition
+    patterns = dict(as_object(schema.get("patternProperties")))
+    for name in refused:
+        escaped = re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", name)
+        patterns[f"^{escaped}$"] = as_object(properties.pop(name)) | {"title": name}
+    return definition | {"input_schema": schema | {"properties": properties, "patternProperties": patterns}}
 
 
 def _name_of(definition: Mapping[str, Any]) -> Any:

@@ -1,75 +1,232 @@
-"""Turning a tool's input schema into one that both vendors accept. It is never evaluated here."""
+"""Turning a tool's input schema into one that the models' servers accept. It is never evaluated here.
+
+One schema that a server refuses fails the whole request. docs/mcp.md lists who refuses what.
+"""
 
 import json
 from typing import Any
 
+from sessions_app.backends.loose_json import as_object
+from sessions_app.tools.mcp.schema_keywords import set_aside
+from sessions_app.tools.mcp.schema_references import Definitions, Schema
+
 MAX_SCHEMA_CHARS = 32_000
 MAX_SCHEMA_DEPTH = 32
+# Each part counts every time that it is looked at, since references can make a small schema a large job.
+_MAX_READ_CHARS = 2_000_000
+_CHARS_PER_PART = 40
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
-_REFUSED_AT_THE_TOP = (*_COMBINATIONS, "$ref", "$schema", "const", "enum", "not")
+_REFUSED_AT_THE_TOP = (*_COMBINATIONS, "$ref", "const", "enum", "not")
+_SINGLE = ("items", "contains", "propertyNames", "contentSchema", "not", "if", "then", "else")
+_SINGLE_OR_BOOLEAN = ("additionalProperties", "unevaluatedProperties", "unevaluatedItems")
+_LISTS = (*_COMBINATIONS, "prefixItems")
+_MAPS = ("properties", "patternProperties", "dependentSchemas")
+_ONLY_FOR = {"object": ("properties", "required"), "array": ("items", "prefixItems")}
+_TYPES = {name: name for name in ("string", "number", "integer", "boolean", "array", "object", "null")} | {
+    "str": "string",
+    "float": "number",
+    "double": "number",
+    "int": "integer",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
 
 
 class UnusableSchema(Exception):
     pass
 
 
-def object_schema(schema: object) -> dict[str, Any]:
+def object_schema(schema: object) -> Schema:
     """Equal for schemas that differ only in the order of keys or of required names."""
-    top = _canonical(schema, 0) if isinstance(schema, dict) else {}
-    properties: dict[str, Any] = {}
-    required: set[str] = set()
-    always = [top, _referred_to(top, top), *_branches(top, "allOf")]
-    for part in [*always, *_branches(top, "anyOf"), *_branches(top, "oneOf")]:
-        properties = _object_at(part, "properties") | properties
-    for part in always:
-        required.update(name for name in _list_at(part, "required") if isinstance(name, str))
-    clean = {key: value for key, value in top.items() if key not in (*_REFUSED_AT_THE_TOP, "required")}
-    clean["type"] = "object"
-    clean["properties"] = {name: rule if isinstance(rule, dict) else {} for name, rule in properties.items()}
-    if required:
-        clean["required"] = sorted(required)
-    try:
-        size = len(json.dumps(clean, ensure_ascii=False, allow_nan=False))
-    except ValueError:
-        raise UnusableSchema("its schema holds a number that JSON lacks") from None
-    if size > MAX_SCHEMA_CHARS:
+    text = json.dumps(_Repair(as_object(_sorted(schema))).whole(), ensure_ascii=False, sort_keys=True)
+    if len(text) > MAX_SCHEMA_CHARS:
         raise UnusableSchema(f"its schema is longer than {MAX_SCHEMA_CHARS} characters")
-    return dict(sorted(clean.items()))
+    return as_object(json.loads(text, parse_constant=_refuse_constant))
 
 
-def _canonical(value: Any, depth: int) -> Any:
+def _refuse_constant(name: str) -> None:
+    raise UnusableSchema("its schema holds a number that JSON lacks")
+
+
+def _sorted(value: Any, depth: int = 0) -> Any:
     if depth > MAX_SCHEMA_DEPTH:
         raise UnusableSchema(f"its schema is nested deeper than {MAX_SCHEMA_DEPTH} levels")
     if isinstance(value, list):
-        return [_canonical(item, depth + 1) for item in value]
-    if not isinstance(value, dict):
-        return value
-    clean = {key: _canonical(value[key], depth + 1) for key in sorted(value)}
-    if isinstance(clean.get("required"), list):
-        clean["required"].sort(key=str)
-    if isinstance(clean.get("$ref"), str) and not clean["$ref"].startswith("#"):
-        del clean["$ref"]  # nothing downstream should be tempted to fetch it
-    return clean
+        return [_sorted(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {key: _sorted(value[key], depth + 1) for key in sorted(value)}
+    return value
 
 
-def _branches(top: dict[str, Any], keyword: str) -> list[dict[str, Any]]:
-    return [_referred_to(top, part) or part for part in _list_at(top, keyword) if isinstance(part, dict)]
+class _Repair:
+    """A rule that no form makes acceptable goes into the description. The tool's server still checks it."""
+
+    def __init__(self, top: Schema) -> None:
+        self._top, self._definitions = top, Definitions(top)
+        self._read_chars = 0
+        self._loosenings = 0
+
+    def whole(self) -> Schema:
+        merged = self._merged(self._top, follow_references=True)
+        top = {key: value for key, value in merged.items() if key not in _REFUSED_AT_THE_TOP}
+        top = self._schema(top | {"type": "object"}, None)
+        if not top.get("required"):
+            top.pop("required", None)
+        return top | self._definitions.repaired(self._schema)
+
+    def _schema(self, given: Any, needed_by: str | None) -> Schema:
+        """`needed_by` names the definition whose every value has to hold a value of this schema."""
+        self._count(given)
+        if given is False:
+            return {"not": {}}
+        node = {"type": given} if isinstance(given, str) else dict(as_object(given))
+        _update_old_forms(node)
+        aside = set_aside(node)
+        _settle_type(node)
+        aside |= self._separate_type_from_choices(node)
+        aside |= _declare_required(node)
+        aside |= self._repair_children(node, needed_by)
+        if "array" in _types(node):
+            node.setdefault("items", {})
+        if "$ref" in node and not self._definitions.link(node, needed_by):
+            self._loosenings += 1
+        if aside:
+            self._loosenings += 1
+            rules = json.dumps(aside, ensure_ascii=False, sort_keys=True)
+            node["description"] = f"{node.get('description', '')}\nAlso: {rules}".lstrip()
+        return node
+
+    def _repair_children(self, node: Schema, needed_by: str | None) -> Schema:
+        aside: Schema = {}
+        required = set(node.get("required", ()))
+        for key, value in list(node.items()):
+            before = self._loosenings
+            may_be_absent = key == "items" and not node.get("minItems")
+            need = None if may_be_absent else needed_by
+            if key in _MAPS:
+                node[key] = {
+                    name: self._schema(each, need if name in required else None)
+                    for name, each in value.items()
+                }
+            elif key in _LISTS:
+                node[key] = [self._schema(each, need) for each in value]
+            elif key in _SINGLE or (key in _SINGLE_OR_BOOLEAN and not isinstance(value, bool)):
+                node[key] = self._schema(value, need)
+            elif '"$ref": ' in json.dumps(value):  # llama.cpp follows one even inside a default
+                aside[key] = node.pop(key)
+            # Under these three, a looser part can make a stricter whole.
+            if self._loosenings > before and key in ("not", "if", "oneOf"):
+                repaired = node.pop(key)
+                if key == "oneOf" and "anyOf" not in node and _choices_can_carry_type(node, repaired):
+                    node["anyOf"] = repaired
+                    node.pop("type", None)
+                else:
+                    aside[key] = value
+        return aside
+
+    def _separate_type_from_choices(self, node: Schema) -> Schema:
+        """Moonshot wants a type either in the choices of an `anyOf` or in their parent."""
+        if not {"type", "anyOf"} <= node.keys():
+            return {}
+        if _choices_can_carry_type(node, node["anyOf"]):
+            self._loosenings += any(_types(as_object(choice)) != _types(node) for choice in node["anyOf"])
+            del node["type"]
+            return {}
+        if any("$ref" in as_object(choice) for choice in node["anyOf"]):
+            return {}  # a description could not show what they hold
+        if "object" in _types(node) and (merged := self._merged(node, follow_references=False)["properties"]):
+            node["properties"] = merged
+        return {"anyOf": node.pop("anyOf")}
+
+    def _merged(self, node: Schema, *, follow_references: bool) -> Schema:
+        """With the properties of all that it combines or refers to, and the names that it always needs."""
+        certain: Schema = {}
+        possible: dict[str, dict[str, Any]] = {}
+        required: list[Any] = []
+        parts, seen = [(node, True)], {id(node)}
+        for part, always in parts:
+            properties = as_object(part.get("properties"))
+            self._count(part)
+            required += _listed(part.get("required")) if always else []
+            for name, rule in properties.items():
+                if always:
+                    certain.setdefault(name, rule)
+                else:
+                    possible.setdefault(name, {})[json.dumps(rule)] = rule
+            inner = [(self._definitions.target_of(part), always)] if follow_references else []
+            for key in _COMBINATIONS:
+                inner += [(each, always and key == "allOf") for each in _listed(part.get(key))]
+            for each, each_always in inner:
+                if isinstance(each, dict) and id(each) not in seen:
+                    seen.add(id(each))
+                    parts.append((each, each_always))
+        choices = {name: list(rules.values()) for name, rules in possible.items()}
+        either = {name: rules[0] if len(rules) == 1 else {"anyOf": rules} for name, rules in choices.items()}
+        return node | {"properties": either | certain, "required": required}
+
+    def _count(self, part: Any) -> None:
+        self._read_chars += _CHARS_PER_PART + len(json.dumps(part, ensure_ascii=False))
+        if self._read_chars > _MAX_READ_CHARS:
+            raise UnusableSchema("its schema is far too long once its references are followed")
 
 
-def _referred_to(top: dict[str, Any], part: dict[str, Any]) -> dict[str, Any]:
-    if not isinstance(part.get("$ref"), str):
+def _update_old_forms(node: Schema) -> None:
+    """From earlier drafts of JSON Schema to 2020-12, and from `false` to what says the same."""
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
+            node[exclusive] = node.pop(bound)
+    rest = node.pop("additionalItems", {})
+    if isinstance(node.get("items"), list):
+        node["prefixItems"], node["items"] = node["items"], rest
+    if node.get("items") is False:
+        node["items"] = {}
+        node.setdefault("maxItems", len(_listed(node.get("prefixItems"))))
+    properties = as_object(node.get("properties"))
+    marked = [name for name, rule in properties.items() if as_object(rule).get("required") is True]
+    if marked or isinstance(node.get("required"), list):
+        names = [*_listed(node.get("required")), *marked]
+        node["required"] = sorted({name for name in names if isinstance(name, str)})
+    else:
+        node.pop("required", None)
+
+
+def _settle_type(node: Schema) -> None:
+    if types := _types(node):
+        node["type"] = types if isinstance(node["type"], list) else types[0]
+    else:
+        node.pop("type", None)
+        implied = [name for name, keys in _ONLY_FOR.items() if node.keys() & keys]
+        if len(implied) == 1 and node.get(_ONLY_FOR[implied[0]][0]) and "$ref" not in node:
+            node["type"] = implied[0]
+    for name, keys in _ONLY_FOR.items():
+        if types and name not in types:
+            for key in keys:
+                node.pop(key, None)
+
+
+def _types(node: Schema) -> list[str]:
+    """Empty if one of them is unknown, as "any" is."""
+    given = node.get("type")
+    names = ["null" if name is None else str(name).lower() for name in _listed(given) or [given or ""]]
+    return list(dict.fromkeys(map(_TYPES.__getitem__, names))) if set(names) <= _TYPES.keys() else []
+
+
+def _choices_can_carry_type(node: Schema, choices: list[Any]) -> bool:
+    are_typed = all({"type", "$ref"} & as_object(choice).keys() for choice in choices)
+    needs_its_type = any(key in node for keys in _ONLY_FOR.values() for key in keys)
+    return "type" not in node or (are_typed and not needs_its_type)
+
+
+def _declare_required(node: Schema) -> Schema:
+    """Gemini refuses a required name that is not among the properties."""
+    if not node.get("required"):
         return {}
-    target = top
-    for step in part["$ref"].split("/")[1:]:
-        target = _object_at(target, step)
-    return target
+    if "properties" not in node:  # some servers would take a first property for the only one
+        return {"required": node.pop("required")}
+    node["properties"] = dict.fromkeys(node["required"], True) | node["properties"]
+    return {}
 
 
-def _object_at(parent: dict[str, Any], key: str) -> dict[str, Any]:
-    value = parent.get(key)
-    return value if isinstance(value, dict) else {}
-
-
-def _list_at(parent: dict[str, Any], key: str) -> list[Any]:
-    value = parent.get(key)
+def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from sessions_app.backends import streaming, tool_calls
 from sessions_app.backends.base import Failure, PromptMessage, ToolCall, ToolSpec, Usage
@@ -170,6 +171,18 @@ def test_tools_in_extra_body_come_first_and_yield_their_names(tool_chat, backend
 def test_a_tool_choice_is_left_out_without_tools(chat):
     chat.say("hi", extra_body={"tool_choice": "auto", "tools": []})
     assert not chat.sent.keys() & {"tools", "tool_choice"}
+
+
+def test_an_argument_keeps_a_name_that_anthropic_refuses(chat):
+    properties = {"$filter[0]": {"type": "string"}, "城市": {"type": "string"}, "top": {"type": "integer"}}
+    chat.tools = [ToolSpec("find", "", {"properties": properties, "additionalProperties": False})]
+    chat.say("hi")
+    [tool] = offered(chat)
+    schema = Draft202012Validator(tool.get("parameters", tool.get("input_schema")))
+
+    assert list(schema.schema["properties"]) == (["top"] if "input_schema" in tool else list(properties))
+    assert schema.is_valid({"$filter[0]": "a", "城市": "b", "top": 1})
+    assert not any(map(schema.is_valid, [{"$filter[0]": 1}, {"$filter0": "a"}]))
 
 
 def test_an_empty_schema_becomes_an_object(chat):

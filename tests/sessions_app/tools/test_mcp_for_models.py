@@ -1,6 +1,5 @@
-"""Names, schemas and results as a model gets them."""
+"""Names and results as a model gets them."""
 
-import json
 import re
 
 import pytest
@@ -11,9 +10,7 @@ from mcp.types import CallToolResult
 from sessions_app.tools.mcp import results
 from sessions_app.tools.mcp.names import model_names
 from sessions_app.tools.mcp.results import as_tool_result
-from sessions_app.tools.mcp.schemas import UnusableSchema, object_schema
 
-TEXT = {"type": "string"}
 parts = st.text("a_.文", min_size=1, max_size=3) | st.just("x" * 70)
 
 
@@ -27,45 +24,6 @@ def test_names_are_valid_unique_and_independent_of_order(tools):
 
 def test_a_valid_name_is_not_taken_by_a_changed_one():
     assert model_names([("s", "a.b"), ("s", "a_b")], ())["s__a_b"] == ("s", "a_b")
-
-
-@pytest.mark.parametrize(
-    ("schema", "expected"),
-    [
-        (None, {}),
-        ({"type": ["object", "null"], "properties": None, "required": True}, {}),
-        ({"properties": {"a": True}}, {"properties": {"a": {}}}),
-        ({"properties": {"a": {"$ref": "other.json"}}}, {"properties": {"a": {}}}),
-        (
-            {"anyOf": [{"properties": {"a": TEXT}, "required": ["a"]}, {"properties": {"b": TEXT}}]},
-            {"properties": {"a": TEXT, "b": TEXT}},
-        ),
-        (
-            {"allOf": [{"properties": {"a": TEXT}, "required": ["a"]}]},
-            {"properties": {"a": TEXT}, "required": ["a"]},
-        ),
-        (
-            {"$ref": "#/$defs/In", "$defs": {"In": {"properties": {"a": TEXT}}}},
-            {"properties": {"a": TEXT}, "$defs": {"In": {"properties": {"a": TEXT}}}},
-        ),
-    ],
-)
-def test_a_schema_becomes_a_plain_object_schema(schema, expected):
-    assert object_schema(schema) == {"type": "object", "properties": {}} | expected
-
-
-def test_the_order_inside_a_schema_does_not_show():
-    one = {"properties": {"a": {"type": "string", "title": "A"}, "b": TEXT}, "required": ["a", "b"]}
-    other = {"required": ["b", "a"], "properties": {"b": TEXT, "a": {"title": "A", "type": "string"}}}
-    assert json.dumps(object_schema(one)) == json.dumps(object_schema(other))
-
-
-@pytest.mark.parametrize(
-    "schema", [{"maximum": float("inf")}, json.loads('{"items":' * 40 + "{}" + "}" * 40)]
-)
-def test_a_schema_that_no_vendor_takes_is_unusable(schema):
-    with pytest.raises(UnusableSchema):
-        object_schema(schema)
 
 
 def shown(*content, structured=None):

@@ -169,6 +169,18 @@ def test_the_limit_on_tools_counts_all_servers(server):
     assert '"second" did not start: with it' in server.launch_error().detail
 
 
+def test_a_loose_schema_reaches_either_vendor_in_a_form_that_it_takes(server, provider, api):
+    rows = {"type": "array", "items": {"type": "object", "properties": {"tags": {"type": "array"}}}}
+    schema = {"type": "object", "properties": {"rows": rows, "$filter": {"type": "string"}}}
+    server.answers["tools/list"] = {"tools": [tool("act", inputSchema=schema)]}
+    provider.script("Hello.")
+
+    session = api.start("hi", mcp_config=server.config)
+
+    assert api.conversation(session) == ["hi", "Hello."]
+    assert '"tags": {"items": {}, "type": "array"}' in json.dumps(provider.calls[0]["tools"])
+
+
 def test_one_bad_schema_does_not_cost_the_other_tools(server, caplog):
     huge = tool("huge", inputSchema={"description": "x" * 40_000})
     server.answers["tools/list"] = {"tools": [{"name": "bare"}, huge, "nonsense"]}
