@@ -1,7 +1,7 @@
 """Trying a model's server before anything about it is stored."""
 
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from django.core.management import CommandError
 
@@ -24,7 +24,7 @@ class Listing:
     status: int
     names: list[str]  # the newest first; empty if the server does not tell
     refuses_key: bool
-    retiring: frozenset[str] = field(default_factory=frozenset)  # their vendor has announced their end
+    retiring: frozenset[str] = frozenset()  # their vendor has announced their end
 
     @property
     def lasting(self) -> list[str]:

@@ -80,7 +80,7 @@ class _Repair:
         self._count(given)
         if given is False:
             return {"not": {}}
-        node = {"type": given} if isinstance(given, str) else dict(as_object(given))
+        node: Schema = {"type": given} if isinstance(given, str) else dict(as_object(given))
         _update_old_forms(node)
         aside = set_aside(node)
         _settle_type(node)
@@ -192,17 +192,17 @@ def _update_old_forms(node: Schema) -> None:
 
 
 def _settle_type(node: Schema) -> None:
-    if types := _types(node):
-        node["type"] = types if isinstance(node["type"], list) else types[0]
-    else:
+    """Gemini takes `properties` only on an object, and `items` only on an array."""
+    types = _types(node)
+    if not types and "$ref" not in node:
+        types = [name for name, keywords in _ONLY_FOR.items() if node.get(keywords[0])]
+    if not types:
         node.pop("type", None)
-        implied = [name for name, keys in _ONLY_FOR.items() if node.keys() & keys]
-        if len(implied) == 1 and node.get(_ONLY_FOR[implied[0]][0]) and "$ref" not in node:
-            node["type"] = implied[0]
-    for name, keys in _ONLY_FOR.items():
-        if types and name not in types:
-            for key in keys:
-                node.pop(key, None)
+        return
+    node["type"] = types if len(types) > 1 or isinstance(node.get("type"), list) else types[0]
+    for name in _ONLY_FOR.keys() - types:
+        for keyword in _ONLY_FOR[name]:
+            node.pop(keyword, None)
 
 
 def _types(node: Schema) -> list[str]:

@@ -12,6 +12,7 @@ from tests.support.files import files_in, picture
 
 wechatpy = pytest.importorskip("wechatpy")
 enterprise = pytest.importorskip("wechatpy.enterprise")
+xmltodict = pytest.importorskip("xmltodict")
 
 SDKS = {"wecom": enterprise, "weixin_oa": wechatpy}
 CANNOT = "I cannot receive that attachment here. Please send your message as text."
@@ -120,7 +121,7 @@ def by_the_sdk(fake, payload, name):
         fake.credentials["token"], fake.credentials["encoding_aes_key"], fake.receiver_id
     )
     envelope = cipher.encrypt_message(xml, "42", payload["CreateTime"])
-    signature = pytest.importorskip("xmltodict").parse(envelope)["xml"]["MsgSignature"]
+    signature = xmltodict.parse(envelope)["xml"]["MsgSignature"]
     query = {"timestamp": payload["CreateTime"], "nonce": "42", "msg_signature": signature}
     return Hook(envelope.encode(), {"Content-Type": "text/xml"}, query)
 
