@@ -32,8 +32,15 @@ class Listing:
 
 
 def list_models(server: ModelSettings) -> Listing:
+    listing = _listing(server, {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {})
+    if listing.refuses_key and server.api_key:  # some gateways look for it only in this header
+        second = _listing(server, {"x-api-key": server.api_key})
+        return second if second.status < 400 else listing
+    return listing
+
+
+def _listing(server: ModelSettings, headers: dict[str, str]) -> Listing:
     url = f"{server.base_url}/models"
-    headers = {"Authorization": f"Bearer {server.api_key}"} if server.api_key else {}
     if server.backend == "anthropic":
         url = f"{server.base_url.removesuffix('/v1')}/v1/models?limit=1000"  # or it lists only 20
         headers["anthropic-version"] = "2023-06-01"

@@ -13,6 +13,7 @@ from sessions_app.models import Agent, InboundMessage, Tenant, Turn
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.model import Refusal, Reply
 from tests.fakes.openai import FakeOpenAI
+from tests.fakes.server import Response
 from tests.fakes.telegram import FakeTelegram
 from tests.support.callers import Bot
 from tests.support.server import new_install
@@ -182,6 +183,21 @@ def test_a_local_server_needs_no_key_and_gets_none_from_the_environment(init, mo
     model.api_key = ""
     assert init(model_key=None).code == 0
     assert not any("Authorization" in request.headers for request in model.requests)
+
+
+def test_a_gateway_that_wants_the_key_in_x_api_key_lists_its_models(init, model, monkeypatch):
+    usual = model.handle
+
+    def handle(request):
+        if request.method != "GET":
+            return usual(request)
+        if request.headers.get("x-api-key") != model.api_key:
+            return Response({"error": {"message": "Missing API key."}}, 401)
+        return Response({"data": [{"id": "m1"}]})
+
+    monkeypatch.setattr(model, "handle", handle)
+
+    assert (init().code, Agent.objects.get().model) == (0, "m1")
 
 
 def test_a_script_may_give_the_secrets_in_variables_and_name_the_owner(init, model, fake_bot, monkeypatch):
