@@ -1,27 +1,71 @@
 """Writes blocks as CommonMark with tables, for platforms that parse Markdown themselves."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from channels_app.markup.commonmark_inline import ZERO_WIDTH_SPACE, backtick_fence, markdown_lines
-from channels_app.markup.document import Block, Code, Item, Paragraph, Quote, Rule, Table, with_tables
-from channels_app.markup.richtext import RichText
+from channels_app.markup.document import (
+    Block,
+    Code,
+    Item,
+    Paragraph,
+    Quote,
+    Rule,
+    Table,
+    has_markup,
+    with_tables,
+)
+from channels_app.markup.plain import plain_text
+from channels_app.markup.richtext import RichText, Span
 
 # Matches the place where a backslash stops a line from starting a block.
-_BLOCK_START = re.compile(r"^(?:\d{1,9}(?=[.)](?:\s|$))|(?=[>|]|#{1,6}(?:\s|$)|[-+](?:\s|$)|[-=:|\s]+$))")
+BLOCK_START = re.compile(
+    r"^(?:\d{1,9}(?=[.)](?:\s|$))|(?=[>|]|#{1,6}(?:\s|$)|[-+](?:\s|$)|[-=:|][-=:|\s]*$))"
+)
 _ALIGNMENTS = {"": "---", "left": ":--", "center": ":-:", "right": "--:"}
 
 
 def markdown_text(blocks: Sequence[Block]) -> str:
     pieces: list[str] = []
     margins = _Margins()
-    for block in with_tables(blocks):
+    for block in with_tables(with_numbers_as_text(blocks)):
         if isinstance(block, Paragraph):
             pieces += margins.around(block, _lines(block))
         else:
             pieces += ["\n\n", _full_width(block)]
             margins = _Margins()
     return "".join(pieces[1:])
+
+
+def markdown_if_needed(blocks: Sequence[Block]) -> str:
+    """Nothing for text that has no markup but would need escapes: plain text is safe in any client."""
+    markdown = markdown_text(blocks)
+    return markdown if has_markup(with_numbers_as_text(blocks)) or markdown == plain_text(blocks) else ""
+
+
+def with_numbers_as_text(blocks: Sequence[Block]) -> list[Block]:
+    """Takes apart the lists that Markdown would number differently."""
+    return [each for block in blocks for each in _numbers_as_text(block)]
+
+
+def _numbers_as_text(block: Block) -> Iterator[Block]:
+    if not isinstance(block, Paragraph):
+        yield block
+        return
+    kept: list[Quote | Item] = []
+    opens, number = 0, RichText()
+    for depth, container in enumerate(block.containers):
+        if number.text:  # it has no text of its own
+            yield Paragraph(number, tuple(kept), opens, tight=block.tight)
+            opens, number = 0, RichText()
+        if isinstance(container, Quote) or container.is_regular:
+            kept.append(container)
+            opens += block.begins(depth)
+        elif block.begins(depth):
+            number = RichText.of([Span(container.marker)])
+    content = RichText.join(" ", (number, block.content)).strip() if number.text else block.content
+    yield replace(block, content=content, containers=tuple(kept), opens=opens)
 
 
 class _Margins:
@@ -52,22 +96,25 @@ class _Margins:
 
         # Only some items may follow a line of text directly.
         item = opened[0] if opened else None
-        tight = (
-            paragraph.tight and isinstance(item, Item) and (item.number in (None, 1) or len(previous) > kept)
-        )
-        separator = "\n" if tight else f"\n{shared_margin.rstrip()}\n"
+        ends_a_container = len(previous) > kept
+        if isinstance(item, Item):
+            may_follow = item.marker in ("•", "1.") or ends_a_container
+        else:
+            may_follow = not opened and not ends_a_container
+        separator = "\n" if paragraph.tight and may_follow else f"\n{shared_margin.rstrip()}\n"
         return separator, first_margin + ("\n" + "".join(self.indents.values())).join(lines)
 
     def _marker(self, item: Item, depth: int) -> str:
-        if item.number is None:
+        if item.marker == "•":
             self.numbers.pop(depth, None)
             return "- "
-        last, delimiter = self.numbers.get(depth, (item.number - 1, "."))
-        if item.number != last + 1:
+        number = int(item.marker[:-1])
+        last, delimiter = self.numbers.get(depth, (number - 1, "."))
+        if number != last + 1:
             # The other delimiter starts a new list, so the number is shown as it is.
             delimiter = ")" if delimiter == "." else "."
-        self.numbers[depth] = (item.number, delimiter)
-        return f"{item.number}{delimiter} "
+        self.numbers[depth] = (number, delimiter)
+        return f"{number}{delimiter} "
 
 
 def _lines(paragraph: Paragraph) -> list[str]:
@@ -76,7 +123,7 @@ def _lines(paragraph: Paragraph) -> list[str]:
         return [
             "#" * paragraph.heading_level + " " + re.sub(r"(?<!\S)#+$", r"\\\g<0>", line) for line in lines
         ]
-    return [_BLOCK_START.sub(lambda before: before[0] + "\\", line, count=1) for line in lines]
+    return [BLOCK_START.sub(lambda before: before[0] + "\\", line, count=1) for line in lines]
 
 
 def _full_width(block: Code | Rule | Table) -> str:

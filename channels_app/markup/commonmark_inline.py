@@ -11,16 +11,17 @@ from channels_app.markup.richtext import RichText, Span, Style
 # Neither space nor punctuation to a parser, so it lets a delimiter open or close anywhere.
 ZERO_WIDTH_SPACE = "\u200b"
 
-_MARKUP = re.compile(
-    r"""[\\`~]
+# The end of a span counts as a neighbour that could complete the markup.
+MARKUP = re.compile(
+    r"""[`~] | \\(?![^\W_]|[ ]\S)
     | (?<![ ])\* | \*(?![ ])
     | (?<![^\W_])_ | _(?![^\W_])
-    | <(?![ ]) | &(?=\#?\w{1,32};)
-    | ^\[ | (?<=!)\[ | (?<=\])\(""",
+    | <(?=[A-Za-z/!?]|[^\s<>@]{0,64}(?:@|$)) | &(?=\#?\w{1,32};)
+    | ^\[(?=[^]]*+(?:\]:|$)) | (?<=!)\[ | (?<=\])\(""",
     re.VERBOSE,
 )
-_MARKUP_IN_LABELS = re.compile(r"[\[\]] | " + _MARKUP.pattern, re.VERBOSE)
-_BARE_URL = re.compile(r"(https?://[\w.-]+/(?:[\w.~:/?#@$&*+,;=%-]|\([\w.,%-]*\))*(?<=[\w/)]))", re.ASCII)
+_MARKUP_IN_LABELS = re.compile(r"[\[\]] | " + MARKUP.pattern, re.VERBOSE)
+BARE_URL = re.compile(r"(https?://[\w.-]+/(?:[\w.~:/?#@$&*+,;=%-]|\([\w.,%-]*\))*(?<=[\w/)]))", re.ASCII)
 
 
 class _Piece(NamedTuple):
@@ -30,8 +31,24 @@ class _Piece(NamedTuple):
 
 def markdown_lines(content: RichText) -> list[str]:
     if content.styles == (Style(),):  # the common case, and several times faster
-        return [_escaped(line.strip(), content.styles[0]) for line in content.text.split("\n")]
-    return [_line(line.strip()) for line in content.lines()]
+        lines = [_escaped(line.strip(), content.styles[0]) for line in content.text.split("\n")]
+    else:
+        lines = [_line(line.strip()) for line in content.lines()]
+    if _has_one_harmless_tilde(content):
+        lines = [line.replace("\\~", "~") for line in lines]
+    return [_indent(text) + line for text, line in zip(content.text.split("\n"), lines, strict=True)]
+
+
+def _has_one_harmless_tilde(content: RichText) -> bool:
+    """As in 3~5, with no other to pair up with."""
+    return content.text.count("~") == 1 and not any(
+        style.strike or (style.code and "~" in text) for text, style in content.spans()
+    )
+
+
+def _indent(line: str) -> str:
+    """Markdown drops ordinary spaces at the start of a line."""
+    return "\xa0" * (len(line) - len(line.lstrip(" \t"))) if line.strip() else ""
 
 
 def _line(line: RichText) -> str:
@@ -105,11 +122,11 @@ def _kept_apart(markdown: str, following: str) -> str:
 def _escaped(text: str, style: Style) -> str:
     if style.url:
         return _MARKUP_IN_LABELS.sub(r"\\\g<0>", text)
-    if not _MARKUP.search(text):
+    if not MARKUP.search(text):
         return text
     output = ""
-    for index, stretch in enumerate(_BARE_URL.split(text)):
-        escaped = _MARKUP.sub(r"\\\g<0>", stretch)
+    for index, stretch in enumerate(BARE_URL.split(text)):
+        escaped = MARKUP.sub(r"\\\g<0>", stretch)
         if index % 2 and escaped != stretch:
             # The platform would link the bare URL with its backslashes.
             output = _kept_apart(output, "[") + _link(escaped, stretch)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import groupby
 
-from channels_app.markup.richtext import RichText
+from channels_app.markup.richtext import RichText, Style
 
 Cells = tuple[RichText, ...]
 
@@ -20,7 +20,8 @@ class Quote:
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    number: int | None  # None for a bullet
+    marker: str  # "•", or the number as it was written, such as "7." or "01)"
+    is_regular: bool = True  # Markdown, which counts by itself, would show the same marker
 
 
 @dataclass(frozen=True)
@@ -119,3 +120,12 @@ def with_tables(blocks: Sequence[Block]) -> Iterator[Paragraph | Code | Rule | T
             yield Table(columns, tuple(row.cells for row in run if isinstance(row, Row)))
         else:
             yield from (block for block in run if not isinstance(block, Row))
+
+
+def has_markup(blocks: Sequence[Block]) -> bool:
+    return not all(
+        isinstance(block, Paragraph)
+        and not (block.containers or block.heading_level)
+        and block.content.styles == (Style(),)
+        for block in blocks
+    )

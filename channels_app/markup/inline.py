@@ -9,9 +9,6 @@ from markdown_it.utils import EnvType
 from channels_app.markup.grammar import spend
 from channels_app.markup.richtext import RichText, Span, Style
 
-# An entity can put a line break where none may be, such as in a table cell.
-_BREAKS_AS_SPACES = str.maketrans("\r\n", "  ")
-
 
 class InlineReader:
     def __init__(self, env: EnvType) -> None:
@@ -38,7 +35,7 @@ class InlineReader:
             elif token.type == "code_inline" and not style.url:
                 yield Span(token.content, Style(code=True))
             else:
-                yield Span(token.content.translate(_BREAKS_AS_SPACES), style)
+                yield Span(token.content.replace("\n", " ") if style.url else token.content, style)
 
     def _link(self, token: Token, label: Sequence[Token], style: Style) -> Iterator[Span]:
         url, title = str(token.attrs.get("href") or token.attrs.get("src", "")), token.attrs.get("title")

@@ -32,7 +32,7 @@ def with_margin(paragraph: Paragraph, text: str, quote_mark: str) -> str:
         if isinstance(container, Quote):
             marker = indent = quote_mark
         else:
-            marker, indent = "• " if container.number is None else f"{container.number}. ", "   "
+            marker, indent = f"{container.marker} ", "   "
         first += marker if paragraph.begins(depth) else indent
         rest += indent
     return (first + text.replace("\n", "\n" + rest)).rstrip()

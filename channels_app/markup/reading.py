@@ -1,8 +1,7 @@
 """Reads an answer into a document."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from markdown_it.token import Token
@@ -38,17 +37,23 @@ def _has_text(block: Block) -> bool:
     return bool(block.content.text) if isinstance(block, Paragraph) else not isinstance(block, Rule)
 
 
-@dataclass
-class _Numbering:
-    first: int | None = None
-    last: int = 0
-
-    def next(self, written: int) -> int:
-        """Count on through `1. 1. 1.`, but keep a countdown or a list of years as written."""
-        self.last = self.last + 1 if written == self.first else written
-        if self.first is None:
-            self.first = written
-        return self.last
+def _items(tokens: Sequence[Token]) -> dict[int, Item]:
+    """By the id of the token that opens each."""
+    items: dict[int, Item] = {}
+    lists: list[list[Token]] = []
+    for token in tokens:
+        if token.type in ("bullet_list_open", "ordered_list_open"):
+            lists.append([])
+        elif token.type == "list_item_open":
+            lists[-1].append(token)
+        elif token.type == "bullet_list_close":
+            items |= {id(each): Item("•") for each in lists.pop()}
+        elif token.type == "ordered_list_close":
+            markers = [each.info + each.markup for each in lists[-1]]
+            counted = [f"{int(markers[0][:-1]) + index}." for index in range(len(markers))]
+            is_regular = markers == counted
+            items |= {id(each): Item(each.info + each.markup, is_regular) for each in lists.pop()}
+    return items
 
 
 class _BlockReader:
@@ -61,7 +66,8 @@ class _BlockReader:
         }
         self.blocks: list[Block] = []
         self.containers: list[Quote | Item] = []
-        self.lists: list[_Numbering] = []
+        self.items = _items(self.tokens)
+        self.open_lists = 0
         self.unshown = 0  # how many of the innermost containers hold no paragraph yet
         self.list_is_new = False
 
@@ -73,12 +79,12 @@ class _BlockReader:
                     level = int(token.tag[1]) if token.type == "heading_open" else 0
                     self._add_text(self.contents[id(next(stream))], heading_level=level, tight=token.hidden)
                 case "bullet_list_open" | "ordered_list_open":
-                    self.list_is_new |= not self.lists
-                    self.lists.append(_Numbering())
+                    self.list_is_new |= not self.open_lists
+                    self.open_lists += 1
                 case "bullet_list_close" | "ordered_list_close":
-                    self.lists.pop()
+                    self.open_lists -= 1
                 case "list_item_open":
-                    self._open(Item(self.lists[-1].next(int(token.info)) if token.info else None))
+                    self._open(self.items[id(token)])
                 case "blockquote_open":
                     self._open(Quote())
                 case "list_item_close" | "blockquote_close":
@@ -151,5 +157,4 @@ class _BlockReader:
         if meta["id"] in self.inline.used_references:
             self.inline.used_references.remove(meta["id"])  # a second definition of it is unused
         else:
-            text = " ".join(f"[{meta['label']}]: {meta['url']} {meta['title']}".split())
-            self._add_text(RichText.of([Span(text)]))
+            self._add_text(RichText.of([Span(definition.content)]))

@@ -1,17 +1,21 @@
 """Text with styles laid over it. There are no tags to balance, so it can be cut anywhere."""
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import NamedTuple
+
+# A word in ASCII, or a product of several.
+_WORD = re.compile(r"([!-~]+(?: \*{1,2} [!-~]+)*)")
 
 
 class Style(NamedTuple):
     bold: bool = False
     italic: bool = False
     strike: bool = False
-    code: bool = False  # never together with another style, which some platforms refuse
+    code: bool = False  # never together with emphasis, which some platforms refuse
     url: str = ""
 
 
@@ -68,4 +72,12 @@ class RichText:
     def in_bold(self) -> "RichText":
         return RichText.of(
             Span(text, style if style.code else style._replace(bold=True)) for text, style in self.spans()
+        )
+
+    def with_code_for(self, is_at_risk: Callable[[str], object]) -> "RichText":
+        """Where a platform has no escapes, a code span keeps a word from being read as markup."""
+        return RichText.of(
+            Span(piece, Style(code=True, url=style.url) if index % 2 and is_at_risk(piece) else style)
+            for text, style in self.spans()
+            for index, piece in enumerate(_WORD.split(text))
         )

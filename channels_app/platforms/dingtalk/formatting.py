@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 from itertools import groupby
 
+from markdown_it import MarkdownIt
+
 from channels_app.markup import Dialect, Part, read, split
-from channels_app.markup.commonmark import markdown_text
-from channels_app.markup.document import Block, Code, Paragraph, Row
-from channels_app.markup.plain import plain_text
+from channels_app.markup.commonmark import markdown_if_needed, markdown_text
+from channels_app.markup.document import Block, Code, Paragraph, Row, has_markup
 from channels_app.markup.tables import as_record
 from channels_app.platforms.transport import compact_json, json_bytes
 from sessions_app.text import one_line
@@ -29,7 +30,11 @@ def render(text: str, *, markdown: bool) -> list[Part]:
 
 def title_of(formatted: str) -> str:
     """What the chat list and notifications show. It may not be empty."""
-    opening = plain_text(read(formatted[:_TITLE_SOURCE_CHARS], markdown=True).blocks)
+    blocks = MarkdownIt("commonmark").enable("strikethrough").parse(formatted[:_TITLE_SOURCE_CHARS])
+    opening = " ".join(
+        "".join(" " if token.tag == "br" else token.content for token in block.children or [block])
+        for block in blocks
+    )
     return _disarm(one_line(opening, _TITLE_CHARS)) or "…"
 
 
@@ -42,6 +47,8 @@ class _Markdown(Dialect):
         self._record = cache(_record)  # the splitter measures each row many times
 
     def formatted(self, blocks: Sequence[Block]) -> str:
+        if not has_markup(blocks):
+            return _with_hard_breaks(markdown_if_needed(blocks))
         pieces: list[str] = []
         for kind, run in groupby(blocks, key=type):
             if kind is Row:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from channels_app.markup import Dialect, Part, read, split
-from channels_app.markup.commonmark import markdown_text
+from channels_app.markup.commonmark import markdown_if_needed
 from channels_app.markup.document import Block
 
 MAX_BYTES = 20_000
@@ -14,7 +14,8 @@ MAX_TABLES = 3
 
 # Entities are still undecoded in code and in literal text, and Feishu might decode them.
 _AT_TAG = re.compile(
-    r"""(?: < | &(?:lt|\#0*60|\#x0*3c);? )
+    r"""(?! <at[a-z]{2,40}[>,<] )  # List<Attachment>
+        (?: < | &(?:lt|\#0*60|\#x0*3c);? )
         (?: a | &\#(?:0*(?:65|97)|x0*[46]1);? )
         (?: t | &\#(?:0*(?:84|116)|x0*[57]4) )""",
     re.IGNORECASE | re.VERBOSE,
@@ -35,7 +36,7 @@ class _Post(Dialect):
     max_tables = MAX_TABLES
 
     def formatted(self, blocks: Sequence[Block]) -> str:
-        return markdown_text(blocks)
+        return markdown_if_needed(blocks)
 
     def fits(self, part: Part) -> bool:
         post = {"zh_cn": {"content": [[{"tag": "md", "text": part.formatted}]]}}

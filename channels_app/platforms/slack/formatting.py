@@ -6,7 +6,16 @@ from itertools import groupby
 
 from channels_app.markup import Dialect, Part, read, split
 from channels_app.markup.commonmark_inline import ZERO_WIDTH_SPACE
-from channels_app.markup.document import Block, Code, Document, Paragraph, Rule, Table, with_tables
+from channels_app.markup.document import (
+    Block,
+    Code,
+    Document,
+    Paragraph,
+    Rule,
+    Table,
+    has_markup,
+    with_tables,
+)
 from channels_app.markup.plain import RULE, plain_text, stack, with_margin
 from channels_app.markup.richtext import RichText, Span
 from channels_app.markup.tables import write_table
@@ -19,11 +28,12 @@ MAX_GRID_WIDTH = 72
 _MARKERS = {"code": "`", "strike": "~", "italic": "_", "bold": "*"}  # innermost first
 # A marker inside a word, as in snake_case, has no effect.
 _LIVE_MARKER = re.compile(r"`|(?<![A-Za-z0-9])[*_~]|[*_~](?![A-Za-z0-9])")
+_WORD_AT_RISK = re.compile(f"^>|{_LIVE_MARKER.pattern}")
 _MAY_TOUCH_A_MARKER = " \t.,;:!?()"
 
 
 class _Inexpressible(Exception):
-    """mrkdwn has no escape for its markers, so this text would be read as markup."""
+    """mrkdwn has no escape for its markers, and not even a code span can hold this text."""
 
 
 def render(text: str, *, markdown: bool) -> list[Part]:
@@ -38,6 +48,10 @@ def _has_oversized_link(document: Document) -> bool:
 
 class _Mrkdwn(Dialect):
     def formatted(self, blocks: Sequence[Block]) -> str:
+        paragraphs = (block.content for block in blocks if isinstance(block, Paragraph))
+        lines = (line for content in paragraphs for line in content.lines())
+        if not has_markup(blocks) and any(map(_reads_as_markup, lines)):
+            return ""
         try:
             return stack((block, _block(block)) for block in with_tables(blocks))
         except _Inexpressible:
@@ -72,7 +86,9 @@ def _inline(content: RichText) -> str:
 
 def _line(line: RichText) -> str:
     if _reads_as_markup(line):
-        raise _Inexpressible
+        line = line.with_code_for(_WORD_AT_RISK.search)
+        if _reads_as_markup(line) or any(style.code and style.url for style in line.styles):
+            raise _Inexpressible
     pieces: list[tuple[str, bool]] = []
     for url, spans in groupby(line.spans(), key=lambda span: span.style.url):
         run = [piece for span in spans for piece in _pieces(span)]
@@ -89,7 +105,8 @@ def _reads_as_markup(line: RichText) -> bool:
         for marker in _LIVE_MARKER.findall(text)
         if marker == "`" or not style.code
     ]
-    return line.text.startswith(">") or len(set(literal) - ours) < len(literal)
+    is_quote = line.text.lstrip().startswith(">") and not line.strip().styles[0].code
+    return is_quote or len(set(literal) - ours) < len(literal)
 
 
 def _pieces(span: Span) -> list[tuple[str, bool]]:

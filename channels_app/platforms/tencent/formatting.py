@@ -11,6 +11,7 @@ from channels_app.markup.plain import plain_text
 # The one tag that text messages render. It can hide an address, open a mini program,
 # or send a message in the reader's name.
 _LINK_TAG = re.compile(r"<(?=a[\s/]|\s++a\s++(?:href|data-))", re.IGNORECASE)
+_REST_OF_A_LINK = re.compile(r"href|data-|</a|<a/", re.IGNORECASE)  # without it, `x <a and y` is text
 
 
 def render(text: str, *, markdown: bool, max_bytes: int) -> list[Part]:
@@ -25,7 +26,8 @@ class _Text(Dialect):
         return ""
 
     def plain(self, blocks: Sequence[Block]) -> str:
-        return _LINK_TAG.sub("＜", plain_text(blocks))
+        text = plain_text(blocks)
+        return _LINK_TAG.sub("＜", text) if _REST_OF_A_LINK.search(text) else text
 
     def fits(self, part: Part) -> bool:
         return len(part.plain.encode()) <= self.max_bytes

@@ -71,7 +71,7 @@ def shown_by_feishu(part):
     assert part.plain.strip()
     assert html.text.strip() or not part.formatted
     for text in (part.formatted, part.plain, html.text):
-        assert "<at" not in text.lower()
+        assert not re.search(r"<at(?![a-z]{2,}[>,<])", text.lower())
         assert "&lt;at" not in text.lower()
     for text in (part.formatted, part.plain):
         assert len(json.dumps(json.dumps(text, ensure_ascii=False), ensure_ascii=False).encode()) <= 20_000

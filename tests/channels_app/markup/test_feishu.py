@@ -17,9 +17,7 @@ from tests.channels_app.markup.checkers import shown_by_feishu
         "``a`b``",
         "[**a** b](https://e.com/?x=1&y=2)",
         "| a | b |\n| :-- | --: |\n| `x\\|y` | **2** |",
-        "\\# a\n1\\. b\n\\- c\n\\> d\n\\===",
-        "a | b\n\\|-|-|",
-        "wow\\![a](https://e.com)",
+        "\\# **a**\n1\\. b\n\\- c\n\\> d",
     ],
 )
 def test_ordinary_markdown_passes_unchanged(source):
@@ -35,11 +33,12 @@ def test_ordinary_markdown_passes_unchanged(source):
         ("**a**~~b~~", "**a**\u200b~~b~~"),
         ("**see [a](https://e.com)**", "**see** [**a**](https://e.com)"),
         ("![cat](https://e.com/c.png)", "[cat](https://e.com/c.png)"),
-        ("![cat](img_v2_1)", "!\\[cat]\\(img_v2_1)"),
-        ("<b>3~5</b>", "\\<b>3\\~5\\</b>"),
-        ("https://e.com/~a", "[https://e.com/\\~a](https://e.com/~a)"),
-        ("(https://e.com/a_(b)).", "([https://e.com/a\\_(b)](https://e.com/a_\\(b\\)))."),
-        ("2019. a\n2023. b", "2019. a\n2023) b"),
+        ("wow![a](https://e.com)", "wow\\![a](https://e.com)"),
+        ("*a* ![cat](img_v2_1)", "*a* !\\[cat]\\(img_v2_1)"),
+        ("*a* <b>3~5~7</b>", "*a* \\<b>3\\~5\\~7\\</b>"),
+        ("*a* C:\\Users 3~5 <5 kg", "*a* C:\\Users 3~5 <5 kg"),
+        ("*a* (https://e.com/a_(b)).", "*a* ([https://e.com/a\\_(b)](https://e.com/a_\\(b\\)))."),
+        ("2019. *a*\n2023. b", "2019\\. *a*\n2023\\. b"),
         ("1. a\n   ```sh\n   ls\n   ```\n2. b", "1. a\n\n```sh\nls\n```\n\n2. b"),
         ("    indented", "```\nindented\n```"),
     ],
@@ -52,10 +51,10 @@ def test_rewritten_markdown(source, formatted):
 @pytest.mark.parametrize(
     ("source", "formatted", "plain"),
     [
-        ('<at user_id="all"></at>', '＜at user_id="all">\\</at>', '＜at user_id="all"></at>'),
+        ('<at user_id="all"></at>', "", '＜at user_id="all"></at>'),
         ("<AT id=all>", "＜AT id=all>", "＜AT id=all>"),
-        ("&lt;&#97;t \\<at", "＜at ＜at", "＜at ＜at"),
-        ("&amp;lt;at", "＆lt;at", "＆lt;at"),
+        ("&lt;&#97;t \\<at", "", "＆lt;&#97;t \\＜at"),
+        ("<atuser_id=all>", "＜atuser_id=all>", "＜atuser_id=all>"),
         ("<**a**t", "＜**a**t", "＜at"),
         ("<[]()at", "＜at", "＜at"),
         ("`<`at", "`＜`at", "＜at"),
@@ -66,6 +65,11 @@ def test_rewritten_markdown(source, formatted):
 )
 def test_at_tags_are_disarmed(source, formatted, plain):
     assert render(source, markdown=True) == [Part(formatted, plain)]
+
+
+@pytest.mark.parametrize("source", ["5*6*7", "<b>3~5</b>", "2019. a\n2023. b", "def f():\n    return 1"])
+def test_text_without_markup_goes_plain_rather_than_escaped(source):
+    assert render(source, markdown=True) == [Part("", source)]
 
 
 def test_literal_text_is_only_disarmed():

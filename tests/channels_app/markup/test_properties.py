@@ -66,7 +66,9 @@ def test_words_arrive_once_and_in_order_in_both_forms(platform, shown_by, text, 
 def test_table_rows_arrive_once_and_in_order(platform, shown_by, rows):
     text = "|h|h|\n|-|-|\n" + "\n".join(f"|{row}" for row in rows)
     parts = render_small(platform, text)
-    assert TRACED.findall("".join(shown_by(part).text for part in parts)) == TRACED.findall(text)
+    assert TRACED.findall("".join(shown_by(part).text or part.plain for part in parts)) == TRACED.findall(
+        text
+    )
     assert TRACED.findall("".join(part.plain for part in parts)) == TRACED.findall(text)
 
 
@@ -91,7 +93,9 @@ def test_feishu_markdown_reads_back_with_the_characters_and_styles_that_telegram
     # Bare URLs become links on Feishu only, so links are compared outside ASCII.
     def styled(platform, shown_by, tags):
         characters = [
-            each for part in platform.render(text, markdown=True) for each in shown_by(part).characters
+            each
+            for part in platform.render(text, markdown=True)
+            for each in shown_by(part).characters or [(character, set()) for character in part.plain]
         ]
         return [
             (

@@ -25,6 +25,7 @@ PIECES += [">", "# ", "- ", "|", "!here", "<!channel>", "<@U1>"]
         ("```python\nif a < b: ...\n```", "```\nif a &lt; b: ...\n```"),
         ("| a | b |\n|---|---|\n| 1 | 2 |", "```\na  b\n-  -\n1  2\n```"),
         ("| a | b |\n|---|---|\n| 1 | [x](https://example.com) |", "*a: 1*\nb: <https://example.com|x>"),
+        ("**Note:** 2 * 3 * 4, f(*args, **kwargs)", "*Note:* `2 * 3 * 4,` `f(*args,` `**kwargs)`"),
         ("*see* snake_case_name, 2 * 3", "_see_ snake_case_name, 2 * 3"),
     ],
 )
@@ -36,7 +37,6 @@ def test_mrkdwn(markdown, mrkdwn):
     ("markdown", "plain"),
     [
         (r"\*not bold\*", "*not bold*"),
-        (r"**2 \* 3**", "2 * 3"),
         ("``a`b``", "a`b"),
         ("````\n```\nx\n```\n````", "```\nx\n```"),
         (r"\> 5", "&gt; 5"),

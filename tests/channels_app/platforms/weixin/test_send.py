@@ -104,7 +104,7 @@ def test_plain_text_is_not_read_as_markdown(weixin):
     text = '# **a** [b](https://example.com) <a href="x">c</a>\n\n  1. `d` e_f \\*\n```\n---'
     (part,) = OFFLINE.render(text, markdown=False)
     adapter_for(weixin).send(outgoing(part.plain, answering(weixin)))
-    assert [(sent.text, sent.formatted) for sent in weixin.sent] == [(text, False)]
+    assert weixin.texts() == [text]
 
 
 @pytest.mark.parametrize("markdown", [True, False])
