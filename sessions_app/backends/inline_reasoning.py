@@ -1,75 +1,235 @@
-"""Separating the reasoning that a model writes into its answer between `<think>` tags."""
+"""Separating an answer from the reasoning, tool calls and special tokens that a model writes into it."""
 
+import json
 import re
+from collections.abc import Collection
 
-_NAME = r"(?:mm:)?think(?:ing)?"
-_CODE_OR_TAG = re.compile(rf"```.*?```|`[^`\n]+`|(?P<opening><{_NAME}>)|(?P<closing></{_NAME}>)", re.DOTALL)
-# The reasoning may itself quote the tag.
-_CLOSING = re.compile(rf"""(?<![`"'])</{_NAME}>|</{_NAME}>(?![`"'])""")
+from sessions_app.backends.markers import MARKERS, THINK, Kind, Marker
+
+_ROWS = list(MARKERS.values())
+_CODE = r"(?P<fence>````|```|~~~)(?s:.*?)(?P=fence)|`[^`\n]+`"
+_LONE_CLOSING = "|".join(row.closing for row in _ROWS if row.may_open_in_prompt)
+_OPENINGS = "|".join(f"(?P<row{index}>{row.opening})" for index, row in enumerate(_ROWS))
+_CODE_OR_MARKER = re.compile(rf"(?=[`~<\[\]◁]|\A)(?:{_CODE}|(?P<closing>{_LONE_CLOSING})|{_OPENINGS})")
+_ROWS_BY_GROUP: dict[str | None, Marker] = {f"row{index}": row for index, row in enumerate(_ROWS)}
+# The reasoning may itself quote its closing marker.
+_CLOSINGS = {
+    row: re.compile(
+        rf"""(?<![`"'])(?:{row.closing})|(?:{row.closing})(?![`"'])"""
+        if row.kind is Kind.REASONING
+        else row.closing
+    )
+    for row in _ROWS
+}
+_THINK_TAG = re.compile(f"</?{THINK}>")
 _LINE_END = re.compile(r"[ \t]*\r?\n")
 _AFTER_SENTENCE = re.compile(r"(?:\A|[\n.!?。！？])[ \t]*\Z")
+_AFTER_FULL_STOP = re.compile(r"[.!?。！？]\s*\Z")
 _LOOK_BEHIND = 8
-_TAG = re.compile(rf"<(?P<slash>/?){_NAME}>")
-_UNFINISHED_TAG = re.compile(r"</?[a-z:]{0,11}\Z")
+_QUOTES = {'""', "''", "“”", "‘’", "「」", "()", "（）"}
+_SENTENCE_GOES_ON = re.compile(r" [a-z]+[ ,.]|[.,;:?!](?:\s|\Z)|[，。、；]")
+_CHINESE_AROUND = re.compile(r"[\u4e00-\u9fff] ?\0 ?[\u4e00-\u9fff，。、；]")
+_BEFORE_JSON = re.compile(r"[\s;,]*+(?:[\w.-]{1,80}+(?:\[ARGS\]|(?=\{)))?(?=[{\[])")
+_NEXT_JSON = re.compile(r"[\s;,]*+(?=\{)")
+# Hunyuan, ERNIE and Granite put the answer in these, after their reasoning.
+_ANSWER_TAG = re.compile(r"\s*+<(answer|response)>(?!\s*+<)")
+_BARE_CALL = re.compile(
+    r"""\[?\s*+\{\s*+(?:"type":\s*+"function",\s*+)?
+        "name":\s*+"([\w.-]+)",\s*+"(?:parameters|arguments)":.*[}\]]
+      | \[([\w.-]+)\(.*\)\]""",
+    re.VERBOSE | re.DOTALL,
+)
+
+_UNFINISHED_MARKER = re.compile(
+    r"""(?: \]?<[/|｜‖\w:▁=.-]{0,90} | </?[ ]?[|｜‖][|｜‖ \w]{0,30} | <[ ]
+          | <(?:function|invoke)[ ][\w=".>\s<-]{0,100}
+          | \[/?[A-Z_ ]{0,22} | ◁/?\w{0,5} | \](?:<\][a-z]{0,7}\[?>?)? )\Z""",
+    re.VERBOSE,
+)
+_LONGEST_MARKER = 120
+_TAG_WITHOUT_BODY = re.compile(
+    r"<[\w:|]{0,12}(?:tool|function)_?(?:call|response)[\w:]{0,22}>[\s\w.-]{0,80}\Z", re.I
+)
+# What begins so may turn out to be reasoning or a call, although it has no special token.
+_DOUBTFUL_STARTS = (
+    *("Here is my thought process:", "Here's my thought process:", "Here are my reasoning steps:"),
+    *("assistantanalysis", "assistantfinal", "to=self", "to=user", "function call<", "functools["),
+    *('{"name"', '[{"name"', '{"type": "function"'),
+)
+_DOUBTFUL_START = re.compile(r"analysis[^\s:,.]|(?=a)a?n?a?l?y?s?i?s?\Z|\[[\w.-]*(?:\(|\Z)")
+
+
+class _Reading:
+    """One pass over a reply. A marker in code or in the middle of a sentence is only a mention."""
+
+    def __init__(self, content: str, may_start_inside: bool) -> None:
+        self.content, self.may_start_inside = content, may_start_inside
+        self.pieces: list[str] = []
+        self.thoughts: list[str] = []
+        self.has_call = self.started_inside = self.answer_began = self.names_tags = False
+        self.taken = self.position = 0  # what is before `taken` has been sorted
+        self._next_closings: dict[Marker, re.Match[str] | None] = {}
+        while found := _CODE_OR_MARKER.search(content, self.position):
+            self.answer_began = self.answer_began or bool(content[self.position : found.start()].strip())
+            self.position = found.end()
+            if found.lastgroup == "closing":
+                self._end_of_reasoning(found)
+            elif row := _ROWS_BY_GROUP.get(found.lastgroup):
+                self._opening(found, row)
+            self.answer_began = self.answer_began or self.taken < self.position
+        self.pieces.append(content[self.taken :])
+
+    @property
+    def answer(self) -> str:
+        text = "".join(self.pieces)
+        if text.rstrip().endswith("</s>") and "<s>" not in text:  # Mistral's end of turn, or HTML
+            text = text.rstrip().removesuffix("</s>")
+        if self.thoughts and (tag := _ANSWER_TAG.match(text)):
+            text = text[tag.end() :].rstrip().removesuffix(f"</{tag[1]}>")
+        return text
+
+    @property
+    def reasoning(self) -> str:
+        return "\n\n".join(filter(None, map(str.strip, self.thoughts)))
+
+    def _end_of_reasoning(self, found: re.Match[str]) -> None:
+        is_tag = _THINK_TAG.match(found[0])
+        is_marker = _ends_reasoning(found) if is_tag else not _is_mention(found)
+        if not self.answer_began or (self.may_start_inside and is_marker):
+            self.thoughts.append(self.content[self.taken : found.start()])
+            self.started_inside = self.started_inside or self.may_start_inside
+            self.taken, self.answer_began, self.may_start_inside = found.end(), False, False
+        elif is_marker and not self.names_tags and (not is_tag or _is_left_over(found)):
+            self._leave_out(found, found.end())
+
+    def _opening(self, found: re.Match[str], row: Marker) -> None:
+        if row.kind is Kind.REASONING:
+            self._reasoning(found, row)
+        elif _is_mention(found):
+            return
+        elif row.kind is Kind.TOKEN:
+            self._leave_out(found, found.end())
+        else:
+            self.has_call |= row.kind is Kind.CALL
+            closing = self._closing(row)
+            self._leave_out(found, closing.end() if closing else _end_of_json(self.content, found.end()))
+
+    def _reasoning(self, found: re.Match[str], row: Marker) -> None:
+        self.may_start_inside = False
+        closing = self._closing(row)
+        if self.answer_began and _THINK_TAG.match(found[0]):
+            is_block = _ends_reasoning(closing) if closing else _LINE_END.match(self.content, found.end())
+            if not (is_block and _looks_back(_AFTER_SENTENCE, found)):
+                self.names_tags = True
+                return
+        elif self.answer_began and _is_mention(found):
+            return
+        self.thoughts.append(self.content[found.end() : closing.start() if closing else None])
+        self._leave_out(found, closing.end() if closing else len(self.content))
+
+    def _closing(self, row: Marker) -> re.Match[str] | None:
+        """Remembered, so that many openings do not search the same stretch."""
+        known = self._next_closings.get(row)
+        if row not in self._next_closings or (known and known.start() < self.position):
+            self._next_closings[row] = _CLOSINGS[row].search(self.content, self.position)
+        return self._next_closings[row]
+
+    def _leave_out(self, found: re.Match[str], end: int) -> None:
+        self.pieces.append(self.content[self.taken : found.start()])
+        self.taken = self.position = end
 
 
 def split_reasoning(content: str, *, may_start_inside: bool = True) -> tuple[str, str]:
-    """Return the answer and the reasoning. A tag in code or in the middle of a sentence is only a mention.
+    """Return the answer and the reasoning. Tool calls and special tokens are in neither.
 
     `may_start_inside` allows for a chat template that wrote the opening tag itself.
     """
-    answer: list[str] = []
-    thoughts: list[str] = []
-    taken = position = 0
-    answer_began = False
-    while tag := _CODE_OR_TAG.search(content, position):
-        position = tag.end()
-        if not tag.lastgroup:
-            continue
-        answer_began = answer_began or bool(content[taken : tag.start()].strip())
-        if tag.lastgroup == "closing":
-            if not answer_began or (may_start_inside and _ends_reasoning(tag)):
-                thoughts.append(content[taken : tag.start()])
-                taken, answer_began, may_start_inside = position, False, False
-            continue
-        may_start_inside = False
-        if answer_began and not _follows_a_sentence(tag):
-            continue
-        closing = _CLOSING.search(content, position)
-        is_block = _ends_reasoning(closing) if closing else _LINE_END.match(content, position)
-        if answer_began and not is_block:
-            break
-        answer.append(content[taken : tag.start()])
-        thoughts.append(content[position : closing.start() if closing else None])
-        taken = position = closing.end() if closing else len(content)
-    return "".join(answer) + content[taken:], "\n\n".join(filter(None, map(str.strip, thoughts)))
+    reading = _Reading(content, may_start_inside)
+    return reading.answer, reading.reasoning
+
+
+def has_call_in_text(content: str, *, may_start_inside: bool) -> bool:
+    """Whether the model wrote a tool call that its server did not recognise, and so nobody ran."""
+    return _Reading(content, may_start_inside).has_call
+
+
+def is_bare_call(answer: str, tool_names: Collection[str]) -> bool:
+    """Llama's calls may have no marker. Only the tool's name tells them from JSON that was asked for."""
+    call = _BARE_CALL.fullmatch(answer)
+    return bool(call and (call[1] or call[2]) in tool_names)
 
 
 def settled_answer(content: str, *, may_start_inside: bool, is_suspect: bool) -> str:
-    """Of unfinished content, the answer up to where more text could show it to be reasoning.
+    """Of unfinished content, the answer up to where more text could show it to be something else.
 
     `is_suspect` says that the model is likely to start inside its reasoning.
     """
-    answer, reasoning = split_reasoning(content, may_start_inside=may_start_inside)
-    if may_start_inside and is_suspect and not reasoning and answer == content:
+    reading = _Reading(_without_end(_UNFINISHED_MARKER, content), may_start_inside)
+    if is_suspect and reading.may_start_inside and not reading.taken:
         return ""
-    for tag in _CODE_OR_TAG.finditer(answer):
-        if tag.lastgroup == "opening" and _follows_a_sentence(tag):
-            return answer[: tag.start()]
-    return _UNFINISHED_TAG.sub("", answer)
+    answer = _without_end(_TAG_WITHOUT_BODY, _without_end(_UNFINISHED_MARKER, reading.answer))
+    start = answer.lstrip()
+    if _DOUBTFUL_START.match(start) or any(
+        start.startswith(doubtful) or doubtful.startswith(start) for doubtful in _DOUBTFUL_STARTS
+    ):
+        return ""
+    for found in _CODE_OR_MARKER.finditer(answer):
+        if (
+            found.lastgroup != "closing"
+            and _THINK_TAG.match(found[0])
+            and _looks_back(_AFTER_SENTENCE, found)
+        ):
+            return answer[: found.start()]
+    return answer
 
 
 def starts_inside_reasoning(content: str) -> bool:
-    first = _TAG.search(content)
-    return bool(first and first["slash"] and split_reasoning(content)[1])
+    reading = _Reading(content, may_start_inside=True)
+    return reading.started_inside and bool(reading.thoughts[0].strip())
 
 
-def _follows_a_sentence(tag: re.Match[str]) -> bool:
-    return bool(_AFTER_SENTENCE.search(tag.string, max(0, tag.start() - _LOOK_BEHIND), tag.start()))
+def _without_end(pattern: re.Pattern[str], text: str) -> str:
+    found = pattern.search(text, max(0, len(text) - _LONGEST_MARKER))
+    return text[: found.start()] if found else text
+
+
+def _end_of_json(content: str, start: int) -> int:
+    """A call with no closing marker ends with its JSON, or else with the reply."""
+    end, ahead = len(content), _BEFORE_JSON.match(content, start)
+    while ahead:
+        try:
+            _, end = json.JSONDecoder(strict=False).raw_decode(content, ahead.end())
+        except (ValueError, RecursionError):
+            return len(content)
+        ahead = _NEXT_JSON.match(content, end)
+    return end
+
+
+def _is_mention(found: re.Match[str]) -> bool:
+    text, (start, end) = found.string, found.span()
+    before, after = text[max(0, start - 2) : start], text[end : end + 2]
+    if found[0].count("<") > 1:  # a whole header
+        return False
+    if before[-1:] + after[:1] in _QUOTES or _CHINESE_AROUND.search(f"{before}\0{after}"):
+        return True
+    return not before[-1:].strip() and bool(_SENTENCE_GOES_ON.match(text, end))
+
+
+def _looks_back(pattern: re.Pattern[str], found: re.Match[str]) -> bool:
+    return bool(pattern.search(found.string, max(0, found.start() - _LOOK_BEHIND), found.start()))
+
+
+def _is_joined(tag: re.Match[str]) -> bool:
+    """Prose would leave a space before a tag that it names. Chinese would not."""
+    previous = tag.string[tag.start() - 1]
+    return previous.isascii() and previous.isalnum()
+
+
+def _is_left_over(tag: re.Match[str]) -> bool:
+    return _is_joined(tag) or _looks_back(_AFTER_FULL_STOP, tag)
 
 
 def _ends_reasoning(tag: re.Match[str]) -> bool:
-    previous = tag.string[tag.start() - 1]
-    # Prose would leave a space before a tag that it names. Chinese would not.
-    joined_to_a_word = previous.isascii() and previous.isalnum()
-    return joined_to_a_word or _follows_a_sentence(tag) or bool(_LINE_END.match(tag.string, tag.end()))
+    return (
+        _is_joined(tag) or _looks_back(_AFTER_SENTENCE, tag) or bool(_LINE_END.match(tag.string, tag.end()))
+    )

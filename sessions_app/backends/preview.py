@@ -1,4 +1,4 @@
-"""The part of an unfinished reply that may be shown: no reasoning, and nothing that may turn out to be."""
+"""The part of an unfinished reply that may be shown: no reasoning or tool call, nor what may become one."""
 
 import re
 from collections import deque
@@ -8,7 +8,7 @@ from sessions_app.backends.draft import MAX_ANSWER_CHARACTERS, Draft
 from sessions_app.backends.inline_reasoning import settled_answer, starts_inside_reasoning
 
 # Their chat templates write the opening tag, so their reasoning looks like an answer until it ends.
-_KNOWN_TO_START_INSIDE = re.compile(r"deepseek-r1|qwq|thinking|minimax-m", re.IGNORECASE)
+_KNOWN_TO_START_INSIDE = re.compile(r"deepseek-r1|qwq|thinking|thinker|minimax-m|nemotron", re.IGNORECASE)
 _seen_to_start_inside: deque[tuple[str, str]] = deque(maxlen=1000)
 
 
