@@ -1,0 +1,215 @@
+"""A release makes the data, as a real process, and the current code opens it by the manual's steps.
+
+Both are reached only through their commands, API and webhooks, so moving a module changes nothing here.
+"""
+
+import shutil
+import subprocess
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pytest
+from standardwebhooks import Webhook
+
+from tests.fakes.model import Call, Reply
+from tests.fakes.platform import RateLimited
+from tests.support.files import files_in, picture
+from tests.support.server import new_install
+from tests.upgrade.readings import LISTS, differences, read_everything
+from tests.upgrade.releases import RELEASES, running_release, unpack
+from tests.upgrade.tenant import Tenant, outside_services, tenant_file
+
+pytestmark = pytest.mark.second_pass
+
+NOTES = "12 帐篷 by Friday\r\n".encode()
+DEBOUNCE_SECONDS = 10  # keeps a turn queued while the release is stopped
+HOUR = 3600
+
+
+@dataclass
+class Left:
+    """What the release left behind."""
+
+    reading: dict
+    moved_on: dict  # what the queued message, which came after the reading, may change in it
+    history: list  # the queued turn's, as the model last got it
+    end_of_chain: str
+    webhook_secret: str
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_what_a_release_stored_and_its_backup_open_and_carry_on(release, tmp_path):
+    code, backup = unpack(release, tmp_path / "release"), tmp_path / "backup"
+    for name in ("upgraded", "restored"):
+        (tmp_path / name).mkdir()
+    with outside_services() as outside:
+        with new_install(tmp_path / "upgraded", migrated=False) as server:
+            with running_release(server, code):
+                left = fill(Tenant(server, outside))
+                back_up(server, backup)
+            manage(server, "migrate")
+            carry_on(Tenant(server, outside), left)
+        with new_install(tmp_path / "restored", migrated=False) as server:
+            restore(server, backup)  # and `serve` migrates by itself
+            carry_on(Tenant(server, outside), left)
+
+
+def manage(server, *arguments):
+    result = server.manage(*map(str, arguments))
+    assert result.returncode == 0, result.stderr
+
+
+def back_up(server, backup):
+    if url := server.environment.get("DATABASE_URL"):
+        shutil.copytree(server.environment["THROUGHLINE_HOME"], backup / "home")
+        subprocess.run(["pg_dump", "--format=custom", f"--file={backup}/dump", url], check=True)
+    else:
+        manage(server, "backup", backup)
+
+
+def restore(server, backup):
+    if url := server.environment.get("DATABASE_URL"):
+        shutil.copytree(backup / "home", server.environment["THROUGHLINE_HOME"])
+        command = ["pg_restore", "--no-owner", "--single-transaction", f"--dbname={url}", backup / "dump"]
+        subprocess.run(command, check=True)
+    else:
+        manage(server, "restore", backup)
+
+
+def fill(tenant):
+    tenant.server.start()
+    tenant.server.apply(tenant_file(tenant.outside))
+    tenant.outside.model.respond = lambda body: "Noted."
+    end_of_chain = make_chains(tenant)
+    make_jobs(tenant)
+    history = talk_with_files_and_tools(tenant)
+    leave_a_delivery_pending(tenant)
+    webhook = tenant.call("POST", "/webhooks", url=tenant.outside.receiver.url, event_types=["job.ran"])
+    tenant.call("PATCH", "/agents/main", debounce_ms=DEBOUNCE_SECONDS * 1000)
+    reading = read_everything(tenant)
+    assert [path for path in LISTS if not reading[path]] == []
+    moved_on = leave_a_turn_queued(tenant)
+    assert tenant.server.stop() == 0
+    return Left(reading, moved_on, history, end_of_chain, webhook["secret"])
+
+
+def make_chains(tenant):
+    for text in ("the first visit", "/new", "the second visit", "/sessions", "/resume 1", "and back"):
+        tenant.say(text, chat="200")
+    tenant.say("in a topic", chat="-300", sender="200", group=True, mention=True, thread="58")
+    root = tenant.call("POST", "/sessions", query="plan a trip", custom_instructions="Be brief.", wait=True)
+    child = tenant.call("POST", f"/sessions/{root['session']['id']}/continue", query="to 黄山", wait=True)
+    return child["session"]["id"]
+
+
+def make_jobs(tenant):
+    tenant.say("/remind in 90m water the ferns", chat="400")
+    origin = {"channel": "desk", "chat_id": "500"}
+    tenant.call("POST", "/jobs", schedule="every 100m", prompt="Write the brief.", origin=origin)
+    paused = tenant.call("POST", "/jobs", schedule="every weekday at 8", text="stand-up", origin=origin)
+    tenant.call("POST", f"/jobs/{paused['id']}/run")
+    tenant.until(lambda: tenant.outside.bot.texts("500"))
+    tenant.call("POST", f"/jobs/{paused['id']}/pause")
+
+
+def talk_with_files_and_tools(tenant):
+    bot, model = tenant.outside.bot, tenant.outside.model
+    tenant.exchange(bot.media_message("image", picture()))
+    tenant.exchange(bot.media_message("file", NOTES, name="notes.txt"))
+    tenant.exchange(bot.quoting_message("are the 帐篷 dry?", "It rained."))
+    model.script(Reply("", tool_calls=[Call("sums__add", {"a": 5, "b": 7})]), "That makes 12.")
+    assert tenant.say("add 5 and 7") == "That makes 12."
+    return model.calls[-1]["messages"]
+
+
+def leave_a_delivery_pending(tenant):
+    bot = tenant.outside.throttled_bot
+    bot.script(RateLimited(HOUR))
+    tenant.outside.model.script("Better late.")
+    tenant.post(bot.message("anyone there?"), "throttled")
+    tenant.until(lambda: [bool(one["error"]) for one in unsent(tenant)] == [True])
+
+
+def unsent(tenant):
+    return [one for one in tenant.listed("/deliveries") if one["state"] != "sent"]
+
+
+def leave_a_turn_queued(tenant):
+    tenant.post(tenant.outside.bot.message("and 3 more?"))
+    [turn] = tenant.listed("/turns?status=queued")
+    return {turn["session_id"]: {"status", "last_real_prompt_at", "message_count"}}
+
+
+def carry_on(tenant, left):
+    model, bot, hold = tenant.outside.model, tenant.outside.bot, threading.Event()
+    for seen in (model.calls, bot.sent, tenant.outside.throttled_bot.sent, tenant.outside.receiver.requests):
+        seen.clear()
+    model.script(Reply("", hold=hold, tool_calls=[Call("sums__add", {"a": 12, "b": 3})]), "That makes 15.")
+    tenant.server.start(seconds_ahead=DEBOUNCE_SECONDS)
+
+    assert list(differences(left.reading, read_everything(tenant), moved_on=left.moved_on)) == []
+    attachments_download(tenant, left)
+    hold.set()
+    the_queued_turn_is_answered(tenant, left)
+    tenant.call("PATCH", "/agents/main", debounce_ms=0)
+    chains_continue(tenant, left)
+    assert tenant.server.stop() == 0
+
+    bot.sent.clear()
+    tenant.server.start(seconds_ahead=2 * HOUR)
+    what_fell_due_is_done_once(tenant, left)
+
+
+def attachments_download(tenant, left):
+    messages = (
+        one for path, listed in left.reading.items() if path.endswith("conversation") for one in listed
+    )
+    files = [one for message in messages for one in message["attachments"] if one["url"]]
+    assert [tenant.request("GET", f"/attachments/{one['id']}").content for one in files] == [picture(), NOTES]
+
+
+def the_queued_turn_is_answered(tenant, left):
+    """It takes the secrets of the model, the MCP server and the bot, each of which its fake checks."""
+    assert tenant.until(lambda: tenant.outside.bot.texts("100")) == ["That makes 15."]
+    first, second = tenant.outside.model.calls
+    *history, answer, question = first["messages"]
+    assert history[1:] == left.history[1:]
+    assert "You sell tents." in history[0]["content"]
+    assert answer["content"] == "That makes 12."
+    assert question["content"].endswith("and 3 more?")
+    assert files_in(first) == [picture()]
+    assert second["messages"][-1]["content"] == "15"
+
+
+def chains_continue(tenant, left):
+    def asked():
+        messages = tenant.outside.model.calls[-1]["messages"]
+        return [one["content"].rpartition("] ")[2] for one in messages if one["role"] == "user"]
+
+    child = tenant.call("POST", f"/sessions/{left.end_of_chain}/continue", query="by train", wait=True)
+    assert (child["reply"], child["session"]["parent_session_id"]) == ("Noted.", left.end_of_chain)
+    assert asked() == ["plan a trip", "to 黄山", "by train"]
+    assert tenant.say("once more", chat="200") == "Noted."
+    assert asked() == ["the first visit", "and back", "once more"]
+
+
+def what_fell_due_is_done_once(tenant, left):
+    outside = tenant.outside
+    tenant.until(
+        lambda: len(outside.bot.sent) >= 2 and len(outside.receiver.requests) >= 2 and not unsent(tenant)
+    )
+    assert tenant.server.stop() == 0
+
+    assert outside.throttled_bot.texts() == ["Better late."]
+    assert sorted((one.chat, one.text) for one in outside.bot.sent) == [
+        ("400", "water the ferns"),
+        ("500", "Noted."),
+    ]
+    assert len(outside.model.calls) == 5  # the queued turn's two, one for each chain, and the prompt job's
+    for request in outside.receiver.requests:
+        signed_at = datetime.fromtimestamp(int(request.headers["webhook-timestamp"]), UTC)
+        signature = Webhook(left.webhook_secret).sign(
+            request.headers["webhook-id"], signed_at, request.body.decode()
+        )
+        assert request.headers["webhook-signature"] == signature
