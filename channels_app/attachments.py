@@ -118,7 +118,10 @@ def file_row(offered: Offered, origin: str) -> Attachment:
 
 def quoted_text(quote: Quote) -> str:
     """One with no words names its files, which follow it."""
-    return quote.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in quote.attachments))
+    kinds = (
+        clean_name(one.name) if one.kind == "other" and one.name else one.kind for one in quote.attachments
+    )
+    return quote.text.strip() or " ".join(f"[{kind}]" for kind in dict.fromkeys(kinds))
 
 
 def _files(chat: Chat, message: IncomingMessage) -> list[_File]:

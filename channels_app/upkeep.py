@@ -65,7 +65,8 @@ def _set_up(channel: Channel) -> bool:
     with translation.override(channel.tenant.language):
         menu = descriptions() if kind.has_command_menu else {}
     url = channel.webhook_url if kind.sets_own_webhook and settings.THROUGHLINE_PUBLIC_URL else ""
-    digest = hashlib.sha256(json.dumps([menu, url, channel.account_digest]).encode()).hexdigest()
+    told = [menu, url, kind.webhook_events, channel.account_digest]
+    digest = hashlib.sha256(json.dumps(told).encode()).hexdigest()
     if not (menu or url) or digest == channel.set_up_digest:
         return True
     release_connection()

@@ -125,7 +125,9 @@ def start_session(state: ChatState, first_text: str, sender: Contact | None) -> 
             can_summarise = previous.had_activity and chat.agent.kind.summarises
             session.awaits_carry_over = state.policy.carry_over and can_summarise and not chat.starts_afresh
     open_in_chat(state, session)
-    if chat.starts_afresh and chat.has_notes:
+    if chat.has_notes and (
+        chat.starts_afresh or (previous and previous.end_reason == Session.EndReason.MANUAL)
+    ):
         chat.notes.exclude(edit=None).delete()  # they correct the conversation that the user has left
     if chat.next_title or chat.starts_afresh:
         chat.update(next_title="", starts_afresh=False)

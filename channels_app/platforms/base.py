@@ -243,6 +243,7 @@ class Adapter(ABC):
     has_command_menu: ClassVar[bool] = False
     bans_wrong_secrets: ClassVar[bool] = False  # by the address, which all tenants share
     sets_own_webhook: ClassVar[bool] = False
+    webhook_events: ClassVar[tuple[str, ...]] = ()  # what `set_webhook` asks for; a change sets it again
     looks_up_names: ClassVar[bool] = False  # its events lack people's names, and `name_of` finds them
     acknowledgement: ClassVar[Handshake] = Handshake(b"{}")
     # What a command starts with outside threads, where the platform keeps "/" for itself.

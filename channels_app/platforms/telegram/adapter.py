@@ -24,7 +24,7 @@ from channels_app.platforms.payload import Fields, dig, read_object
 from channels_app.platforms.telegram import formatting, polling, webhook
 from channels_app.platforms.telegram.api import TelegramApi
 from channels_app.platforms.telegram.identity import Identity, get_me
-from channels_app.platforms.telegram.updates import read_update
+from channels_app.platforms.telegram.updates import WANTED_UPDATES, read_update
 from channels_app.platforms.verification import require_match
 
 _INTEGER = re.compile(r"-?[1-9][0-9]{0,18}")
@@ -64,6 +64,7 @@ class TelegramAdapter(Adapter):
     typing_refresh_seconds = 4.0  # the sign fades after 5
     has_command_menu = True
     sets_own_webhook = True
+    webhook_events = WANTED_UPDATES
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
         presented = request.headers.get("X-Telegram-Bot-Api-Secret-Token")

@@ -220,3 +220,29 @@ def test_deleting_rows_deletes_their_files(send, stored_files, owner):
         Session.objects.all().delete()  # they protect their chat
     owner.objects.all().delete()
     assert stored_files() == []
+
+
+def test_a_picture_that_is_quoted_by_its_id_is_taken_from_what_the_chat_sent(
+    arrive, telegram, workers, model, media_root
+):
+    telegram.deliver(sent := telegram.fake.media_message("image", picture()))
+    workers.run()
+    telegram.say("/new")
+
+    arrive("which plant?", quote=Quote(message_id=str(sent["message"]["message_id"])))
+
+    assert files_in(model.calls[-1]) == [picture()]
+    assert said(model.calls[-1]) == ['[replying to "Ada"]\n> [image]\n\n[quoted image]\n\nwhich plant?']
+
+
+def test_the_sender_is_told_of_a_quote_or_forward_that_is_missing_or_cut(arrive, telegram, settings):
+    settings.THROUGHLINE_MAX_MESSAGE_CHARS = 10
+    arrive("a", quote=Quote(message_id="9"))
+    arrive("b", forwards=(Quote(message_id="9"),))
+    arrive("c", quote=Quote("x" * 11))
+
+    assert telegram.texts()[::2] == [
+        "I could not read the message that you quoted. Please paste its text.",
+        "I could not read what you forwarded. Please paste its text.",
+        "What you quoted or forwarded is long, so I read only its first 10 characters.",
+    ]

@@ -1,6 +1,11 @@
+import hashlib
+import json
+
 import pytest
 
+from channels_app.commands.registry import descriptions
 from channels_app.platforms.base import PlatformError
+from config.celery import app
 from tests.channels_app.platforms.support import adapter_for
 
 URL = "https://bots.example.com/hooks/acme/telegram"
@@ -37,3 +42,13 @@ def test_check_reports_the_webhooks_host_and_last_error_without_secrets(telegram
         "The bot is desk_bot. Its webhook is at other.example.com:8443. Updates waiting: 1. "
         f"Telegram's last error{when}: 404 for [redacted]"
     )
+
+
+def test_a_webhook_that_was_set_without_edits_is_set_again_by_itself(bot, workers, settings):
+    settings.THROUGHLINE_PUBLIC_URL = "https://bots.example.com"
+    bot.fake.webhook = {"url": URL, "allowed_updates": ["message"]}
+    as_released = json.dumps([descriptions(), URL, bot.channel.account_digest])
+    bot.channel.update(set_up_digest=hashlib.sha256(as_released.encode()).hexdigest(), due_at=None)
+    app.send_task("channels_app.tasks.review_channels")
+    workers.run(), workers.sweep()
+    assert bot.fake.webhook["allowed_updates"] == ["message", "edited_message"]
