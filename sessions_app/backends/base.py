@@ -87,6 +87,7 @@ class TurnBrief:
     # For a back end with its own loop: before each model call, with what it has spent so far.
     # Raises `BackendError`; any thread may call it.
     check_budget: Callable[["Usage"], None] = field(default=lambda spent: None, repr=False)
+    is_job: bool = False  # only the text of its last step is delivered
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,7 @@ class Completion:
     tool_calls: Sequence[ToolCall] = ()  # for us to run before the next step
     claude_session_id: str = ""
     jobs: Sequence[Any] = ()  # to create, as the tenant's own agent wrote them
-    cut_off: bool = False  # by the limit on output
+    cut_off: bool = False  # `text` is less than the whole answer
     # What the agent went without so that the provider would answer, in sentences for staff.
     concessions: Sequence[str] = ()
     # The conversation's own requests that were answered, oldest first. `complete` fills in a single one.
@@ -188,6 +189,7 @@ class BackendError(Exception):
         usage: Usage | None = None,
         retry_after: float | None = None,
         is_rate_limit: bool = False,
+        blames_media: bool = False,
     ) -> None:
         super().__init__(detail)
         self.failure = failure
@@ -195,6 +197,18 @@ class BackendError(Exception):
         self.usage = usage or Usage()
         self.retry_after = retry_after
         self.is_rate_limit = is_rate_limit  # it is `UNAVAILABLE`, and waiting will help
+        self.blames_media = blames_media  # going without pictures and files may help
+
+    def reworded(self, detail: str) -> "BackendError":
+        """A copy with no traceback and no cause, either of which could hold a secret."""
+        return BackendError(
+            self.failure,
+            detail,
+            usage=self.usage,
+            retry_after=self.retry_after,
+            is_rate_limit=self.is_rate_limit,
+            blames_media=self.blames_media,
+        )
 
 
 class Backend(Protocol):

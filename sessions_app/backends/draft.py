@@ -13,11 +13,22 @@ from sessions_app.backends.tool_calls import settle_calls
 MAX_ANSWER_CHARACTERS = 100_000
 MAX_OUTPUT_CHARACTERS = 500_000  # reasoning included; reading stops here
 
+_FILTERED_STOPS = ("content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content")
+_BROKEN_STOPS = (
+    "error",
+    "abort",
+    "network_error",
+    "insufficient_system_resource",
+    "schema_enforcement_failed",
+)
 _FAILED_STOPS = {
-    **dict.fromkeys(("content_filter", "sensitive", "refusal"), Failure.CONTENT_REFUSED),
-    **dict.fromkeys(("error", "abort", "network_error", "insufficient_system_resource"), Failure.UNAVAILABLE),
+    **dict.fromkeys(_FILTERED_STOPS, Failure.CONTENT_REFUSED),
+    **dict.fromkeys(_BROKEN_STOPS, Failure.UNAVAILABLE),
 }
-_CUT_OFF_STOPS = ("length", "max_tokens", "model_context_window_exceeded", "too long")
+_CUT_OFF_STOPS = (
+    *("length", "max_tokens", "model_length", "model_context_window_exceeded"),
+    *("incomplete", "pause_turn", "compaction", "too long"),
+)
 
 
 class Draft(ABC):
@@ -49,6 +60,10 @@ class Draft(ABC):
         """As the server sent them, so any part may be blank or ill-formed."""
         return []
 
+    @property
+    def was_cut_off(self) -> bool:
+        return self.stop_reason.lower() in _CUT_OFF_STOPS
+
     def usage(self, prompt: Prompt) -> Usage:
         """As reported, with an estimate for whichever side was not."""
         usage = self.reported_usage()
@@ -65,23 +80,23 @@ class Draft(ABC):
         text = text.strip()
         if not self.stop_reason:
             raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
-        if failure := _FAILED_STOPS.get(self.stop_reason):
+        if failure := _FAILED_STOPS.get(self.stop_reason.lower()):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
-        cut_off = self.stop_reason in _CUT_OFF_STOPS
-        calls = settle_calls(self.written_calls(), prompt, cut_off=cut_off)
+        calls = settle_calls(self.written_calls(), prompt, cut_off=self.was_cut_off)
         overflowed = self.stop_reason == "model_context_window_exceeded"
         if not calls and not overflowed:
             text = admit_lost_call(text, *self.content(), prompt)
         if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
             raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
+        is_too_long = len(text) > MAX_ANSWER_CHARACTERS
         # The model must not remember more than the user was told.
-        replay = self.replay_fields(calls) if len(text) <= MAX_ANSWER_CHARACTERS else {}
+        replay = {} if is_too_long else self.replay_fields(calls)
         return Completion(
             text[:MAX_ANSWER_CHARACTERS],
             self.usage(prompt),
             reasoning.strip(),
             replay,
             calls,
-            cut_off=cut_off,
+            cut_off=self.was_cut_off or is_too_long,
         )

@@ -1,4 +1,4 @@
-"""Telling what kind of failure a server or the network reported. Details are not yet free of secrets."""
+"""Reading what a server or the network reported. Details are not yet free of secrets."""
 
 import re
 import time
@@ -9,86 +9,55 @@ from typing import Any
 import httpx2
 
 from sessions_app.backends.base import BackendError, Failure
-from sessions_app.backends.loose_json import as_object, as_text, parse_object
+from sessions_app.backends.loose_json import as_object, as_objects, as_text, parse_object
+from sessions_app.backends.refusals import matching_rows
 from sessions_app.outbound.guard import PrivateAddress
 
-
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns).replace(" ", "[ _-]?"), re.IGNORECASE)
-
-
-# Providers disagree about status codes, so their words are read first.
-_NO_BALANCE = _any_of(
-    r"insufficient (\w+ )?(quota|balance|credit|funds)",
-    r"(credit|account) balance",
-    r"balance (is )?(insufficient|not enough|too low)",
-    r"exceeded (your )?current quota",
-    r"billing (error|hard limit|not active)",
-    r"(out of|have any|all available) credits",
-    r"spend(ing)? limit|specified (\w+ )?api usage limits|budget (has been )?exceeded",
-    r"arrearage|overdue|payment required|余额不足|欠费|额度(不足|已用尽)",
-)
-# Gemini words its per-minute limit as OpenAI words an empty balance.
-_PASSING_QUOTA = _any_of("resource exhausted", "retry in")
-_BAD_KEY = _any_of(
-    r"(invalid|incorrect|missing|expired) (x )?api key",
-    r"api key (is )?(not valid|invalid|expired)",
-    r"authentication (error|fail)|login fail|account deactivated|organization has been disabled",
-    r"无效的令牌|令牌已过期|身份验证失败",
-)
-_CONTEXT_OVERFLOW = _any_of(
-    r"context (length|window|size|limit)",
-    r"(prompt|input) (is )?too long",
-    r"maximum (prompt|model) length|range of input length|exceeded model token limit",
-    r"input token count.{0,40}exceeds|reduce the length of the messages",
-)
-_CONTENT_REFUSED = _any_of(
-    r"content (management )?(filter|policy)",
-    r"content exists risk|data inspection failed|inappropriate content|considered high risk",
-    r"flagged|(input|output) new sensitive|敏感",
-)
-_PASSING_STATUSES = (408, 409, 425, 429)
-# An error inside a stream has no status of its own.
-_STATUS_OF_TYPE = {
+# An error inside a stream, or inside a gateway's own, has no status, only a type or a code.
+_STATUS_OF_LABEL = {
     "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "permission_error": 403,
     "not_found_error": 404,
     "request_too_large": 413,
     "rate_limit_error": 429,
+    "overloaded_error": 529,
 }
-_LONGEST_TEXT_READ = 4000
+# A gateway gives these whatever its provider said.
+_VAGUE_STATUSES = (400, 500, 502)
+_WAIT_IN_WORDS = re.compile(r"(?:retry|try again) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|[hms])){1,3})", re.I)
+_SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+class Refused(BackendError):
+    """A server's own error, as the table of refusals reads it."""
+
+    def __init__(self, status: int, words: str, introduction: str, retry_after: float | None = None) -> None:
+        self.rows = matching_rows(status, words)
+        verdict = self.rows[-1]
+        assert verdict.means
+        super().__init__(
+            verdict.means,
+            f"{introduction}: {words}",
+            retry_after=_wait_in(words) if retry_after is None else retry_after,
+            is_rate_limit=verdict.is_rate_limit,
+            blames_media=verdict.blames_media,
+        )
 
 
 def classify(status: int, words: str) -> Failure:
-    words = words[:_LONGEST_TEXT_READ]
-    if status == 402 or (_NO_BALANCE.search(words) and not _PASSING_QUOTA.search(words)):
-        return Failure.NO_BALANCE
-    if status == 401 or _BAD_KEY.search(words):
-        return Failure.BAD_KEY
-    if status in _PASSING_STATUSES:
-        return Failure.UNAVAILABLE
-    if status == 413 or _CONTEXT_OVERFLOW.search(words):
-        return Failure.CONTEXT_OVERFLOW
-    if _CONTENT_REFUSED.search(words):
-        return Failure.CONTENT_REFUSED
-    if status == 403 and not words.lstrip().startswith("<"):  # a page comes from a firewall, not the API
-        return Failure.BAD_KEY
-    return Failure.UNAVAILABLE if status >= 500 else Failure.BAD_REQUEST
+    return Refused(status, words, "").failure
 
 
 def error_in_event(event: Mapping[str, Any]) -> BackendError | None:
     """The error that a reply with status 200 holds, if any."""
-    error = _error_fields(event)
+    error = _error_fields(event) or _error_fields(next(iter(as_objects(event.get("choices"))), {}))
     if not error:
         return None
-    code = error.get("code")
-    is_status = isinstance(code, int) and 400 <= code < 600
-    status = error["code"] if is_status else _STATUS_OF_TYPE.get(as_text(error.get("type")), 500)
-    words = _describe(error)
-    if "rate_limit" in words:
-        status = 429
-    return BackendError(classify(status, words), f"The server reported an error: {words}")
+    status, words = _read(_status_of(error) or 500, error)
+    return Refused(status, words, "The server reported an error")
 
 
 def error_from_exception(exception: Exception) -> BackendError:
@@ -115,16 +84,14 @@ def _causes(exception: BaseException | None) -> Iterator[BaseException]:
 
 
 def _error_from_response(response: httpx2.Response) -> BackendError:
-    status = response.status_code
+    introduction = f"HTTP {response.status_code}"
     if response.is_redirect:
         return BackendError(
-            Failure.BAD_REQUEST, f"HTTP {status}: redirects are not followed. Check base_url."
+            Failure.BAD_REQUEST, f"{introduction}: redirects are not followed. Check base_url."
         )
     body = parse_object(response.content) or {}
-    words = _describe(_error_fields(body) or body) or response.text
-    return BackendError(
-        classify(status, words), f"HTTP {status}: {words}", retry_after=retry_after_seconds(response.headers)
-    )
+    status, words = _read(response.status_code, _error_fields(body) or body)
+    return Refused(status, words or response.text, introduction, retry_after_seconds(response.headers))
 
 
 def _error_fields(body: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -135,12 +102,44 @@ def _error_fields(body: Mapping[str, Any]) -> Mapping[str, Any]:
     return body if "error" in (body.get("object"), body.get("type")) else {}
 
 
+def _read(status: int, error: Mapping[str, Any]) -> tuple[int, str]:
+    """The status and the words to judge by. A gateway may wrap its provider's error in one of its own."""
+    metadata = as_object(error.get("metadata"))
+    wrapped = metadata.get("raw") or error.get("upstream_error")
+    if not wrapped:
+        return status, _describe(error)
+    body = as_object(wrapped) or parse_object(as_text(wrapped).encode(errors="replace")) or {}
+    inner = _error_fields(body) or body
+    if status in _VAGUE_STATUSES:
+        status = _status_of(inner) or status
+    provider = as_text(metadata.get("provider_name")) or "The provider"
+    return status, f"{_describe(error)}. {provider} said: {_describe(inner) or wrapped}"
+
+
+def _status_of(error: Mapping[str, Any]) -> int | None:
+    code = str(error.get("code"))
+    if re.fullmatch("[45][0-9][0-9]", code):
+        return int(code)
+    return _STATUS_OF_LABEL.get(code) or _STATUS_OF_LABEL.get(as_text(error.get("type")))
+
+
 def _describe(error: Mapping[str, Any]) -> str:
     message = error.get("message") or error.get("detail") or error.get("msg") or ""
-    labels = dict.fromkeys(
-        str(error[name]) for name in ("type", "code", "status", "param") if error.get(name)
-    )
-    return f"{message} ({', '.join(labels)})" if labels else str(message)
+    labels = [error.get(name) for name in ("type", "code", "status", "param")]
+    labels.append(as_object(error.get("details")).get("error_code"))  # Anthropic's form
+    for detail in as_objects(error.get("details")):  # Google's
+        labels += [violation.get("quotaId") for violation in as_objects(detail.get("violations"))]
+        labels.append(detail.get("retryDelay") and f"retry in {detail['retryDelay']}")
+    named = ", ".join(dict.fromkeys(str(label) for label in labels if label))
+    return f"{message} ({named})" if named else str(message)
+
+
+def _wait_in(words: str) -> float | None:
+    """From "retry in 34.07s", "try again in 9m38s" or "retry after 6 seconds"."""
+    if not (wait := _WAIT_IN_WORDS.search(words)):
+        return None
+    parts = re.findall(r"([0-9]+(?:\.[0-9]+)?) ?(ms|[hms])", wait[1].lower())
+    return sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in parts)
 
 
 def retry_after_seconds(headers: httpx2.Headers) -> float | None:

@@ -18,10 +18,14 @@ def text_block(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
-def media_blocks(media: Sequence[Media], block_of: Callable[[Media, str], Block]) -> list[Block]:
+def media_blocks(
+    media: Sequence[Media],
+    block_of: Callable[[Media, str], Block],
+    stand_in: Callable[[str], Block] = text_block,
+) -> list[Block]:
     """A file that storage has lost gets a stand-in, since the conversation must go on."""
     return [
-        block_of(one, data) if (data := encoded(one)) else text_block(f"[{one.title} is no longer available]")
+        block_of(one, data) if (data := encoded(one)) else stand_in(f"[{one.title} is no longer available]")
         for one in media
     ]
 

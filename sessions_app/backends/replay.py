@@ -4,6 +4,7 @@ Keeping quirks in the history lets every worker build the same request without b
 """
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import StrEnum
@@ -14,7 +15,7 @@ from sessions_app.backends.loose_json import as_object
 
 
 class Quirk(StrEnum):
-    """A change to the request that a server's refusal called for. The values are stored."""
+    """A change to the request that a refusal called for, as refusals.py lists. The values are stored."""
 
     NO_STREAM_OPTIONS = "no_stream_options"
     MAX_COMPLETION_TOKENS = "max_completion_tokens"
@@ -28,21 +29,57 @@ class Quirk(StrEnum):
     TOOLS_REQUIRED = "tools_required"
     NO_TOOLS = "no_tools"
     THINKING_MUST_LEAD = "thinking_must_lead"
+    ADAPTIVE_THINKING = "adaptive_thinking"
+    SMALL_OUTPUT_LIMIT = "small_output_limit"
+    NO_SYSTEM_ROLE = "no_system_role"
+    KEY_IN_X_API_KEY = "key_in_x_api_key"
+    NO_REASONING_WITH_TOOLS = "no_reasoning_with_tools"
+    RESPONSES_API = "responses_api"
+    NO_RESPONSES_API = "no_responses_api"
+    NO_ENCRYPTED_REASONING = "no_encrypted_reasoning"
+    NO_ITEM_IDS = "no_item_ids"
+    NO_TEMPERATURE = "no_temperature"
+    NO_TOP_P = "no_top_p"
+    NO_TOP_K = "no_top_k"
+    NO_FREQUENCY_PENALTY = "no_frequency_penalty"
+    NO_PRESENCE_PENALTY = "no_presence_penalty"
+    NO_REASONING_EFFORT = "no_reasoning_effort"
+    NO_TOOL_CHOICE = "no_tool_choice"
+    NO_PARALLEL_TOOL_CALLS = "no_parallel_tool_calls"
     # Says that what came before is spoilt, not that the server is odd, so later answers do not inherit it.
     STALE_REPLAY = "stale_replay"
 
 
 Quirks = frozenset[Quirk]
 
+# Keys of `extra_body` that only tune an answer. Any other may decide where data goes, so it always stays.
+PARAMETER_QUIRKS = {
+    Quirk(f"no_{parameter}"): parameter
+    for parameter in (
+        *("temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "reasoning_effort"),
+        *("tool_choice", "parallel_tool_calls"),
+    )
+}
+# Whether these are needed depends on `extra_body`, so they are remembered only while it stays the same.
+_TIED_TO_EXTRA_BODY = {
+    *(Quirk.NO_TOOLS, Quirk.NO_REASONING_WITH_TOOLS, Quirk.ADAPTIVE_THINKING, Quirk.NO_RESPONSES_API),
+    *PARAMETER_QUIRKS,
+}
+
 
 def seal(settings: ModelSettings, fields: Mapping[str, Any], quirks: Quirks) -> dict[str, Any]:
     if not fields and not quirks:
         return {}
-    return {"source": _source(settings), "fields": dict(fields), "quirks": sorted(map(str, quirks))}
+    tied = {"extra_body": _extra_body_digest(settings)} if quirks & _TIED_TO_EXTRA_BODY else {}
+    return {"source": _source(settings), "fields": dict(fields), "quirks": sorted(map(str, quirks)), **tied}
 
 
 def known_quirks(settings: ModelSettings, prompt: Prompt) -> Quirks:
-    met = {quirk for message in prompt.messages for quirk in _quirks_of(settings, message)}
+    met: set[Quirk] = set()
+    digest = _extra_body_digest(settings)
+    for message in prompt.messages:
+        outdated = set() if message.replay.get("extra_body") == digest else _TIED_TO_EXTRA_BODY
+        met |= set(_quirks_of(settings, message)) - outdated
     return frozenset(met - {Quirk.STALE_REPLAY})
 
 
@@ -59,8 +96,15 @@ def with_replay_fields(settings: ModelSettings, prompt: Prompt, quirks: Quirks) 
 
 
 def _source(settings: ModelSettings) -> str:
-    origin = f"{settings.backend} {settings.base_url.rstrip('/')} {settings.model}"
-    return hashlib.sha256(origin.encode(errors="replace")).hexdigest()[:16]
+    return _digest(f"{settings.backend} {settings.base_url.rstrip('/')} {settings.model}")
+
+
+def _extra_body_digest(settings: ModelSettings) -> str:
+    return _digest(json.dumps(dict(settings.extra_body), sort_keys=True))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _own(settings: ModelSettings, message: PromptMessage) -> Mapping[str, Any]:

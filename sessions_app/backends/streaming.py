@@ -1,19 +1,20 @@
 """One attempt at a streamed call: what the back ends that speak HTTP have in common."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
 from sessions_app.backends.connection import check_credentials, secrets_of
 from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS, Draft
 from sessions_app.backends.events import read_events
-from sessions_app.backends.failures import error_from_exception, error_in_event
+from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
 from sessions_app.backends.preview import Preview
+from sessions_app.backends.refusals import repairs_in
+from sessions_app.backends.repairs import CONCESSIONS, repaired_prompt, repaired_settings
 from sessions_app.backends.replay import Quirk, Quirks, known_quirks, seal
 from sessions_app.outbound.deadline import time_limit
 from sessions_app.text import safe_cause
@@ -30,46 +31,77 @@ class RawResponse(Protocol):
 
 
 @dataclass(frozen=True)
-class StreamedBackend:
-    build_request: Callable[[ModelSettings, Prompt, Quirks], dict[str, Any]]
+class Api:
+    build_body: Callable[[ModelSettings, Prompt, Quirks], dict[str, Any]]
     send: Callable[[ModelSettings, dict[str, Any]], AbstractContextManager[RawResponse]]
     new_draft: Callable[[ModelSettings], Draft]
-    quirk_signs: Mapping[Quirk, str]  # a pattern for the refusal that calls for each; the first match wins
+
+
+@dataclass(frozen=True)
+class Request:
+    """Two are equal if the server would get the same."""
+
+    api: Api
+    body: dict[str, Any]
+    headers: Mapping[str, str] = field(repr=False)
+    settings: ModelSettings = field(compare=False)
+
+
+@dataclass(frozen=True)
+class StreamedBackend:
+    choose_api: Callable[[ModelSettings, Quirks], Api]
 
     def __call__(self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
-        return guarded(settings, lambda: self._call_adapting(settings, prompt, cancelled))
+        return guarded(settings, lambda: self._call_repairing(settings, prompt, cancelled))
 
-    def _call_adapting(
+    def request(self, settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> Request:
+        settings = repaired_settings(settings, quirks)
+        api = self.choose_api(settings, quirks)
+        body = api.build_body(settings, repaired_prompt(prompt, quirks), quirks)
+        return Request(api, body, settings.extra_headers, settings)
+
+    def _call_repairing(
         self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event
     ) -> Completion:
         quirks = known_quirks(settings, prompt)
+        key_refusal = None
         while not cancelled.is_set():
             try:
-                with self.send(settings, self.build_request(settings, prompt, quirks)) as response:
+                request = self.request(settings, prompt, quirks)
+                with request.api.send(request.settings, request.body) as response:
                     events = read_events(until_cancelled(response.iter_bytes(), cancelled))
-                    completion = receive(events, self.new_draft(settings), settings, prompt)
+                    completion = receive(events, request.api.new_draft(settings), settings, prompt)
             except Exception as exception:
                 error = error_from_exception(exception)
-                quirk = self._remedy(error, settings, prompt, quirks)
-                if quirk is None:
+                if error.failure is Failure.BAD_KEY:
+                    # A server that ignores the other header says only that it got no key.
+                    error = key_refusal = key_refusal or error
+                repair = self._repair(error, settings, prompt, quirks)
+                if repair is None:
                     raise error from None
-                quirks |= {quirk}
+                quirks |= {repair}
             else:
-                return replace(completion, replay=seal(settings, completion.replay, quirks))
+                concessions = [
+                    sentence
+                    for quirk, sentence in CONCESSIONS.items()
+                    if quirk in quirks and self._differ(settings, prompt, quirks, quirks - {quirk})
+                ]
+                replay = seal(settings, completion.replay, quirks)
+                return replace(completion, replay=replay, concessions=tuple(concessions))
         raise cancellation()
 
-    def _remedy(
+    def _repair(
         self, error: BackendError, settings: ModelSettings, prompt: Prompt, quirks: Quirks
     ) -> Quirk | None:
-        # Some servers answer 500 when their chat template objects.
-        if error.failure not in (Failure.BAD_REQUEST, Failure.UNAVAILABLE) or error.usage.total_tokens:
+        if not isinstance(error, Refused) or error.usage.total_tokens:
             return None
-        refused = self.build_request(settings, prompt, quirks)
-        for quirk, sign in self.quirk_signs.items():
-            named = re.search(sign, error.detail, re.IGNORECASE)
-            if named and self.build_request(settings, prompt, quirks | {quirk}) != refused:
-                return quirk
-        return None
+        repairs = repairs_in(error.rows, settings.backend, quirks)
+        return next((one for one in repairs if self._differ(settings, prompt, quirks, quirks | {one})), None)
+
+    def _differ(self, settings: ModelSettings, prompt: Prompt, one: Quirks, other: Quirks) -> bool:
+        # No repair touches media, so storage need not be read again.
+        light = replace(prompt, messages=[replace(message, media=()) for message in prompt.messages])
+        return self.request(settings, light, one) != self.request(settings, light, other)
 
 
 def guarded(settings: ModelSettings, call: Callable[[], Result], more_secrets: Iterable[str] = ()) -> Result:
@@ -82,8 +114,7 @@ def guarded(settings: ModelSettings, call: Callable[[], Result], more_secrets: I
     except Exception as exception:
         error = error_from_exception(exception)
     # Raised out here so that no traceback leads back to the unredacted original.
-    detail = safe_cause(error.detail, [*secrets_of(settings), *more_secrets])
-    raise BackendError(error.failure, detail, usage=error.usage, retry_after=error.retry_after)
+    raise error.reworded(safe_cause(error.detail, [*secrets_of(settings), *more_secrets]))
 
 
 def receive(
@@ -109,7 +140,7 @@ def _fill(draft: Draft, events: Iterable[Mapping[str, Any]]) -> None:
                 raise error
             draft.add(event)
             if draft.characters > MAX_OUTPUT_CHARACTERS:
-                draft.stop_reason, draft.closed = "too long", True
+                draft.stop_reason, draft.closed = draft.stop_reason or "too long", True
             if draft.closed:
                 return
     except Exception:

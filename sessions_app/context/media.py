@@ -1,13 +1,10 @@
 """Which images and PDFs a request goes without. Pure."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
 from sessions_app.attachments.limits import MAX_MEDIA_BYTES_PER_REQUEST, MAX_MEDIA_PER_REQUEST
 from sessions_app.backends.base import BackendError, Failure, Media
-
-_NAMES_MEDIA = re.compile(r"image|vision|multi-?modal|mmproj|pdf|图片|图像|多模态", re.IGNORECASE)
 
 
 def crowded_out(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
@@ -25,14 +22,14 @@ def crowded_out(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
 
 def may_be_about_media(error: BackendError) -> bool:
     """Servers refuse media in many words, and local ones do so with status 500."""
-    if error.failure is Failure.UNAVAILABLE:
-        return bool(_NAMES_MEDIA.search(error.detail))
-    return error.failure is Failure.BAD_REQUEST
+    return error.failure is Failure.BAD_REQUEST or (
+        error.failure is Failure.UNAVAILABLE and error.blames_media
+    )
 
 
 def is_about_bytes(overflow: BackendError) -> bool:
     """A server or its proxy limits the size of a request, and a shorter history would hardly help."""
-    return overflow.detail.startswith("HTTP 413")
+    return overflow.blames_media
 
 
 def suspects(new: Sequence[Media], everything: Sequence[Media]) -> list[frozenset[str]]:

@@ -98,6 +98,7 @@ class FakeModel(FakeServer):
         self.calls = []
         self.models = None  # names, to list them and to refuse any other
         self.model_details = {}  # by name, its other fields in the list
+        self.wants_x_api_key = False  # as some gateways do, which ignore a bearer token
         self.respond = lambda body: None
         self._call_numbers = count(1)
         self._steps = deque()
@@ -113,9 +114,7 @@ class FakeModel(FakeServer):
         try:
             is_listing = self.models is not None and (request.method, request.path) == ("GET", "/v1/models")
             require(is_listing or (request.method, request.path) == ("POST", self.path), "Not found", 404)
-            sent = request.headers.get("Authorization")
-            expected = f"Bearer {self.api_key}" if self.api_key else None
-            require(sent == expected, f"Incorrect API key provided: {sent}", 401)
+            self.check_key(request)
             if is_listing:
                 listed = [{"id": name, **self.model_details.get(name, {})} for name in self.models]
                 return Response({"data": listed})
@@ -124,6 +123,15 @@ class FakeModel(FakeServer):
         except Refused as refused:
             return self._refuse(refused.refusal)
         return self._respond(body, self._accept(body))
+
+    def check_key(self, request):
+        if self.wants_x_api_key:
+            require(request.headers.get("x-api-key"), "Missing API key.", 401, "AuthError")
+            require(request.headers["x-api-key"] == self.api_key, "Invalid API key.", 401, "AuthError")
+            return
+        sent = request.headers.get("Authorization")
+        expected = f"Bearer {self.api_key}" if self.api_key else None
+        require(sent == expected, f"Incorrect API key provided: {sent}", 401)
 
     def read_body(self, request):
         body = request.json
@@ -199,10 +207,13 @@ class FakeModel(FakeServer):
         if reply.error:
             error = self.error_body(reply.error)
             yield sse(error, error.get("type", ""))
-        elif reply.cut == "hang_up":
-            raise HangUp
-        elif reply.cut == "trickle":
-            while not self._closing.wait(0.005):
-                yield self.ping
-        elif not reply.cut:
+        elif reply.cut:
+            yield from self.broken_off(reply)
+        else:
             yield from self.ending(body, reply)
+
+    def broken_off(self, reply):
+        if reply.cut == "hang_up":
+            raise HangUp
+        while reply.cut == "trickle" and not self._closing.wait(0.005):
+            yield self.ping

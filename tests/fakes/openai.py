@@ -113,7 +113,7 @@ class FakeOpenAI(FakeModel):
         well_formed = re.fullmatch(self.call_id_pattern, call.get("id", ""))
         require(well_formed, f"Tool call id was {call.get('id')} but must be {self.call_id_pattern}")
         require_tool_name(f"{where}.function.name", call["function"].get("name"))
-        require(_holds_an_object(call["function"].get("arguments")), f"{where}: arguments must be JSON")
+        require(holds_an_object(call["function"].get("arguments")), f"{where}: arguments must be JSON")
 
     def error_body(self, refusal):
         kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
@@ -139,7 +139,7 @@ class FakeOpenAI(FakeModel):
         yield b"data: [DONE]\n\n"
 
 
-def _holds_an_object(arguments):
+def holds_an_object(arguments):
     try:
         return isinstance(json.loads(arguments, parse_constant=int), dict)  # int refuses NaN
     except (TypeError, ValueError):

@@ -7,10 +7,10 @@ from anthropic import Anthropic, omit
 
 from sessions_app.backends.anthropic.refresh import CacheRefresh
 from sessions_app.backends.anthropic.reply import AnthropicDraft
-from sessions_app.backends.anthropic.request import QUIRK_SIGNS, build_request
+from sessions_app.backends.anthropic.request import build_request
 from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.connection import client_options, request_headers
-from sessions_app.backends.streaming import RawResponse, StreamedBackend
+from sessions_app.backends.streaming import Api, RawResponse, StreamedBackend
 
 VENDOR_URL = "https://api.anthropic.com"
 
@@ -34,5 +34,6 @@ def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManag
     )
 
 
-attempt = StreamedBackend(build_request, _send, lambda _: AnthropicDraft(), QUIRK_SIGNS)
-refresh = CacheRefresh(_send)
+MESSAGES = Api(build_request, _send, lambda _: AnthropicDraft())
+attempt = StreamedBackend(lambda settings, quirks: MESSAGES)
+refresh = CacheRefresh(attempt)

@@ -1,51 +1,48 @@
 """Repeating the last request so that its cache entry is read and as little as possible is written back."""
 
-import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
 from sessions_app.backends.anthropic.reply import AnthropicDraft
-from sessions_app.backends.anthropic.request import build_request, thinking_budget
+from sessions_app.backends.anthropic.request import thinking_budget
 from sessions_app.backends.base import BackendError, Failure, ModelCall, ModelSettings, Prompt
 from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
-from sessions_app.backends.failures import error_from_exception, error_in_event
+from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
 from sessions_app.backends.loose_json import as_object
-from sessions_app.backends.streaming import RawResponse, cancellation, guarded, until_cancelled
-
-_NAMES_THE_LIMIT = re.compile(r"max\w*tokens", re.IGNORECASE)
+from sessions_app.backends.replay import Quirk, known_quirks
+from sessions_app.backends.streaming import Request, StreamedBackend, cancellation, guarded, until_cancelled
 
 
 @dataclass(frozen=True)
 class CacheRefresh:
-    send: Callable[[ModelSettings, dict[str, Any]], AbstractContextManager[RawResponse]]
+    backend: StreamedBackend
 
     def __call__(self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> ModelCall:
         return guarded(settings, lambda: self._repeat(settings, _before_last_reply(prompt), cancelled))
 
     def _repeat(self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> ModelCall:
-        last = build_request(settings, prompt)
-        if _may_ask_for_no_output(last):
+        last = self.backend.request(settings, prompt, known_quirks(settings, prompt))
+        if _may_ask_for_no_output(last.body):
             try:
-                return self._call(settings, last | {"max_tokens": 0, "stream": False}, prompt, cancelled)
+                return self._call(last, last.body | {"max_tokens": 0, "stream": False}, prompt, cancelled)
             except BackendError as error:
                 if not _may_object_to_no_output(error):
                     raise
-        return self._call(settings, with_least_output(last), prompt, cancelled)
+        return self._call(last, with_least_output(last.body), prompt, cancelled)
 
     def _call(
-        self, settings: ModelSettings, body: dict[str, Any], prompt: Prompt, cancelled: threading.Event
+        self, last: Request, body: dict[str, Any], prompt: Prompt, cancelled: threading.Event
     ) -> ModelCall:
         if cancelled.is_set():
             raise cancellation()
         started_at = datetime.now(UTC)
         reply = AnthropicDraft()
         try:
-            with self.send(settings, body) as response:
+            with last.api.send(last.settings, body) as response:
                 events = read_events(until_cancelled(response.iter_bytes(), cancelled))
                 read_usage(body, events, reply, reply.add)
         except Exception as exception:
@@ -102,5 +99,6 @@ def _may_ask_for_no_output(body: Mapping[str, Any]) -> bool:
 
 def _may_object_to_no_output(error: BackendError) -> bool:
     """Compatible servers word it in many ways, and some answer 500. A refusal costs nothing."""
-    named = error.failure is Failure.UNAVAILABLE and _NAMES_THE_LIMIT.search(error.detail)
-    return bool(error.failure is Failure.BAD_REQUEST or named) and not error.usage.total_tokens
+    rows = error.rows if isinstance(error, Refused) else []
+    names_the_limit = any(Quirk.SMALL_OUTPUT_LIMIT in row.repairs for row in rows)
+    return (error.failure is Failure.BAD_REQUEST or names_the_limit) and not error.usage.total_tokens

@@ -56,16 +56,19 @@ class AnthropicDraft(Draft):
                 self._finish(event, event)
 
     def content(self) -> tuple[str, bool]:
-        blocks = [block.fragments for block in list(self._blocks.values())]
-        text = "".join(join_fragments(block["text"][:]) for block in blocks if "text" in block)
-        return text, not any(block.get("thinking") for block in blocks)
+        blocks = {index: block.fragments for index, block in list(self._blocks.items())}
+        texts = {
+            index: join_fragments(block["text"][:]) for index, block in blocks.items() if "text" in block
+        }
+        # A citation splits a sentence into neighbouring blocks. Any other block comes between paragraphs.
+        text = "".join(text if index - 1 in texts else f"\n\n{text}" for index, text in texts.items())
+        return text.removeprefix("\n\n"), not any(block.get("thinking") for block in blocks.values())
 
     def text_and_reasoning(self) -> tuple[str, str]:
-        blocks = [block.whole() for block in self._blocks.values()]
-        thoughts = [block["thinking"] for block in blocks if block.get("thinking")]
+        thoughts = [block.whole().get("thinking") for block in self._blocks.values()]
         # Compatible servers may run a model that reasons inline.
-        content = "".join(block.get("text", "") for block in blocks)
-        text, inline = split_reasoning(content, may_start_inside=not thoughts)
+        content, may_start_inside = self.content()
+        text, inline = split_reasoning(content, may_start_inside=may_start_inside)
         return text, "\n\n".join(filter(None, (*thoughts, inline)))
 
     def reported_usage(self) -> Usage:

@@ -6,20 +6,16 @@ from typing import Any
 from sessions_app.backends.anthropic.messages import build_messages, loop_began_without_thinking
 from sessions_app.backends.base import ModelSettings, Prompt, ToolSpec
 from sessions_app.backends.loose_json import as_object
-from sessions_app.backends.replay import Quirk, Quirks, known_quirks
+from sessions_app.backends.replay import Quirk, Quirks
 from sessions_app.backends.tokens import reported_count
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL, has_tool_calls, object_schema, with_tools
 
-DEFAULT_OUTPUT_TOKENS = 8192
-QUIRK_SIGNS = {
-    Quirk.THINKING_MUST_LEAD: r"must start with a thinking block|expected \W?thinking\W? or",
-    Quirk.STALE_REPLAY: r"signature|thinking\W* block|content\W+\d+\W+(redacted_)?thinking",
-    Quirk.NO_AUTOMATIC_CACHING: r"cache_control",
-}
+# Current models think unasked, and that counts against the limit. Each of Anthropic's allows twice this.
+DEFAULT_OUTPUT_TOKENS = 32_000
+_ANSWER_TOKENS = 8192  # beside a thinking budget, or where a server refuses the default
 
 
 def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = frozenset()) -> dict[str, Any]:
-    quirks |= known_quirks(settings, prompt)
     marker = {"cache_control": {"type": "ephemeral", "ttl": settings.cache_ttl}}
     # The system prompt has its own marker so that all of an agent's sessions share it.
     system = {"system": [{"type": "text", "text": prompt.system, **marker}]} if prompt.system.strip() else {}
@@ -30,7 +26,7 @@ def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = froz
     return {
         **fields,
         "model": settings.model,
-        "max_tokens": _output_limit(settings),
+        "max_tokens": _output_limit(settings, quirks),
         **system,
         "messages": messages,
         # At the top level the marker follows the last message, so no message changes between requests.
@@ -55,10 +51,11 @@ def _definition(tool: ToolSpec) -> dict[str, Any]:
     return {"name": tool.name, **described, "input_schema": object_schema(tool)}
 
 
-def _output_limit(settings: ModelSettings) -> int:
+def _output_limit(settings: ModelSettings, quirks: Quirks) -> int:
     """Thinking counts against the limit, which must leave room for an answer."""
     budget = thinking_budget(settings.extra_body)
     chosen = reported_count(settings.extra_body.get("max_tokens")) or settings.max_output_tokens
     if chosen and chosen > budget:
         return chosen
-    return budget + (chosen or DEFAULT_OUTPUT_TOKENS)
+    default = _ANSWER_TOKENS if budget or Quirk.SMALL_OUTPUT_LIMIT in quirks else DEFAULT_OUTPUT_TOKENS
+    return budget + (chosen or default)

@@ -10,8 +10,8 @@ from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_text, join_fragments
 
 
-def text_and_reasoning(added: Sequence[Entry]) -> tuple[str, str]:
-    texts: list[str] = []
+def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
+    steps: list[list[str]] = [[]]  # a tool call ends a step
     thoughts: list[str] = []
     for entry in added:
         # The program files its own error texts as the assistant's.
@@ -20,10 +20,12 @@ def text_and_reasoning(added: Sequence[Entry]) -> tuple[str, str]:
         for block in blocks_of(entry):
             match block.get("type"):
                 case "text":
-                    texts.append(as_text(block.get("text")))
+                    steps[-1].append(as_text(block.get("text")))
                 case "thinking":
                     thoughts.append(join_fragments([as_text(block.get("thinking"))]))
                 case "tool_use":
-                    texts.clear()  # what is said on the way to a tool is not the answer
-    text, inline = split_reasoning(join_fragments(texts), may_start_inside=not thoughts)
-    return text.strip(), "\n\n".join(filter(None, (*thoughts, inline))).strip()
+                    steps.append([])
+    parts = [split_reasoning(join_fragments(step), may_start_inside=not thoughts) for step in steps]
+    said = [text.strip() for text, _ in (parts[-1:] if last_step_only else parts)]
+    thoughts += [inline for _, inline in parts]
+    return "\n\n".join(filter(None, said)), "\n\n".join(filter(None, thoughts)).strip()

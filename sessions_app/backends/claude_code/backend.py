@@ -43,13 +43,14 @@ def _guarded(settings: ModelSettings, prompt: Prompt, run: Callable[[Path, Ledge
         executable = _bundled_program()
         check_credentials(settings)
         return run(executable, ledger)
-    except BackendError as error:
-        failure, detail = error.failure, error.detail
+    except BackendError as caught:
+        error = caught
     except Exception as exception:
-        failure = Failure.LAUNCH_FAILED
         detail = f"Claude Code could not be run ({type(exception).__name__}: {exception})."
+        error = BackendError(Failure.LAUNCH_FAILED, detail)
+    error.usage = ledger.usage()
     # Raised out here so that no traceback leads back to the unredacted original.
-    raise BackendError(failure, safe_cause(detail, secrets_of(settings)), usage=ledger.usage())
+    raise error.reworded(safe_cause(error.detail, secrets_of(settings)))
 
 
 def _bundled_program() -> Path:

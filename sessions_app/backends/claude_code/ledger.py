@@ -62,9 +62,9 @@ class Ledger:
         self.refresh = self._call_of(reply)
         self.end_turn(BackendError(Failure.CANCELLED, "The refresh needs no more of the turn."))
 
-    def last_reply_hit_output_limit(self) -> bool:
+    def last_reply_was_cut_off(self) -> bool:
         with self._lock:
-            return bool(self._replies) and self._replies[-1].stop_reason == "max_tokens"
+            return bool(self._replies) and self._replies[-1].was_cut_off
 
     def usage(self) -> Usage:
         with self._lock:

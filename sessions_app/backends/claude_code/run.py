@@ -20,7 +20,7 @@ from sessions_app.backends.claude_code.relay import Exchange, Relay, serving
 from sessions_app.backends.claude_code.stored_media import with_media
 from sessions_app.backends.claude_code.tools import SERVER_NAME, tool_server
 from sessions_app.backends.claude_code.transcript import Entry, Transcript
-from sessions_app.backends.failures import classify
+from sessions_app.backends.failures import Refused
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL
 from sessions_app.text import storable
 
@@ -131,6 +131,6 @@ def _check_result(result: ResultMessage, ledger: Ledger, max_turns: int) -> None
     if result.is_error and ledger.last_call_error:
         raise ledger.last_call_error
     # To the program an answer that is cut short is an error. Other back ends give what there is of it.
-    if result.is_error and not ledger.last_reply_hit_output_limit():
+    if result.is_error and not ledger.last_reply_was_cut_off():
         words = result.result or " ".join(result.errors or ()) or result.subtype
-        raise BackendError(classify(result.api_error_status or 400, words), f"Claude Code failed: {words}")
+        raise Refused(result.api_error_status or 400, words, "Claude Code failed")

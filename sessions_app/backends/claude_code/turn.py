@@ -29,7 +29,7 @@ def take_turn(
 ) -> Completion:
     transcript = rebuild(prompt.messages, brief_of(prompt).session_id)
     result, added = run_program(executable, settings, prompt, transcript, cancelled, ledger)
-    text, reasoning = text_and_reasoning(added)
+    text, reasoning = text_and_reasoning(added, last_step_only=brief_of(prompt).is_job)
     if not text:
         raise BackendError(Failure.EMPTY_ANSWER, f"The model gave no answer ({result.stop_reason}).")
     return Completion(
@@ -38,6 +38,7 @@ def take_turn(
         reasoning,
         transcript.replay_of(without_media(added, transcript.unseen)),
         claude_session_id=transcript.claude_session_id,
+        cut_off=ledger.last_reply_was_cut_off() or len(text) > MAX_ANSWER_CHARACTERS,
         calls=ledger.answered_calls(reply_ids(added)),
         idle_compaction_off=turns_off_idle_compaction(settings),
     )

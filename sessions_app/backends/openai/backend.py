@@ -1,17 +1,33 @@
-"""Chat Completions, on OpenAI or any compatible server."""
+"""OpenAI and Azure through the Responses API, and any compatible server through Chat Completions."""
 
 from contextlib import AbstractContextManager
 from typing import Any
+from urllib.parse import urlsplit
 
 from openai import OpenAI, omit
 
 from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.connection import client_options, request_headers
+from sessions_app.backends.openai import request as chat_request
 from sessions_app.backends.openai.reply import OpenAIDraft
-from sessions_app.backends.openai.request import QUIRK_SIGNS, build_request
-from sessions_app.backends.streaming import RawResponse, StreamedBackend
+from sessions_app.backends.openai.responses import request as responses_request
+from sessions_app.backends.openai.responses.extra_body import translate
+from sessions_app.backends.openai.responses.reply import ResponsesDraft
+from sessions_app.backends.replay import Quirk, Quirks
+from sessions_app.backends.streaming import Api, RawResponse, StreamedBackend
 
 VENDOR_URL = "https://api.openai.com/v1"
+# These serve other APIs too, under other paths.
+_AZURE_DOMAINS = (".services.ai.azure.com", ".cognitiveservices.azure.com", ".openai.azure.us")
+
+
+def choose_api(settings: ModelSettings, quirks: Quirks) -> Api:
+    url = urlsplit(settings.base_url)
+    is_azure = (url.hostname or "").endswith(_AZURE_DOMAINS) and url.path.rstrip("/").endswith("/openai/v1")
+    has_responses = chat_request.is_openai(settings) or is_azure or Quirk.RESPONSES_API in quirks
+    if has_responses and Quirk.NO_RESPONSES_API not in quirks and translate(settings.extra_body) is not None:
+        return RESPONSES
+    return CHAT_COMPLETIONS
 
 
 def _client(settings: ModelSettings) -> OpenAI:
@@ -22,7 +38,7 @@ def _client(settings: ModelSettings) -> OpenAI:
     return client
 
 
-def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
+def _send_chat(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
     return _client(settings).chat.completions.with_streaming_response.create(
         model=body["model"],
         messages=[],  # the SDK would walk every one; extra_body replaces them
@@ -32,4 +48,12 @@ def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManag
     )
 
 
-attempt = StreamedBackend(build_request, _send, OpenAIDraft, QUIRK_SIGNS)
+def _send_responses(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
+    return _client(settings).responses.with_streaming_response.create(
+        stream=True, extra_body=body, extra_headers=request_headers(settings, omit)
+    )
+
+
+CHAT_COMPLETIONS = Api(chat_request.build_request, _send_chat, OpenAIDraft)
+RESPONSES = Api(responses_request.build_request, _send_responses, lambda _: ResponsesDraft())
+attempt = StreamedBackend(choose_api)

@@ -16,6 +16,8 @@ from sessions_app.backends.tool_calls import SHORT_ID, sendable_history
 NO_ANSWER = "(no answer)"
 # Google's value for a call that another model made.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+# An answer that came through the Responses API has others, which mean nothing here.
+_REPLAYED_FIELDS = ("content", "reasoning", "reasoning_content", "reasoning_details")
 # Stored ids are portable already. This also admits the ones that the server itself made.
 _NATIVE_ID = re.compile(r"[!-~]+")
 
@@ -49,6 +51,12 @@ def _with_closed_turns(history: Iterable[PromptMessage]) -> Iterator[PromptMessa
         previous_role = message.role
 
 
+def result_text(message: PromptMessage) -> str:
+    """Neither of OpenAI's APIs has a flag for a failed call."""
+    unmarked = message.is_error and not message.content.lower().startswith("error")
+    return f"Error: {message.content}" if unmarked else message.content
+
+
 def _entry(message: PromptMessage, quirks: Quirks) -> dict[str, Any]:
     if message.media:
         blocks = media_blocks(message.media, chat_completions_block)
@@ -56,16 +64,13 @@ def _entry(message: PromptMessage, quirks: Quirks) -> dict[str, Any]:
     if message.role == "user":
         return {"role": "user", "content": message.content}
     if message.role == "tool":
-        # This API has no flag for a failed call.
-        unmarked = message.is_error and not message.content.lower().startswith("error")
-        content = f"Error: {message.content}" if unmarked else message.content
-        return {"role": "tool", "tool_call_id": message.tool_call_id, "content": content}
+        return {"role": "tool", "tool_call_id": message.tool_call_id, "content": result_text(message)}
     entry: dict[str, Any] = {
         "role": "assistant",
         "content": message.content if message.content.strip() else None,
     }
     if Quirk.REASONING_REFUSED not in quirks:
-        entry |= {name: value for name, value in message.replay.items() if name != "tool_calls"}
+        entry |= {name: value for name, value in message.replay.items() if name in _REPLAYED_FIELDS}
         if Quirk.REASONING_REQUIRED in quirks:
             entry.setdefault("reasoning_content", " ")  # an empty string counts as missing
     if calls := [_call_entry(call, extras) for call, extras in _calls_with_extras(message)]:

@@ -27,7 +27,6 @@ class OpenAIDraft(Draft):
         self._reasoning_field = ""
         self._details = ReasoningDetails()
         self._calls = CallFragments()
-        self._refused = False
         self._usage = Usage()
 
     def add(self, event: Mapping[str, Any]) -> None:
@@ -39,9 +38,8 @@ class OpenAIDraft(Draft):
             if (usage := _read_usage(as_object(holder.get("usage")))).total_tokens:
                 self._usage = usage
         self.closed = event is DONE
-        self.stop_reason = self.stop_reason or as_text(choice.get("finish_reason"))
-        if self.closed or self.stop_reason:
-            self.stop_reason = "refusal" if self._refused else self.stop_reason or "stop"
+        finish = as_text(choice.get("finish_reason")) or ("stop" if self.closed else "")
+        self.stop_reason = self.stop_reason or finish
 
     def content(self) -> tuple[str, bool]:
         return join_fragments(self._content[:]), not self._reasoning
@@ -73,7 +71,6 @@ class OpenAIDraft(Draft):
             self.characters += self._calls.add(fragment, whole=whole)
 
     def _add_delta(self, delta: Mapping[str, Any]) -> None:
-        self._refused = self._refused or bool(delta.get("refusal"))
         # Some servers send the same reasoning under both names.
         if name := next((name for name in _REASONING_FIELDS if as_text(delta.get(name))), None):
             self._reasoning_field = name
@@ -81,8 +78,9 @@ class OpenAIDraft(Draft):
         detailed = sum(map(self._details.add, as_objects(delta.get("reasoning_details"))))
         self.characters += max(0, detailed - (len(delta[name]) if name else 0))  # they repeat the reasoning
         self._append(self._content, delta.get("content"))
+        self._append(self._content, delta.get("refusal"))
         for part in as_objects(delta.get("content")):  # Mistral's form
-            self._append(self._content, part.get("text"))
+            self._append(self._content, part.get("text") or part.get("refusal"))
             for thought in as_objects(part.get("thinking")):
                 self._append(self._reasoning, thought.get("text"))
 

@@ -32,7 +32,7 @@ def test_a_gateway_without_automatic_caching_keeps_the_system_marker(open_chat):
 @pytest.mark.parametrize(
     ("options", "limit"),
     [
-        ({}, 8192),
+        ({}, 32_000),
         ({"max_output_tokens": 50}, 50),
         ({"extra_body": {"max_tokens": 70}}, 70),
         ({"extra_body": THINKING}, 18_192),

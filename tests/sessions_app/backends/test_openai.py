@@ -109,6 +109,8 @@ def test_inline_reasoning_goes_back_to_minimax_alone(chat, model, back):
         Response({"choices": [{"message": {"content": "你好"}, "finish_reason": "stop"}]}),
         event_stream([chunk(content="你好"), b"data: [DONE]"]),
         event_stream([chunk("length", content="你好")]),
+        event_stream([chunk(refusal="你"), chunk("stop", refusal="好")]),
+        event_stream([chunk("stop", content=[{"text": "你"}, {"type": "refusal", "refusal": "好"}])]),
         event_stream([bytes([byte]) for byte in chunk("stop", content="你好").replace(b"\n", b"\r\n")]),
         event_stream(
             [chunk(content=[{"thinking": [{"text": "hm"}]}]), chunk("stop", content=[{"text": "你好"}])]
@@ -132,7 +134,7 @@ def test_a_finished_answer_survives_the_loss_of_its_usage(chat):
     ("step", "failure"),
     [
         (Reply("half", finish="content_filter"), Failure.CONTENT_REFUSED),
-        (event_stream([chunk(refusal="No."), chunk("stop")]), Failure.CONTENT_REFUSED),
+        (Reply("half", finish="SAFETY"), Failure.CONTENT_REFUSED),
         (Reply("half", finish="insufficient_system_resource"), Failure.UNAVAILABLE),
         (Refusal(429, "Check your plan.", "insufficient_quota"), Failure.NO_BALANCE),
     ],
