@@ -50,7 +50,7 @@ def with_numbers_as_text(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _numbers_as_text(block: Block) -> Iterator[Block]:
-    if not isinstance(block, Paragraph):
+    if not isinstance(block, Paragraph) or all(map(_is_regular, block.containers)):
         yield block
         return
     kept: list[Quote | Item] = []
@@ -59,13 +59,17 @@ def _numbers_as_text(block: Block) -> Iterator[Block]:
         if number.text:  # it has no text of its own
             yield Paragraph(number, tuple(kept), opens, tight=block.tight)
             opens, number = 0, RichText()
-        if isinstance(container, Quote) or container.is_regular:
+        if _is_regular(container):
             kept.append(container)
             opens += block.begins(depth)
-        elif block.begins(depth):
+        elif isinstance(container, Item) and block.begins(depth):
             number = RichText.of([Span(container.marker)])
     content = RichText.join(" ", (number, block.content)).strip() if number.text else block.content
     yield replace(block, content=content, containers=tuple(kept), opens=opens)
+
+
+def _is_regular(container: Quote | Item) -> bool:
+    return isinstance(container, Quote) or container.is_regular
 
 
 class _Margins:

@@ -19,23 +19,27 @@ _NEARBY = 40  # how far a rule looks around a mark
 _BEFORE_ITALICS = "([\"'“‘«„—–-:"
 _START_OF_ITALICS = "([\"'“‘«„¿¡…$€£¥#@`~—"
 _AFTER_ITALICS = ")]\"'”’»“—–-.,;:!?…"
+_ENDS_CHINESE_CLAUSE = "，。、；！？）"  # as after a hidden name: 张**，李**
 
-_BEGINS_CODE = re.compile(
+# Marks that are text whatever else the paragraph holds.
+_BEGINS_TEXT = re.compile(
     r"""\*\*?(?:kw)?args\b(?!\*)
-      | (?<=\()\*+\w+\)                                    # (*pointer)
-      | __(?![A-Z][a-z]+__)\w{1,80}?__                     # __init__
-      | \*\*\*[-@.]                                        # a hidden number or address
-      | (?<=/)\*\*/[A-Za-z0-9*]                             # src/**/test
-      | _[a-z0-9]{1,40}_[a-z0-9]                           # _private_name
-      | (?<=[ =(]-)\*                                      # -*pointer
-      | (?<=\*)(?<!\*\*)_(?=\w)                               # *_backup_*
-      | (?<=["'“‘「])[*_~]{1,3}["'”’」](?![A-Za-z0-9])      # the mark itself, in quotes
-      | \*\[\w-\w                                          # *[0-9]*""",
+      | (?<=\()\*+\w+\)  # (*pointer)
+      | (?<=\{)\*\*\w+, | \*\*\w+\}  # {**a, **b}
+      | __(?![A-Z][a-z]+__)\w{1,80}?__  # __init__
+      | \*\*\*[-@.]  # a hidden number or address
+      | (?<=/)\*\*/[A-Za-z0-9*]  # src/**/test
+      | _[a-z0-9]{1,40}_[a-z0-9]  # _private_name
+      | (?<=[ =(]-)\*  # -*pointer
+      | (?<=\*)(?<!\*\*)_(?=\w)  # *_backup_*
+      | (?<=["'“‘「])[*_~]{1,3}["'”’」](?![A-Za-z0-9])  # the mark itself, in quotes
+      | \*\[\w-\w  # *[0-9]*""",
     re.VERBOSE | re.ASCII,
 )
 _C_TYPE = re.compile(r"\b(?:char|int|void|float|const) ?\Z")
 _FILE_ENDING = re.compile(r"\.[a-z0-9]", re.ASCII)
 _REST_OF_WORD = re.compile(r"[^\W\d_]{1,40}\*\*(?![*\d])")
+_FEW_WORDS = re.compile(r"[\w .:'%$/-]{1,40}")
 _SINGLE_LETTERS = re.compile(r"(?<![a-z])[a-z]\*\*[a-z]+\*\*[a-z](?![a-z])", re.IGNORECASE)
 _GLOB = re.compile(r"/(?:.*/|.*\*.*)|[-/.:]+", re.DOTALL)
 _NOT_A_PHRASE = re.compile(r"^.$|[，。；：！？\s]")
@@ -64,9 +68,9 @@ def read_marks(state: StateInline, silent: bool) -> bool:
     if silent or not (found := _RUN.match(state.src, state.pos, state.posMax)):
         return False
     source, (start, end), mark = state.src, found.span(), found[0]
-    if mark not in _MARKS or _BEGINS_CODE.match(source, start):
-        code = _BEGINS_CODE.match(source, start, state.posMax) if mark == "__" else None
-        state.pos = code.end() if code else end
+    if mark not in _MARKS or _BEGINS_TEXT.match(source, start):
+        name = _BEGINS_TEXT.match(source, start, state.posMax) if mark == "__" else None
+        state.pos = name.end() if name else end
         state.push("text", "", 0).content = source[start : state.pos]
         return True
     before, after = source[start - 1 : start] or " ", source[end : end + 1] or " "
@@ -96,7 +100,7 @@ def _sides_of_bold(run: re.Match[str], before: str, after: str) -> tuple[bool, b
         opens = before != "\\" and after not in ",;)]}" and (before not in "/-" or after.isalnum())
     is_power = follows_operand and after.isascii() and after.isdigit()
     is_unpacking = before in "([{" or (before == "," and _is_operand(after))
-    return opens, not is_power and not is_unpacking
+    return opens and after not in _ENDS_CHINESE_CLAUSE, not is_power and not is_unpacking
 
 
 def _sides_of_italics(run: re.Match[str], before: str, after: str) -> tuple[bool, bool]:
@@ -173,6 +177,8 @@ def _nearest_opener(waiting: dict[str, list[_Run]], closer: _Run) -> _Run | None
 
 
 def _is_meant(source: str, opener: _Run, closer: _Run) -> bool:
+    if closer.is_between_operands and not _FEW_WORDS.fullmatch(source, opener.end, closer.start):
+        return False  # a power, such as x**n
     if closer.start - opener.end > 5 * _NEARBY:
         return True
     before = source[max(0, opener.start - _NEARBY) : opener.start]

@@ -90,11 +90,15 @@ class _Bullets:
     numbers: list[int] = field(default_factory=list)
     marks: set[str] = field(default_factory=set)
     texts: list[str] = field(default_factory=list)
+    has_total: bool = False
 
     def are_signs(self) -> bool:
         """As in a sum, a diff, or pros and cons."""
-        is_lone_number = len(self.texts) == 1 and not self.indent and self.texts[0][:1].isdigit()
-        return is_lone_number or {"+", "-"} <= self.marks or all(map(_TERM.fullmatch, self.texts))
+        is_lone, are_amounts = len(self.texts) == 1, all(text[:1].isdigit() for text in self.texts)
+        if "+" in self.marks and (is_lone or are_amounts or "-" in self.marks):
+            return True
+        is_lone_amount = is_lone and are_amounts and not self.indent
+        return self.has_total or is_lone_amount or all(map(_TERM.fullmatch, self.texts))
 
 
 def _signed_lines(lines: list[str]) -> Iterator[int]:
@@ -104,6 +108,8 @@ def _signed_lines(lines: list[str]) -> Iterator[int]:
         if not line.strip():
             continue
         indent, bullet = len(line) - len(line.lstrip()), _BULLET.match(line.strip())
+        if current and line.lstrip().startswith("= ") and indent <= current[-1].indent:
+            current[-1].has_total = True
         while current and current[-1].indent >= indent + bool(bullet):
             current.pop()
         if bullet:

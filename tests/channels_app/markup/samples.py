@@ -64,7 +64,17 @@ WORDS = {
             "List<String>",
             "List<Attachment>",
         ],
-        *["Map<K, List<V>>", "138****5678", "a***@x.com", "***-**-1234", "#1", "C#", "$HOME/$USER", "don`t"],
+        *[
+            "Map<K, List<V>>",
+            "138****5678",
+            "张**，李**。",
+            "a***@x.com",
+            "***-**-1234",
+            "#1",
+            "C#",
+            "$HOME/$USER",
+            "don`t",
+        ],
     ],
     "formulas": [
         *[
@@ -130,6 +140,9 @@ BLOCKS = [
     "\\begin{align}\na &= b \\\\\n- c &= *d*\n\\end{align}",
     "See [1] and a[2].\n\n[1]: https://example.com/路径 'A title'\n[2]: https://example.com/b",
     "Yes[^1]\n\n[^1]: https://example.com",
+    "price\n+ tax",
+    "+ 5 points\n+ 3 points",
+    "income\n- rent\n- food\n= savings",
     "[note]: remember",
     "make \\\n  --all",
     "a | b\nc | d",

@@ -155,6 +155,14 @@ def test_across_splits(platform):
     assert len(assert_reads(platform, f"**So** {text}", f"So {text}")) > 1
 
 
+@pytest.mark.parametrize("platform", ["telegram", "slack", "dingtalk", "feishu"])
+def test_samples_in_table_cells(platform):
+    for text in ALL_WORDS:
+        [part] = render(platform, f"| h | i |\n|-|-|\n| a | {text} |")
+        formatted, plain = READERS[platform]
+        assert ink(text) in ink(formatted(part.formatted) if part.formatted else plain(part.plain))
+
+
 @pytest.mark.parametrize(
     ("row", "cells"),
     [
