@@ -1,5 +1,8 @@
 """What the API says of a tenant, and how two such readings differ."""
 
+from datetime import UTC, datetime, timedelta
+
+YESTERDAY = (datetime.now(UTC) - timedelta(days=1)).date()
 LISTS = (
     *("agents", "channels", "api-keys", "reset-policies", "webhooks", "events"),
     *("contacts", "channel-users", "chats", "sessions", "sessions?q=帐篷", "turns", "deliveries", "jobs"),
@@ -9,6 +12,7 @@ LISTS = (
 def read_everything(tenant):
     reading = {path: tenant.call("GET", f"/{path}") for path in ("tenant", "budget")}
     reading |= {path: tenant.listed(f"/{path}") for path in LISTS}
+    reading["usage"] = tenant.call("GET", f"/usage?since={YESTERDAY}")["data"]
     for owners, name in (("sessions", "conversation"), ("chats", "messages"), ("jobs", "runs")):
         paths = [f"{owners}/{owner['id']}/{name}" for owner in reading[owners]]
         reading |= {path: tenant.listed(f"/{path}") for path in paths}

@@ -88,7 +88,7 @@ def fill(tenant):
     webhook = tenant.call("POST", "/webhooks", url=tenant.outside.receiver.url, event_types=["job.ran"])
     tenant.call("PATCH", "/agents/main", debounce_ms=DEBOUNCE_SECONDS * 1000)
     reading = read_everything(tenant)
-    assert [path for path in LISTS if not reading[path]] == []
+    assert [path for path in (*LISTS, "usage") if not reading[path]] == []
     moved_on = leave_a_turn_queued(tenant)
     assert tenant.server.stop() == 0
     return Left(reading, moved_on, history, end_of_chain, webhook["secret"])

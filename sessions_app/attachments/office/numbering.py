@@ -35,11 +35,11 @@ class Numbering:
         """The paragraph's own, or that of the nearest style that has it."""
         holder: Element | None = paragraph
         for _ in range(_MOST_INHERITED_STYLES):
-            if holder is None or (value := attribute(find(holder, f"pPr/{path}"))):
-                return "" if holder is None else value
-            holder = self._styles.get(
-                attribute(find(holder, "pPr/pStyle" if holder is paragraph else "basedOn"))
-            )
+            if value := attribute(find(holder, f"pPr/{path}")):
+                return value
+            parent = find(holder, "pPr/pStyle" if holder is paragraph else "basedOn")
+            if (holder := self._styles.get(attribute(parent))) is None:
+                break
         return ""
 
     def _next_number(self, list_id: str, depth: int) -> str:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from lxml.etree import iterparse
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_MAX_SIZE
@@ -47,7 +47,9 @@ def sheet_blocks(main: Part, tally: Tally) -> Iterator[str]:
                 )
         for drawing in related(sheet, "drawing"):
             yield from map(XmlText(drawing, tally).of, parsed(drawing))
-        tally.has_unread_parts |= bool(related(sheet, "oleObject", "package"))
+        for _ in related(sheet, "oleObject", "package"):
+            tally.has_unread_parts = True
+            yield "[embedded file that you cannot see]"
 
 
 class _SharedStrings:
@@ -133,7 +135,7 @@ def _number_styles(main: Part) -> Any:
     for root in map(parsed, related(main, "styles")):
         for child in [one for one in root if name_of(one) not in ("numFmts", "cellXfs")]:
             root.remove(child)
-        return Stylesheet.from_tree(root)
+        return Stylesheet.from_tree(cast(Any, root))
     return Stylesheet()
 
 
