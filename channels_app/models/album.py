@@ -19,6 +19,7 @@ class GroupAlbum(TenantOwned):
 
     class Meta(TenantOwned.Meta):
         constraints = [models.UniqueConstraint(fields=["channel", "key_digest"], name="one_row_per_album")]
+        indexes = [models.Index(fields=["created_at"], name="album_by_age")]
 
     def __str__(self) -> str:
         return f"album {self.pk}"

@@ -154,6 +154,7 @@ class Completion:
     claude_session_id: str = ""
     jobs: Sequence[Any] = ()  # to create, as the tenant's own agent wrote them
     cut_off: bool = False  # `text` is less than the whole answer
+    lost_call: bool = False  # beside the text stood a tool call that the server did not recognise
     # What the agent went without so that the provider would answer, in sentences for staff.
     concessions: Sequence[str] = ()
     # The conversation's own requests that were answered, oldest first. `complete` fills in a single one.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, ToolCall, Usage
-from sessions_app.backends.lost_calls import admit_lost_call
+from sessions_app.backends.lost_calls import has_lost_call
 from sessions_app.backends.tokens import estimate_prompt_tokens, estimate_tokens
 from sessions_app.backends.tool_calls import settle_calls
 
@@ -84,8 +84,7 @@ class Draft(ABC):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
         calls = settle_calls(self.written_calls(), prompt, cut_off=self.was_cut_off)
         overflowed = self.stop_reason == "model_context_window_exceeded"
-        if not calls and not overflowed:
-            text = admit_lost_call(text, *self.content(), prompt)
+        lost_call = not (calls or overflowed) and has_lost_call(text, *self.content(), prompt)
         if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
             raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
@@ -99,4 +98,5 @@ class Draft(ABC):
             replay,
             calls,
             cut_off=self.was_cut_off or is_too_long,
+            lost_call=lost_call,
         )

@@ -105,6 +105,9 @@ def _follow_up(run: TurnRun, last: Completion) -> None:
         run.turn.update(cut_off=True)
         notice = _("That answer was cut off at its limit of length. Ask me to go on if you like.")
         tell(run.session, run.turn, run.in_reply_to, notice)
+    if last.lost_call:
+        notice = _("I tried to use a tool, but it did not run. That step has not been done.")
+        tell(run.session, run.turn, run.in_reply_to, notice)
     if last.jobs:
         jobs_returned.send(Turn, session=run.session, turn=run.turn, jobs=last.jobs)
 

@@ -9,8 +9,8 @@ from tests.sessions_app.backends.test_markers import DSML, JSON
 def test_the_text_beside_it_arrives_and_says_that_nothing_was_done(telegram, provider):
     provider.script(f"I have set your reminder.\n\n{DSML}")
     assert telegram.say("remind me") == [
-        "I have set your reminder.\n\n"
-        "(I tried to use a tool, but it did not run. That step has not been done.)"
+        "I have set your reminder.",
+        "I tried to use a tool, but it did not run. That step has not been done.",
     ]
 
 

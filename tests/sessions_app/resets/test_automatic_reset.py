@@ -274,6 +274,7 @@ def test_sweeps_with_nothing_due_are_one_indexed_query_each(api, workers):
             "run_due",
             "keep_warm_due",
             "channel_due",
+            "album_by_age",
             "webhook_send_due",
         ],
         plans,
