@@ -22,7 +22,12 @@ from sessions_app.attachments.problems import Problem, Unusable
 from sessions_app.attachments.quotes import quote_fields
 from sessions_app.attachments.reading import read_file
 from sessions_app.attachments.rows import attachments_of
-from sessions_app.attachments.wording import cut_notice, cut_quote_notice, problems_notice
+from sessions_app.attachments.wording import (
+    cut_notice,
+    cut_quote_notice,
+    problems_notice,
+    unread_parts_notice,
+)
 from sessions_app.backends.base import BackendError, Failure
 from sessions_app.models import Attachment, Message
 from sessions_app.statements import Query
@@ -125,6 +130,7 @@ def _take(run: TurnRun, attachment: Attachment, before: Sequence[Attachment]) ->
         "text": contents.text,
         "is_cut": contents.is_cut,
         "media_tokens": contents.media_tokens,
+        "has_unread_parts": contents.has_unread_parts,
         "size": len(content),
         "stored_name": storage.save(attachment.folder, content),
     }
@@ -155,10 +161,13 @@ def _notice(run: TurnRun, attachment: Attachment) -> str:
         return ""  # the agent's own words, which its history is likely to hold
     if attachment.problem:
         return problems_notice([_name_and_problem(attachment)])
-    if not attachment.is_cut or attachment.is_sent_to(run.agent):
-        return ""
     length = len(attachment.text)
-    return cut_quote_notice(length) if attachment.kind == Kind.QUOTE else cut_notice(attachment.name, length)
+    if attachment.kind == Kind.QUOTE:
+        return cut_quote_notice(length) if attachment.is_cut else ""
+    if attachment.is_sent_to(run.agent):
+        return ""
+    lines = [cut_notice(attachment.name, length)] if attachment.is_cut else []
+    return "\n".join([*lines, unread_parts_notice(attachment.name)] if attachment.has_unread_parts else lines)
 
 
 def _name_and_problem(attachment: Attachment) -> tuple[str, str]:

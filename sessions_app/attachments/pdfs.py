@@ -28,5 +28,6 @@ def read_pdf(content: bytes, max_chars: int) -> Contents:
         "application/pdf",
         text[:max_chars],
         is_cut=len(texts) < page_count or len(text) > max_chars,
+        has_unread_parts=not all(texts),  # a page with no text is most likely a scan
         media_tokens=page_count * _TOKENS_PER_PAGE if can_be_sent else 0,
     )

@@ -9,7 +9,7 @@ class Problem(models.TextChoices):
     NOT_DOWNLOADED = "not_downloaded"
     UNSUPPORTED = "unsupported"
     UNREADABLE = "unreadable"  # damaged, locked, or too costly to decode
-    UNKNOWN_ENCODING = "unknown_encoding"
+    UNKNOWN_ENCODING = "unknown_encoding"  # only in rows that the first release stored
     NO_TEXT = "no_text"
     IMAGES_NOT_ACCEPTED = "images_not_accepted"
     NO_TRANSCRIPT = "no_transcript"

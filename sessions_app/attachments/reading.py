@@ -12,7 +12,6 @@ from pathlib import Path
 from sessions_app.attachments.contents import Contents
 from sessions_app.attachments.limits import FILES_READ_AT_ONCE, READING_SECONDS
 from sessions_app.attachments.problems import Problem, Unusable
-from sessions_app.attachments.text_files import read_text
 from sessions_app.text import one_line
 
 logger = logging.getLogger(__name__)
@@ -27,7 +26,6 @@ _IMAGE = re.compile(
 _ZIP, _OFFICE_MEMBER = b"PK\x03\x04", b"[Content_Types].xml"
 # The container of .doc, .xls and .ppt. A newer file with a password is wrapped in one.
 _OLD_OFFICE, _LOCKED_STREAM = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "EncryptedPackage".encode("utf-16-le")
-_LARGEST_TEXT_READ_HERE = 500_000  # each encoding that is tried costs a copy
 _IMPORT_ROOT = str(Path(__file__).parents[2])
 _decoders = threading.BoundedSemaphore(FILES_READ_AT_ONCE)
 
@@ -47,9 +45,7 @@ def _read(content: bytes, max_chars: int) -> Contents | None:
         return _decode_apart("image", content, max_chars)
     if content.startswith(_ZIP):
         return _decode_apart("office", content, max_chars) if _OFFICE_MEMBER in content else None
-    if len(content) > _LARGEST_TEXT_READ_HERE:
-        return _decode_apart("text", content, max_chars)
-    return read_text(content, max_chars)
+    return _decode_apart("text", content, max_chars)
 
 
 def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:

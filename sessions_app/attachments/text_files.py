@@ -1,38 +1,32 @@
-"""Reading a text file in whatever encoding its editor chose. Pure."""
+"""Reading a text file in whatever encoding its editor chose. Runs in the decoder's process."""
 
-import re
+import io
 import unicodedata
 
-from charset_normalizer import from_bytes
+import chardet
 
 from sessions_app.attachments.contents import Contents
 
-# What editors save today. With every code page as a candidate, rare ones win on short files.
-_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("gb18030", "cp950", "cp949", "cp932", "euc_jp"),  # the first four hold GBK, Big5, EUC-KR and Shift JIS
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r"),
-]
-_CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")  # not the bell, backspace or escape of a log
+_MOST_BYTES_JUDGED = 1_000_000
+# A log's bell, backspace and colours, and the end mark of DOS, which would pass for a binary file's bytes.
+_AS_SPACES = bytes.maketrans(b"\x07\x08\x1a\x1b", b"    ")
 
 
 def read_text(content: bytes, max_chars: int) -> Contents | None:
     """None if it is not text."""
-    match = from_bytes(
-        content,
-        cp_isolation=_ENCODINGS,
-        steps=32,
-        chunk_size=4096,  # smaller samples miss the few accents of a long file
-        preemptive_behaviour=False,  # a page that is saved again keeps its old `charset=`
-    ).best()
-    if match is None:
+    # Lines of plain ASCII would outvote the few that show the encoding, as in a table with some names.
+    # Zero bytes show UTF-16.
+    telling = (line for line in io.BytesIO(content) if not line.isascii() or line.count(0) > 1)
+    encoding = chardet.detect(
+        (b"".join(telling) or content).translate(_AS_SPACES),
+        max_bytes=_MOST_BYTES_JUDGED,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,  # code pages that nobody uses would win on short files
+        prefer_superset=True,
+    )["encoding"]
+    if encoding is None:
         return None
-    whole = str(match)
-    start = whole[: 3 * max_chars + 3]  # a line ending shrinks to a third at most
-    if len(_CONTROL.findall(start)) > max(len(start) // 100, 1):
-        return None
-    text = unicodedata.normalize("NFC", _tidied(start))
-    return Contents("text", "text/plain", text[:max_chars], len(start) < len(whole) or len(text) > max_chars)
+    text = unicodedata.normalize("NFC", _tidied(content.decode(encoding, "replace")))
+    return Contents("text", "text/plain", text[:max_chars], is_cut=len(text) > max_chars)
 
 
 def _tidied(text: str) -> str:

@@ -23,6 +23,10 @@ def cut_notice(name: str, characters: int) -> str:
     return about(name, sentence % {"count": characters})
 
 
+def unread_parts_notice(name: str) -> str:
+    return about(name, _("I read that file's text, but not the pictures or other files inside it."))
+
+
 def cut_quote_notice(characters: int) -> str:
     return _("What you quoted or forwarded is long, so I read only its first %(count)d characters.") % {
         "count": characters
@@ -43,11 +47,12 @@ def _explanation(problem: Problem) -> str:
         case Problem.NOT_DOWNLOADED:
             return _("I could not download that attachment. Please send it again.")
         case Problem.UNSUPPORTED:
-            return _("I cannot read that kind of attachment. Please send text, a picture or a document.")
-        case Problem.UNREADABLE:
+            return _(
+                "I cannot read that kind of attachment. "
+                "Please send text, a picture, a PDF, or a .docx, .xlsx or .pptx file."
+            )
+        case Problem.UNREADABLE | Problem.UNKNOWN_ENCODING:
             return _("I could not open that file. It may be damaged, locked or too complex.")
-        case Problem.UNKNOWN_ENCODING:
-            return _("I could not tell that file's encoding. Please save it as UTF-8 and send it again.")
         case Problem.NO_TEXT:
             return _("I found no text in that file.")
         case Problem.IMAGES_NOT_ACCEPTED:

@@ -48,10 +48,11 @@ class Attachment(TenantOwned):
     quotes_agent = models.BooleanField(default=False)
     encrypted_source = models.TextField(blank=True, editable=False)
     stored_name = models.CharField(max_length=255, blank=True, editable=False)
-    media_type = models.CharField(max_length=64, blank=True)
+    media_type = models.CharField(max_length=128, blank=True)
     size = models.PositiveBigIntegerField(default=0, help_text="In bytes, as stored.")
     text = models.TextField(blank=True)
     is_cut = models.BooleanField(default=False, help_text="The text is only the beginning.")
+    has_unread_parts = models.BooleanField(default=False, help_text="Such as pictures, which the text lacks.")
     media_tokens = models.PositiveIntegerField(
         default=0, help_text="An estimate for sending the file itself. 0 if only its text is ever sent."
     )

@@ -72,7 +72,6 @@ def test_an_album_is_one_turn_in_the_order_it_was_sent(
     assert len(telegram.texts()) == 1
 
 
-@pytest.mark.second_pass
 def test_an_albums_parts_may_arrive_at_the_same_moment_and_twice(telegram, model, let_albums_end):
     parts = album(telegram.fake, "@desk_bot which is best?", chat=GROUP) * 2
     together = threading.Barrier(len(parts))

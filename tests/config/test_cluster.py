@@ -52,7 +52,6 @@ def refuses_connections(url):
         return probe.connect_ex(("127.0.0.1", int(url.rpartition(":")[2]))) != 0
 
 
-@pytest.mark.second_pass
 @pytest.mark.skipif(
     connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
 )

@@ -165,7 +165,6 @@ def altered(source, path, statement, *parameters):
     return "move_to_postgres", "--from", path
 
 
-@pytest.mark.second_pass
 @pytest.mark.skipif(not ON_POSTGRES, reason="needs PostgreSQL")
 def test_an_install_moves_to_postgres_and_carries_on(tmp_path, telegram, tenant_file, request):
     with (

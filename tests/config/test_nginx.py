@@ -17,7 +17,6 @@ from tests.fakes.server import wait_for
 from tests.support.server import ROOT, new_install
 
 pytestmark = [
-    pytest.mark.second_pass,
     pytest.mark.skipif(
         not (shutil.which("nginx") and shutil.which("openssl")), reason="needs nginx, openssl"
     ),

@@ -50,7 +50,6 @@ print(json.dumps(found))
 WORKING = {"statements": ["add_user"] * 3, "zone": "UTC", "streamed": True, "timeout": "10s", "cursors": 1}
 
 pytestmark = [
-    pytest.mark.second_pass,
     pytest.mark.skipif(
         not (PROGRAM and os.environ.get("DATABASE_URL", "").startswith("postgres")),
         reason="needs PgBouncer and PostgreSQL",

@@ -108,7 +108,6 @@ def test_metrics_need_the_token_and_are_closed_without_one(settings, token, sent
     assert "THROUGHLINE_METRICS_TOKEN" in response.json()["detail"]
 
 
-@pytest.mark.second_pass
 def test_metrics_show_what_waits_and_for_how_long(scrape, api, telegram, configure, clock, crash):
     configure(tenant={"max_running_turns": 1}, session_reset={"mode": "idle", "idle_minutes": 1})
     session = api.say("hello", "idle")["session"]
@@ -144,7 +143,6 @@ def test_metrics_show_what_waits_and_for_how_long(scrape, api, telegram, configu
     assert scrape()["queue_age_seconds"]["webhooks"] == 0
 
 
-@pytest.mark.second_pass
 def test_metrics_show_turns_failures_and_tokens(scrape, telegram, rival, model, clock, workers):
     telegram.receive("slow", chat="1")
     clock.advance(seconds=100)

@@ -81,7 +81,6 @@ def test_an_unreadable_secret_is_named_and_kept_and_the_rest_are_rotated(telegra
     assert "Every secret" in rotate()
 
 
-@pytest.mark.second_pass
 def test_a_secret_that_is_set_meanwhile_wins(agent, configure, settings, monkeypatch):
     change_key(settings, "second")
     renew = rotating.under_current_key

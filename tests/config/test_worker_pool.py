@@ -9,7 +9,6 @@ from sessions_app.turns.slots import ANSWER_TASK
 from sessions_app.webhooks.queue import SEND_TASK, SLOW_SEND_TASK
 from tests.fakes.server import wait_for
 
-pytestmark = pytest.mark.second_pass
 DELIVER_TASK = "channels_app.tasks.deliver_chat"
 
 

@@ -11,8 +11,6 @@ from tests.support.admin import logged_in, submit, url
 from tests.support.factories import UserFactory, make_staff
 from tests.support.prompts import said
 
-pytestmark = pytest.mark.second_pass
-
 
 def asked(model):
     return [said(call)[-1] for call in model.calls]

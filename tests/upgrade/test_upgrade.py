@@ -20,8 +20,6 @@ from tests.upgrade.readings import LISTS, differences, read_everything
 from tests.upgrade.releases import RELEASES, running_release, unpack
 from tests.upgrade.tenant import Tenant, outside_services, tenant_file
 
-pytestmark = pytest.mark.second_pass
-
 NOTES = "12 帐篷 by Friday\r\n".encode()
 DEBOUNCE_SECONDS = 10  # keeps a turn queued while the release is stopped
 HOUR = 3600

@@ -72,7 +72,6 @@ def with_member(content, name, change):
     return output.getvalue()
 
 
-@pytest.mark.second_pass
 @pytest.mark.parametrize(("name", "media_type", "text"), SAMPLES, ids=["docx", "xlsx", "pptx"])
 def test_a_file_sent_to_a_bot_reaches_the_model_whole(
     telegram, workers, model, api, media_root, name, media_type, text
@@ -305,3 +304,14 @@ def test_what_cannot_be_read_is_refused(member, change, problem):
     with pytest.raises(Unusable) as caught:
         read_file(with_member(office_file("contract.docx"), member, change), 1000)
     assert caught.value.problem == problem
+
+
+def test_the_sender_is_told_that_a_documents_pictures_were_not_read(send):
+    document = docx.Document()
+    document.add_paragraph("See the chart.")
+    document.add_picture(io.BytesIO(picture()))
+
+    notice, answer = send("file", saved(document), name="plan.docx")
+
+    assert notice == "“plan.docx”: I read that file's text, but not the pictures or other files inside it."
+    assert "See the chart." in answer

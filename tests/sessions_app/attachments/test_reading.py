@@ -13,6 +13,7 @@ from sessions_app.attachments.limits import MAX_IMAGE_BYTES
 from sessions_app.attachments.pdfs import read_pdf
 from sessions_app.attachments.problems import Problem, Unusable
 from sessions_app.attachments.reading import read_file
+from sessions_app.attachments.text_files import read_text
 from tests.support.files import heic, pdf, picture
 
 CHINESE = "会议纪要\n下周三发货，共 12 箱。"
@@ -53,12 +54,19 @@ def opened(content):
         ("Η παραγγελία θα σταλεί την επόμενη Τετάρτη.", "cp1253"),
         ('<meta charset="windows-1252">très bien à la crème', "utf-8"),
         ("\x1b[31mERROR\x1b[0m disk full", "ascii"),
-        ("BMW sales\nGIF89a and %PDF-1.4 are formats", "ascii"),
+        ("name,sex\n鑫,男", "gbk"),
+        ("A reunião começa às três, não se atrase.", "cp1252"),
+        ("ok 🎉🎉 ❤️ done ✅🔥👍", "utf-8"),
     ],
 )
 def test_a_text_file_reads_the_same_however_it_was_saved(text, encoding, newline):
-    contents = read_file(f"{text}\n".replace("\n", newline).encode(encoding), 1000)
+    contents = read_text(f"{text}\n".replace("\n", newline).encode(encoding), 1000)
     assert (contents.kind, contents.text, contents.is_cut) == ("text", text, False)
+
+
+def test_a_text_may_start_like_another_kind_of_file():
+    text = "BMW sales\nGIF89a and %PDF-1.4 are formats"
+    assert read_file(text.encode(), 1000).text == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])

@@ -12,7 +12,10 @@ from tests.support.prompts import said
 from tests.support.unscoped import Client
 
 ZIP = b"PK\x03\x04\x14\x00\x00\x00\x08\x00"
-CANNOT_READ = "I cannot read that kind of attachment. Please send text, a picture or a document."
+CANNOT_READ = (
+    "I cannot read that kind of attachment. "
+    "Please send text, a picture, a PDF, or a .docx, .xlsx or .pptx file."
+)
 
 
 @pytest.fixture
