@@ -29,8 +29,10 @@ def choose_model(
     server, listing = _located(server)
     server = replace(server, model=flags.model or server.model or _model(server, listing, asker))
     asker.say(f"Trying the model {server.model} at {server.base_url or 'its vendor'} ...")
-    try_model(server, listing, trials)
+    warnings = try_model(server, listing, trials)
     asker.say("It answers.")
+    for warning in warnings:
+        asker.warn(warning)
     if listing.names and server.model not in listing.names:  # an alias, or a server that takes any name
         asker.warn(f"But the server does not list that name. It has: {some_of(listing.names)}.")
     if server.model in listing.retiring:

@@ -1,22 +1,19 @@
 """Trying a model's server before anything about it is stored."""
 
-import threading
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.core.management import CommandError
 
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import dig
 from channels_app.platforms.transport import CHECK_TIMEOUT_SECONDS, Transport
-from config.doctor.agents import QUESTION
 from config.onboarding.trials import Trials
 from config.terminal import some_of
-from sessions_app.backends.base import BackendError, Failure, ModelSettings, Prompt, PromptMessage
+from sessions_app.backends.base import BackendError, Failure, ModelSettings
 from sessions_app.backends.failures import classify
-from sessions_app.backends.retries import complete
 
 _MAX_LIST_BYTES = 16 * 1024 * 1024
-_CHECK_TOKENS = 256
 
 
 @dataclass(frozen=True)
@@ -64,17 +61,15 @@ def _is_retiring(model: object) -> bool:
     return bool(dig(model, str, "shutdown_date")) or dig(model, str, "lifecycle") in ("deprecated", "retired")
 
 
-def try_model(server: ModelSettings, listing: Listing, trials: Trials) -> None:
-    """One short call, as a turn would make it."""
+def try_model(server: ModelSettings, listing: Listing, trials: Trials) -> Sequence[str]:
+    """One call, as a turn would make it. Returns what the owner should be warned of."""
     trials.require_budget()
-    prompt = Prompt("", [PromptMessage("user", QUESTION)])
-    brief = replace(server, max_output_tokens=_CHECK_TOKENS)
     try:
-        trials.usage += complete(brief, prompt, threading.Event(), max_retries=1).usage
+        return trials.ask(server)
     except BackendError as error:
-        trials.usage += error.usage
-        if error.failure is not Failure.EMPTY_ANSWER:  # a model that reasons may need more room than this
-            raise CommandError(f"{_explained(server, listing, error.failure)} ({error.detail})") from None
+        if error.failure is Failure.EMPTY_ANSWER:  # the key, the address and the name are right
+            return [f"Its answer had no text. {error.detail}"]
+        raise CommandError(f"{_explained(server, listing, error.failure)} ({error.detail})") from None
 
 
 def key_refused(server: ModelSettings) -> str:

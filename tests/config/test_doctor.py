@@ -42,6 +42,27 @@ def test_an_agent_is_tried_with_a_turn_that_is_booked_and_closed(agent):
     assert (Turn.objects.get().total_tokens, Session.objects.get().archived_at is None) == (110, False)
 
 
+def test_an_agent_is_tried_with_the_tools_of_a_chat_too(agent, model):
+    agent.update(scheduling=True)
+    assert doctor("agents") == "ok       agent acme/main: m1 answered, for 220 tokens.\n"
+    assert (model.calls[-1]["tools"][0]["function"]["name"], Session.objects.get().total_tokens) == (
+        "schedule",
+        220,
+    )
+
+    model.respond = lambda body: Refusal(400, "m1 does not support tools") if "tools" in body else None
+    assert "warning  agent acme/main: Tools are off" in doctor("agents")
+
+    model.respond = lambda body: Refusal(500, "The template broke") if "tools" in body else None
+    assert "FAILED   agent acme/main: It failed when offered the tools of a chat." in doctor("agents")
+
+
+def test_what_the_turn_went_without_is_a_warning(agent, model):
+    agent.update(extra_body={"temperature": 0.2})
+    model.unknown_fields = ["temperature"]
+    assert "warning  agent acme/main: temperature in extra_body is left out" in doctor("agents")
+
+
 @pytest.mark.parametrize(
     ("refusal", "remedy"),
     [

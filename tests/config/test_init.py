@@ -101,6 +101,24 @@ def test_the_trial_is_booked_and_needs_budget(init, model, apply):
     assert (again.code, "budget" in again.err, len(model.calls)) == (1, True, 1)
 
 
+def test_the_trial_sends_what_a_turn_sends_and_reports_what_is_given_up(invited, init, model):
+    bot, code = invited
+    bot.say(code)
+    bot.say("hello")
+    trial, turn = ({name: call[name] for name in call if name != "messages"} for call in model.calls)
+    assert (trial, "tools" in trial) == (turn, True)
+
+    no_tools = Refusal(404, "No endpoints found that support tool use.")
+    model.respond = lambda body: no_tools if "tools" in body else None
+    again = init()
+    assert (again.code, "Tools are off" in again.err) == (0, True)
+
+
+def test_a_gateway_that_wants_the_key_in_x_api_key_is_set_up(init, model):
+    model.wants_x_api_key = True
+    assert (init().code, Agent.objects.get().model) == (0, "m1")
+
+
 def test_a_mistyped_owner_can_be_replaced(init):
     init(owner="111")
 
@@ -214,7 +232,8 @@ def test_a_server_that_lists_no_models_or_one_that_only_reasons_will_do(init, mo
     model.script(Reply("", reasoning="Let me think", finish="length"))
 
     assert "Give --model. The server lists no models" in init().err
-    assert init(model="m7").code == 0
+    result = init(model="m7")
+    assert (result.code, "Its answer had no text" in result.err) == (0, True)
 
 
 def test_a_name_that_the_server_takes_but_does_not_list_gets_a_warning(init, model, monkeypatch):
