@@ -2,7 +2,7 @@
 
 It is read from the top, and the first matching row that has a meaning ends the reading. Providers disagree
 about status codes, so words come first. A source of the form owner/repo#n is a thread on GitHub that quotes
-the refusal. tests/sessions_app/backends/refusal_samples.py has real bodies for every row.
+the refusal. tests/sessions_app/backends/refusal_samples.py has bodies for every row.
 """
 
 import re
@@ -43,6 +43,7 @@ def _refusal_of(parameter: str) -> tuple[str, ...]:
     return f"{verdict}.{{0,120}}{name}", f"{name}.{{0,40}}{verdict}"
 
 
+_HTTP = "what the status means in HTTP"
 _TOOLS = r"(tools|tool (use|calls|calling)|function (calls|calling))"
 
 TABLE = (
@@ -99,10 +100,10 @@ TABLE = (
         ),
         means=Failure.NO_BALANCE,
     ),
-    Row(name="status 402", source="RFC 9110", statuses=(402,), means=Failure.NO_BALANCE),
+    Row(name="status 402", source=_HTTP, statuses=(402,), means=Failure.NO_BALANCE),
     Row(
         name="status 429",
-        source="elizaOS/eliza#4040",
+        source="elizaOS/eliza#4040 (Groq)",
         statuses=(429,),
         means=Failure.UNAVAILABLE,
         is_rate_limit=True,
@@ -110,7 +111,10 @@ TABLE = (
     Row(
         name="a rate limit under another status",
         source="the openai package's ResponseError; NousResearch/hermes-agent, error_classifier.py",
-        words=(r"rate limit(ed| exceeded| reached| error)|too many requests|throttling (error|exception)",),
+        words=(
+            r"rate limit(ed| exceeded| reached| error)|throttling (error|exception)",
+            r"too many requests|too many tokens, please wait",
+        ),
         means=Failure.UNAVAILABLE,
         is_rate_limit=True,
     ),
@@ -131,7 +135,7 @@ TABLE = (
     ),
     Row(
         name="the model is on the other API only",
-        source="n8n-io/n8n#18352, Laisky/one-api#88; NousResearch/hermes-agent (Azure)",
+        source="n8n-io/n8n#18352, Laisky/one-api#88; the commit log of NousResearch/hermes-agent (Azure)",
         words=(
             r"only supported in \W?v1/responses|not supported (with|by|in) the responses api",
             r"requested operation is unsupported",
@@ -140,16 +144,9 @@ TABLE = (
     ),
     Row(
         name="the server has no /responses",
-        source="RFC 9110",
+        source=_HTTP,
         statuses=(404, 405, 501),
         unless=(r"model not found|deployment not found|item with id|no endpoints found",),
-        repairs=(Quirk.NO_RESPONSES_API,),
-    ),
-    Row(
-        name="a gateway does not pass /responses on",
-        source="CherryHQ/cherry-studio#6170",
-        words=(r"not implemented|/responses|responses api|invalid url|endpoint|route",),
-        after=Quirk.RESPONSES_API,
         repairs=(Quirk.NO_RESPONSES_API,),
     ),
     # The key
@@ -162,12 +159,12 @@ TABLE = (
     ),
     Row(
         name="a Messages server may not know bearer tokens",
-        source="diegosouzapw/OmniRoute#2225, can1357/oh-my-pi#1737",
-        statuses=(401, 403),
+        source="can1357/oh-my-pi#1737, jundot/omlx#379",
+        statuses=(401,),
         backend="anthropic",
         repairs=(Quirk.KEY_IN_X_API_KEY,),
     ),
-    Row(name="status 401", source="RFC 9110", statuses=(401,), means=Failure.BAD_KEY),
+    Row(name="status 401", source=_HTTP, statuses=(401,), means=Failure.BAD_KEY),
     Row(
         name="a bad key under another status",
         source="cequence-io/openai-scala-client#109 (Gemini); NousResearch/hermes-agent, error_classifier.py",
@@ -178,11 +175,11 @@ TABLE = (
         ),
         means=Failure.BAD_KEY,
     ),
-    Row(name="a passing status", source="RFC 9110", statuses=(408, 409, 425), means=Failure.UNAVAILABLE),
+    Row(name="a passing status", source=_HTTP, statuses=(408, 409, 425), means=Failure.UNAVAILABLE),
     # Size and content
     Row(
         name="the request has too many bytes",
-        source="@earendil-works/pi-ai, overflow.js (Anthropic); RFC 9110",
+        source="@earendil-works/pi-ai, overflow.js (Anthropic)",
         statuses=(413,),
         means=Failure.CONTEXT_OVERFLOW,
         blames_media=True,
@@ -344,6 +341,17 @@ TABLE = (
     ),
     # What is left
     Row(
+        name="a gateway does not pass /responses on",
+        source="CherryHQ/cherry-studio#6170",
+        words=(
+            r"not implemented|/responses|responses api|invalid url",
+            r"\b(endpoint|route|path)\b.{0,40}not (found|supported|allowed)",
+            r"unsupported (endpoint|route|path)",
+        ),
+        after=Quirk.RESPONSES_API,
+        repairs=(Quirk.NO_RESPONSES_API,),
+    ),
+    Row(
         name="a local server refuses media as if it had broken",
         source="xorbitsai/inference#5169 (llama.cpp)",
         words=(r"image|vision|multi modal|mmproj|pdf|图片|图像|多模态",),
@@ -351,15 +359,17 @@ TABLE = (
         means=Failure.UNAVAILABLE,
         blames_media=True,
     ),
-    Row(name="a server error", source="RFC 9110", statuses=range(500, 1000), means=Failure.UNAVAILABLE),
+    Row(name="a server error", source=_HTTP, statuses=range(500, 1000), means=Failure.UNAVAILABLE),
     Row(
         name="status 403 from the API, not a firewall's page",
-        source="RFC 9110",
+        source=_HTTP,
         statuses=(403,),
         unless=(r"\A\s*<",),
+        backend="anthropic",
+        repairs=(Quirk.KEY_IN_X_API_KEY,),
         means=Failure.BAD_KEY,
     ),
-    Row(name="any other refusal", source="RFC 9110", means=Failure.BAD_REQUEST),
+    Row(name="any other refusal", source=_HTTP, means=Failure.BAD_REQUEST),
 )
 
 

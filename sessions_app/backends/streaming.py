@@ -64,7 +64,7 @@ class StreamedBackend:
         self, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event
     ) -> Completion:
         quirks = known_quirks(settings, prompt)
-        key_refusal = None
+        bearer_refusal = ""
         while not cancelled.is_set():
             try:
                 request = self.request(settings, prompt, quirks)
@@ -73,12 +73,13 @@ class StreamedBackend:
                     completion = receive(events, request.api.new_draft(settings), settings, prompt)
             except Exception as exception:
                 error = error_from_exception(exception)
-                if error.failure is Failure.BAD_KEY:
-                    # A server that ignores the other header says only that it got no key.
-                    error = key_refusal = key_refusal or error
                 repair = self._repair(error, settings, prompt, quirks)
                 if repair is None:
+                    if bearer_refusal and error.failure is Failure.BAD_KEY:  # either may hold the true cause
+                        error.detail = f"{bearer_refusal} With the key in x-api-key: {error.detail}"
                     raise error from None
+                if repair is Quirk.KEY_IN_X_API_KEY:
+                    bearer_refusal = error.detail
                 quirks |= {repair}
             else:
                 concessions = [

@@ -122,6 +122,10 @@ class FakeModel(FakeServer):
             self.validate(request, body)
         except Refused as refused:
             return self._refuse(refused.refusal)
+        return self.answer(body)
+
+    def answer(self, body):
+        """For a request that has passed every check."""
         return self._respond(body, self._accept(body))
 
     def check_key(self, request):

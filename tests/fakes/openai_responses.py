@@ -54,7 +54,7 @@ class FakeResponses(FakeOpenAI):
             self._validate_request(request.json)
         except Refused as refused:
             return self._refuse(refused.refusal)
-        return self._respond(body := request.json, self._accept(body))
+        return self.answer(request.json)
 
     def validate(self, request, body):
         super().validate(request, body)

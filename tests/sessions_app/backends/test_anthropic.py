@@ -90,10 +90,26 @@ def test_a_reply_that_is_not_streamed_is_read(chat):
     assert (answer.text, answer.usage) == ("hi", Usage(3, 2))
 
 
+def test_text_around_another_block_is_two_paragraphs_and_a_cited_sentence_stays_one(chat):
+    first, *cited = ({"type": "text", "text": text} for text in ("I will search.", "It is ", "sunny."))
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+    body = {"type": "message", "content": [first, search, *cited], "stop_reason": "end_turn"}
+    assert chat.answer_to(Response(body)).text == "I will search.\n\nIt is sunny."
+
+
+def test_a_refresh_repeats_the_repairs_of_its_request(chat):
+    chat.fake.wants_x_api_key = True
+    chat.say("hi", extra_body={"temperature": 0.2})
+    refused = chat.refusals
+    chat.refresh()
+    assert (chat.sent["max_tokens"], chat.refusals) == (0, refused)
+
+
 @pytest.mark.parametrize(
     ("reply", "failure"),
     [
         (Reply("half", finish="refusal"), Failure.CONTENT_REFUSED),
+        (Reply("half", finish="schema_enforcement_failed"), Failure.UNAVAILABLE),
         (Reply("", finish="model_context_window_exceeded"), Failure.CONTEXT_OVERFLOW),
     ],
 )

@@ -213,3 +213,8 @@ def test_a_signing_secret_may_lack_its_prefix_or_padding(chat, secret):
 def test_an_unfit_signing_secret_is_refused_with_a_recipe(secret, words):
     with pytest.raises(ValueError, match=f"{words}.*openssl rand"):
         validate_signing_secret(secret)
+
+
+def test_an_answer_beyond_our_limit_is_cut_off(agent_chat, monkeypatch):
+    monkeypatch.setattr("sessions_app.backends.draft.MAX_ANSWER_CHARACTERS", 4)
+    assert [agent_chat.answer_to(text).cut_off for text in ("Four", "Four and more.")] == [False, True]

@@ -14,6 +14,7 @@ from sessions_app.backends import retries
 from sessions_app.backends.base import Failure, Media, ModelSettings, Prompt, PromptMessage, ToolCall, Usage
 from sessions_app.backends.openai import backend
 from sessions_app.backends.replay import Quirk, seal
+from sessions_app.models import Turn
 from tests.fakes.model import Call, Refusal, Reply
 from tests.fakes.openai_responses import FakeResponses, fits, usage
 from tests.fakes.server import Response
@@ -88,6 +89,20 @@ def test_a_tool_loop_sends_reasoning_and_phases_back_and_stores_nothing(chat):
     assert (chat.sent["instructions"], chat.sent["tools"][0]["strict"]) == ("Be brief.", False)
     for earlier, later in pairwise(chat.fake.calls):
         assert json.dumps(later | {"input": later["input"][: len(earlier["input"])]}) == json.dumps(earlier)
+
+
+def test_a_chat_schedules_a_reminder_on_a_model_that_reasons(chat, telegram, agent):
+    agent.update(base_url="", scheduling=True)
+    call = Call("schedule", {"action": "create", "schedule": "in 2h", "text": "Take it out."})
+    chat.fake.script(
+        Reply("Bake it at 190 degrees.", reasoning="A timer helps.", tool_calls=[call]), "Enjoy!"
+    )
+
+    first, confirmation, last = telegram.say("how do I bake it?")
+
+    assert (first, last, "Take it out." in confirmation) == ("Bake it at 190 degrees.", "Enjoy!", True)
+    assert kinds(chat.sent) == ["user", "reasoning", "assistant", "function_call", "function_call_output"]
+    assert (paths(chat), Turn.objects.get().warning) == (["responses"] * 2, "")
 
 
 def test_the_sdk_accepts_every_event_of_the_fake(chat):

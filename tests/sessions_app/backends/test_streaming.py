@@ -119,7 +119,20 @@ def test_a_runaway_answer_is_cut(chat, monkeypatch):
     monkeypatch.setattr(streaming, "MAX_OUTPUT_CHARACTERS", 50)
     monkeypatch.setattr(draft, "MAX_ANSWER_CHARACTERS", 20)
     answer = chat.answer_to(Reply("x" * 500, cut="trickle"))
-    assert (answer.text, answer.usage.estimated) == ("x" * 20, True)
+    assert (answer.text, answer.usage.estimated, answer.cut_off) == ("x" * 20, True, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off"),
+    [
+        (Reply("x" * 20), False),
+        (Reply("x" * 21), True),
+        *((Reply("x", finish=stop), True) for stop in ("length", "MAX_TOKENS", "model_length", "pause_turn")),
+    ],
+)
+def test_less_than_the_whole_answer_is_marked(chat, monkeypatch, reply, cut_off):
+    monkeypatch.setattr(draft, "MAX_ANSWER_CHARACTERS", 20)
+    assert chat.answer_to(reply).cut_off is cut_off
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ class _Output:
 
     item: Item
     deltas: list[str] = field(default_factory=list)
+    is_whole: bool = False
 
     @property
     def kind(self) -> str:
@@ -106,10 +107,12 @@ class ResponsesDraft(Draft):
 
     def _take_item(self, index: int, item: Item, *, is_whole: bool) -> None:
         output = self._outputs.setdefault(index, _Output({}))
-        before = len(output.text())
+        if output.is_whole or (output.item and not is_whole):
+            return
+        streamed = len(output.text())
         # What is announced of the encrypted reasoning may be only its beginning.
-        output.item = item if is_whole else item | {"encrypted_content": None}
-        self.characters += max(len(output.text()) - before, 0)
+        output.item, output.is_whole = item if is_whole else item | {"encrypted_content": None}, is_whole
+        self.characters += max(len(output.text()) - streamed, 0)
 
     def _finish(self, response: Mapping[str, Any], status: str) -> None:
         self._usage = _read_usage(as_object(response.get("usage")))

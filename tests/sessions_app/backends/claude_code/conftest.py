@@ -34,6 +34,7 @@ class Session:
         self.tool_calls = []
         self.tool = lambda call: ToolResult("done")
         self.max_turns = 5
+        self.is_job = False
         self.check_budget = lambda spent: None
         self.cancelled = threading.Event()
 
@@ -74,7 +75,9 @@ class Session:
         ]
 
     def _prompt(self):
-        brief = TurnBrief("trn_1", self.id, self.max_turns, dict, self._run_tool, self.check_budget)
+        brief = TurnBrief(
+            "trn_1", self.id, self.max_turns, dict, self._run_tool, self.check_budget, self.is_job
+        )
         return Prompt(self.system, tuple(self.history), self.tools, brief)
 
     def _run_tool(self, call):

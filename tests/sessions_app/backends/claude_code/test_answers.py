@@ -56,14 +56,30 @@ def test_an_answer_that_took_two_calls_to_write_is_whole(session):
     answer = session.answer_to(Reply("The first half, ", finish="max_tokens"), "and the second.")
 
     assert (answer.text, answer.usage) == ("The first half, and the second.", Usage(200, 20))
+    assert not answer.cut_off
 
 
 def test_an_answer_that_never_fits_the_output_limit_is_given_as_far_as_it_got(session):
     session.fake.respond = lambda body: Reply("On and ", finish="max_tokens")
 
-    assert set(session.say("one").text.split()) == {"On", "and"}
+    answer = session.say("one")
+
+    assert (set(answer.text.split()), answer.cut_off) == ({"On", "and"}, True)
     assert session.answer_to("Short.").text == "Short."
     assert "API Error" not in json.dumps(session.sent)
+
+
+def test_an_answer_beyond_our_own_limit_is_cut_off(session, monkeypatch):
+    monkeypatch.setattr("sessions_app.backends.claude_code.turn.MAX_ANSWER_CHARACTERS", 4)
+    answer = session.answer_to("Four and more.")
+
+    assert (answer.text, answer.cut_off) == ("Four", True)
+
+
+def test_a_rate_limit_keeps_its_wait(session, no_retries):
+    error = session.error_from(Refusal(429, "Rate limited", headers={"Retry-After": "40"}))
+
+    assert (error.is_rate_limit, error.retry_after) == (True, 40)
 
 
 def test_a_passing_failure_is_retried(session):

@@ -28,8 +28,17 @@ def test_a_tool_is_offered_run_and_remembered(session):
     [offered], [call] = session.sent["tools"], session.tool_calls
     assert (offered["description"], offered["input_schema"]) == ("Tells the weather.", SCHEMA)
     assert (call.id, call.name, json.loads(call.arguments)) == ("toolu_1", "weather", {"city": "北京"})
-    assert (answer.text, answer.tool_calls, answer.usage) == ("It is sunny.", (), Usage(200, 20))
+    assert (answer.text, answer.tool_calls, answer.usage) == (
+        "Let me look.\n\nIt is sunny.",
+        (),
+        Usage(200, 20),
+    )
     assert session.dialogue == ["hello", "Let me look.", "Sunny", "It is sunny.", "thanks"]
+
+
+def test_a_job_answers_with_its_last_step_alone(session):
+    session.is_job = True
+    assert session.answer_to(ASK, "It is sunny.").text == "It is sunny."
 
 
 def test_a_session_goes_on_after_its_tools_were_taken_away(session):
@@ -43,7 +52,7 @@ def test_a_session_goes_on_after_its_tools_were_taken_away(session):
 def test_a_tools_error_goes_to_the_model(session):
     session.tool = lambda call: ToolResult("No such city", is_error=True)
 
-    assert session.answer_to(ASK).text == "re: No such city"
+    assert session.answer_to(ASK).text == "Let me look.\n\nre: No such city"
     assert last_result(session)["is_error"] is True
 
 
@@ -90,7 +99,7 @@ def test_running_out_of_steps_fails_with_the_usage(session):
 def test_the_last_step_may_answer(session):
     session.max_turns = 2
 
-    assert session.answer_to(ASK, "Sunny.").text == "Sunny."
+    assert session.answer_to(ASK, "Sunny.").text.endswith("Sunny.")
 
 
 @pytest.mark.parametrize(
