@@ -52,8 +52,14 @@ def test_the_backoff_doubles(chat, monkeypatch):
 )
 def test_retry_after_is_honoured_up_to_a_cap(chat, headers, wait):
     chat.cancelled = RecordedWaits()
-    chat.answer_to(Refusal(429, "Slow down", headers=headers), max_retries=1)
+    chat.answer_to(Refusal(503, "Busy", headers=headers), max_retries=1)
     assert chat.cancelled.waits == [wait]
+
+
+def test_a_long_rate_limit_is_handed_to_the_caller_with_its_wait(chat):
+    chat.cancelled = RecordedWaits()
+    error = chat.error_from(Refusal(429, "Slow down", headers={"Retry-After": "7"}), max_retries=1)
+    assert (error.is_rate_limit, error.retry_after, chat.cancelled.waits) == (True, 7, [])
 
 
 def test_cancelling_ends_the_wait(chat):
