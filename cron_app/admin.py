@@ -13,13 +13,12 @@ from cron_app import jobs
 from cron_app.models import Job, Run
 from cron_app.origins import Origin
 from cron_app.runs.firing import run_now
-from cron_app.schedules.wording import in_words
+from cron_app.schedules.wording import in_words, time_in_words
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
 from sessions_app.admin.display import badge_column, list_url, said_column
 from sessions_app.admin.forms import TenantOwnedForm
 from sessions_app.admin.scope import actor_of, may, where_allowed
-from sessions_app.clock import local_time
 from sessions_app.errors import WrongState
 from sessions_app.staff import Right
 from sessions_app.validation import flatten_errors
@@ -54,11 +53,14 @@ class JobForm(TenantOwnedForm):
             raise ValidationError({"chat": "A job keeps its chat. To send nothing there, deliver locally."})
         origin = Origin.of(typed["chat"]) if "chat" in changed else None
         if not is_new:
-            return jobs.change_job(self.instance.pk, values, origin)
+            return jobs.change_job(self.instance.pk, values, origin, jobs.read_as_person)
         if not (origin or typed["agent"]):
             raise ValidationError({"chat": "Choose a chat, or for a local job an agent."})
         return jobs.create_job(
-            Job(tenant=typed["tenant"], agent=typed["agent"], created_by=actor), values, origin
+            Job(tenant=typed["tenant"], agent=typed["agent"], created_by=actor),
+            values,
+            origin,
+            jobs.read_as_person,
         )
 
 
@@ -108,7 +110,7 @@ class JobAdmin(TenantOwnedAdmin):
         return in_words(job.timing)
 
     def next_run(self, job: Job) -> str | None:
-        return local_time(job.due_at, job.timezone) if job.due_at else None
+        return time_in_words(job.due_at, job.timezone) if job.due_at else None
 
     def related_lists(self, row: Job) -> dict[str, str]:
         return {"All runs": list_url(Run, job__id__exact=row.pk)}
@@ -118,7 +120,7 @@ class JobAdmin(TenantOwnedAdmin):
         upcoming, at = [], row.due_at
         for _ in range(min(_NEXT_RUNS, row.repeat - row.run_count if row.repeat else _NEXT_RUNS)):
             if at:
-                upcoming.append(local_time(at, row.timezone))
+                upcoming.append(time_in_words(at, row.timezone))
                 at = row.timing.next_after(at, row.timezone)
         return {
             "when": self.when(row),

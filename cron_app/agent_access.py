@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from channels_app.commands.registry import Declined
 from cron_app.in_chat import ACTIONS, ChatJobs
+from cron_app.jobs import read_as_person, read_as_program
 from sessions_app.backends.base import ToolSpec
 from sessions_app.models import Session, Turn
 from sessions_app.signals import jobs_returned
@@ -28,7 +29,8 @@ _SPEC = ToolSpec(
             "action": {"type": "string", "enum": ["create", "list", *ACTIONS]},
             "schedule": {
                 "type": "string",
-                "description": "Five-field cron, 'every 30m', 'in 2h' or a local ISO time.",
+                "description": "Five-field cron, a local ISO time, or the user's own words for the time, as "
+                "in 'in 2h' or 'every other Monday at 9am JST'. If the result is a question, ask the user.",
             },
             "text": {"type": "string", "description": "Sent as it is. Give either this or prompt."},
             "prompt": {
@@ -64,7 +66,7 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
         if action == "list":
             return chat_jobs.listing()
         if action == "create":
-            done = chat_jobs.create(fields)
+            done = chat_jobs.create(fields, read_as_person)
         elif action in ACTIONS and number.isdecimal() and len(number) < 10:
             done = chat_jobs.act(action, int(number))
         else:
@@ -82,7 +84,7 @@ def _create_returned(session: Session, turn: Turn, jobs: Sequence[Any], **signal
     chat_jobs, lines = _chat_jobs(session, turn), []
     for fields in jobs[: settings.THROUGHLINE_MAX_JOBS_PER_CHAT + 1]:
         try:
-            lines.append(chat_jobs.create(fields))
+            lines.append(chat_jobs.create(fields, read_as_program))
         except Declined as declined:
             lines.append(_("A job could not be scheduled. %(problem)s") % {"problem": declined})
     tell(session, turn, chat_jobs.latest, "\n".join(lines))

@@ -38,7 +38,7 @@ class ChatJobs:
     def latest(self) -> InboundMessage:
         return self.asked_in[-1]
 
-    def create(self, fields: Any) -> str:
+    def create(self, fields: Any, read: jobs.Reader) -> str:
         if len({message.thread_id for message in self.asked_in}) > 1:
             raise Declined(_("I heard from several threads at once, so please ask for that again."))
         senders = {message.sender_id for message in self.asked_in}
@@ -47,7 +47,7 @@ class ChatJobs:
         origin = Origin(self.chat, self.latest.thread_id, self.latest.external_id)
         with _declining():
             values = jobs.JobFields.read(fields)
-            return confirmation(self._made_before_retry(values) or jobs.create_job(job, values, origin))
+            return confirmation(self._made_before_retry(values) or jobs.create_job(job, values, origin, read))
 
     def listing(self) -> str:
         live = self._posting_here().filter(state__in=Job.LIVE).order_by("number")

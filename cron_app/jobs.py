@@ -1,6 +1,7 @@
 """Making and changing jobs, for the API, the admin, commands and agents alike."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -14,13 +15,16 @@ from rest_framework import serializers
 
 from cron_app.models import Job, Run
 from cron_app.origins import SEND_ORIGIN, Origin, same_place
-from cron_app.schedules.reading import BadSchedule, read_schedule
-from cron_app.schedules.schedule import Schedule
+from cron_app.schedules.reading import Reading, read_schedule
+from cron_app.schedules.refusals import BadSchedule
+from cron_app.schedules.said import Context
 from sessions_app.chats import lock_chat, lock_session
 from sessions_app.errors import WrongState
 from sessions_app.text import storable
 from sessions_app.turns.queue import stop_turns
 from sessions_app.validation import LongText, StrictSerializer, TimeZone
+
+Reader = Callable[[str, str], Reading]  # of a schedule, in a zone
 
 
 class JobFields(StrictSerializer):
@@ -45,21 +49,33 @@ def lock_job(job_id: str, *also_chat_ids: str) -> Job:
             return job
 
 
-def schedule_from(typed: str, zone: str) -> Schedule:
-    return read_schedule(typed, zone, timezone.now(), timedelta(seconds=settings.THROUGHLINE_MIN_JOB_SECONDS))
+def context_in(zone: str) -> Context:
+    return Context(timezone.now(), zone, timedelta(seconds=settings.THROUGHLINE_MIN_JOB_SECONDS))
+
+
+def read_as_person(typed: str, zone: str) -> Reading:
+    return read_schedule(typed, context_in(zone))
+
+
+def read_as_program(typed: str, zone: str) -> Reading:
+    return read_schedule(typed, replace(context_in(zone), is_literal=True))
 
 
 @transaction.atomic
-def create_job(job: Job, values: Mapping[str, Any], origin: Origin | None) -> Job:
+def create_job(
+    job: Job, values: Mapping[str, Any], origin: Origin | None, read: Reader = read_as_program
+) -> Job:
     """`job` is unsaved, and says whose it is."""
     if origin:
         _move(job, origin)
     zone = values.get("timezone") or (job.chat.zone_name if job.chat else job.tenant.timezone)
-    return _save(job, {"schedule": "", **values, "timezone": zone})
+    return _save(job, {"schedule": "", **values, "timezone": zone}, read)
 
 
 @transaction.atomic
-def change_job(job_id: str, values: Mapping[str, Any], origin: Origin | None) -> Job:
+def change_job(
+    job_id: str, values: Mapping[str, Any], origin: Origin | None, read: Reader = read_as_program
+) -> Job:
     job = lock_job(job_id, *([origin.chat.pk] if origin else []))
     require_not_cancelled(job)
     if origin:
@@ -71,7 +87,7 @@ def change_job(job_id: str, values: Mapping[str, Any], origin: Origin | None) ->
     ):
         _require_room(job)
         job.state, job.state_cause, job.state_actor = Job.State.ACTIVE, "", ""
-    return _save(job, values)
+    return _save(job, values, read)
 
 
 @transaction.atomic
@@ -136,7 +152,7 @@ def _require_room(job: Job) -> None:
         )
 
 
-def _save(job: Job, values: Mapping[str, Any]) -> Job:
+def _save(job: Job, values: Mapping[str, Any], read: Reader) -> Job:
     said = {name: storable(values[name]) for name in ("text", "prompt") if values.get(name, "").strip()}
     if job._state.adding or values.keys() & {"text", "prompt"}:
         if len(said) != 1:
@@ -149,9 +165,11 @@ def _save(job: Job, values: Mapping[str, Any]) -> Job:
         raise ValidationError({"origin": f"No chat is known to deliver to. {SEND_ORIGIN} {others}"})
     if "schedule" in values:
         try:
-            timing = schedule_from(job.schedule, job.timezone)
+            reading = read(job.schedule, job.timezone)
         except BadSchedule as error:
             raise ValidationError({"schedule": str(error)}) from None
+        timing, job.timezone = reading.schedule, reading.zone
+        job.repeat = min(filter(None, (reading.runs, values.get("repeat"))), default=job.repeat)
         job.cron, job.first_at, job.interval = timing.cron, timing.first_at, timing.interval
     is_rescheduled = "schedule" in values or ("timezone" in values and job.cron) or job.due_at is None
     if job.state == Job.State.ACTIVE and is_rescheduled:

@@ -5,8 +5,7 @@ from django.utils.translation import gettext as _
 from channels_app.deliveries.outbox import ChannelOutbox
 from channels_app.deliveries.routes import reach_warning
 from cron_app.models import Job
-from cron_app.schedules.wording import in_words
-from sessions_app.clock import local_time
+from cron_app.schedules.wording import in_words, time_in_words
 from sessions_app.outbox import Kind
 
 
@@ -14,7 +13,7 @@ def describe(job: Job) -> str:
     about = {"number": job.number, "what": job.excerpt, "schedule": in_words(job.timing)}
     if job.due_at:
         return _("Job %(number)d “%(what)s”: %(schedule)s, next at %(time)s") % (
-            about | {"time": local_time(job.due_at, job.timezone)}
+            about | {"time": time_in_words(job.due_at, job.timezone)}
         )
     if job.state == Job.State.PAUSED:
         return _("Job %(number)d “%(what)s”: %(schedule)s, paused") % about
@@ -24,7 +23,10 @@ def describe(job: Job) -> str:
 
 
 def confirmation(job: Job) -> str:
-    return "\n".join(filter(None, (_("Scheduled. %(job)s") % {"job": describe(job)}, delivery_warning(job))))
+    lines = [_("Scheduled. %(job)s") % {"job": describe(job)}]
+    if job.repeat and not job.timing.is_once:
+        lines.append(_("Runs in all: %(count)d.") % {"count": job.repeat})
+    return "\n".join(filter(None, (*lines, delivery_warning(job))))
 
 
 def delivery_warning(job: Job) -> str:

@@ -16,7 +16,8 @@ from sessions_app.turns.queue import queue_question
 LOOK_AGAIN_AFTER = timedelta(minutes=5)  # a turn that is deleted never announces its end
 _INSTRUCTIONS = (
     "This is a scheduled job that is due now. Carry it out; you cannot schedule anything. Your answer is "
-    "sent to the user as it is. If there is nothing to tell them, answer only [SILENT]."
+    "sent to the user as it is. If there is nothing to tell them, answer only [SILENT], in just those "
+    "characters whatever the language. Never put it beside something that they should see."
 )
 
 

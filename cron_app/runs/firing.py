@@ -11,8 +11,8 @@ from cron_app.jobs import lock_job, require_not_cancelled, stop
 from cron_app.models import Job, Run
 from cron_app.runs.attempts import start_attempt
 from cron_app.runs.outcomes import end_run, succeed
+from cron_app.schedules.wording import time_in_words
 from cron_app.telling import tell_chat
-from sessions_app.clock import local_time
 from sessions_app.errors import WrongState
 from sessions_app.usage.budgets import exhaustion, require_budget
 
@@ -93,6 +93,10 @@ def _start(job: Job, run: Run) -> None:
 
 
 def _tell_missed(job: Job, run: Run) -> None:
-    about = {"number": job.number, "what": job.excerpt, "time": local_time(run.scheduled_for, job.timezone)}
+    about = {
+        "number": job.number,
+        "what": job.excerpt,
+        "time": time_in_words(run.scheduled_for, job.timezone),
+    }
     with translation.override(job.tenant.language):
         tell_chat(job, _("Job %(number)d “%(what)s” was due at %(time)s and was missed.") % about)

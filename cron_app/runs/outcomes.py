@@ -1,7 +1,6 @@
 """How a run ends, and how its delivery does. Those are separate states."""
 
 import logging
-import re
 from datetime import timedelta
 from typing import Any
 
@@ -15,6 +14,7 @@ from channels_app.signals import message_ended, message_retried
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
 from cron_app.runs.attempts import LOOK_AGAIN_AFTER, start_attempt
+from cron_app.runs.silence import is_silence
 from cron_app.telling import tell_chat
 from sessions_app.backends.base import Failure
 from sessions_app.clock import local_stamp
@@ -33,7 +33,6 @@ FAILURES_BEFORE_PAUSE = 3
 NOTE_LABEL = "your scheduled job sent this here"
 _RETRY_WAITS = (timedelta(seconds=30), timedelta(minutes=2), timedelta(minutes=10))
 _TRANSIENT = (Failure.UNAVAILABLE, "worker_lost")
-_SILENT = re.compile(r"\A\W{0,4}\[silent\]|^\W{0,4}\[silent\]\W{0,4}\Z", re.IGNORECASE | re.MULTILINE)
 
 
 @receiver(turn_ended)
@@ -81,7 +80,7 @@ def end_run(run: Run, status: Run.Status, cause: str = "") -> None:
 
 def succeed(job: Job, run: Run, output: str) -> None:
     run.output = output
-    is_silent = bool(run.turn and _SILENT.search(output))
+    is_silent = bool(run.turn) and is_silence(output)
     if job.chat and job.deliver == Job.Deliver.ORIGIN and not is_silent:
         draft = ChannelOutbox().draft(job.chat, output, Kind.JOB_ANSWER if run.turn else Kind.JOB_TEXT)
         draft.post_to(job.thread_id, job.reply_to, turn=run.turn, source_id=run.pk)

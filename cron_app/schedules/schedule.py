@@ -1,17 +1,23 @@
 """When a schedule fires. Pure."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
+
+from sessions_app.clock import moment_of
 
 _MOST_COUNTED = 10_000
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A cron expression; or a first moment, with an interval unless it fires once."""
+    """A cron expression; or a first moment, with an interval unless it fires once.
+
+    Beside cron, `first_at` is the first run, and `interval` keeps only every so many days from that one.
+    """
 
     cron: str = ""
     first_at: datetime | None = None
@@ -23,9 +29,7 @@ class Schedule:
 
     def next_after(self, moment: datetime, zone: str) -> datetime | None:
         if self.cron:
-            times = (one.astimezone(UTC) for one in CronSim(self.cron, moment.astimezone(ZoneInfo(zone))))
-            # From inside a repeated hour, cronsim offers that hour's first occurrence again.
-            return next((one for one in times if one > moment), None)
+            return self._next_by_cron(moment, ZoneInfo(zone))
         assert self.first_at
         if moment < self.first_at:
             return self.first_at
@@ -33,9 +37,20 @@ class Schedule:
             return None
         return self.first_at + self.interval * ((moment - self.first_at) // self.interval + 1)
 
+    def _next_by_cron(self, moment: datetime, zone: ZoneInfo) -> datetime | None:
+        first_day = self.first_at.astimezone(zone).date() if self.first_at else None
+        if first_day:
+            moment = max(moment, moment_of(first_day, time(), zone) - timedelta(seconds=1))
+        for local in islice(CronSim(self.cron, moment.astimezone(zone)), _MOST_COUNTED):
+            is_left_out = first_day and self.interval and (local.date() - first_day) % self.interval
+            # From inside a repeated hour, cronsim offers that hour's first occurrence again.
+            if local.astimezone(UTC) > moment and not is_left_out:
+                return local.astimezone(UTC)
+        return None
+
     def passed(self, due_at: datetime, now: datetime, zone: str) -> tuple[int, datetime]:
         """How many later due times have passed as well, and the latest due time of all."""
-        if self.interval:
+        if self.interval and not self.cron:
             count = (now - due_at) // self.interval
             return count, due_at + count * self.interval
         count, latest = 0, due_at

@@ -1,36 +1,73 @@
 """A schedule in words, in the active language."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from cronsim import CronSim
 from django.utils import timezone, translation
-from django.utils.dates import WEEKDAYS
+from django.utils.dates import MONTHS, WEEKDAYS
 from django.utils.translation import gettext as _
 
 from cron_app.schedules.schedule import Schedule
+from sessions_app.clock import local_time
 from sessions_app.resets.notice import duration
+
+_MOST_TIMES_LISTED = 6
 
 
 def in_words(schedule: Schedule) -> str:
+    if schedule.cron:
+        return _cron_in_words(schedule.cron, schedule.interval)
     if schedule.interval:
         minutes, rest = divmod(schedule.interval, timedelta(minutes=1))
         span = (
             _("%(seconds)ds") % {"seconds": schedule.interval.total_seconds()} if rest else duration(minutes)
         )
         return _("every %(span)s") % {"span": span}
-    return _cron_in_words(schedule.cron) if schedule.cron else _("once")
+    return _("once")
 
 
-def _cron_in_words(cron: str) -> str:
-    if found := re.fullmatch(r"([0-9]+) ([0-9]+) \* \* (\*|1-5|mon-fri|[0-7])", cron):
-        at = {"time": f"{int(found[2]):02}:{int(found[1]):02}"}
-        if found[3] == "*":
-            return _("every day at %(time)s") % at
-        if found[3].isdigit():
-            return _("every %(day)s at %(time)s") % (at | {"day": WEEKDAYS[(int(found[3]) - 1) % 7]})
-        return _("every weekday at %(time)s") % at
+def time_in_words(moment: datetime, zone: str) -> str:
+    """IANA calls UTC+8 Etc/GMT-8, which people would read the wrong way round."""
+    return local_time(moment, zone).replace("Etc/GMT-", "UTC+").replace("Etc/GMT+", "UTC-")
+
+
+def _cron_in_words(cron: str, interval: timedelta | None) -> str:
+    if re.fullmatch(
+        r"[0-9,]+ [-0-9,]+ (\*|[0-9,L]+) (\*|[0-9]+) (\*|[-0-9,]+|mon-fri|[0-7](#[1-5]|L))", cron
+    ):
+        fields = CronSim(cron, timezone.now())
+        times = [
+            f"{hour:02}:{minute:02}" for hour in sorted(fields.hours) for minute in sorted(fields.minutes)
+        ]
+        days = _days_in_words(fields, *cron.split()[2:], interval)
+        if days and (interval or len(times) <= _MOST_TIMES_LISTED):
+            return _("%(days)s at %(times)s") % {"days": days, "times": _(", ").join(times)}
     if translation.get_language() == "en":  # the only language that cronsim speaks
         words = CronSim(cron, timezone.now()).explain()
         return words[0].lower() + words[1:]
     return _("on the cron schedule %(cron)s") % {"cron": cron}
+
+
+def _days_in_words(fields: CronSim, day: str, month: str, weekday: str, interval: timedelta | None) -> str:
+    if day == month == weekday == "*":
+        return _("every %(count)d days") % {"count": interval.days} if interval else _("every day")
+    if day == month == "*" and weekday[-1] != "L" and "#" not in weekday:
+        numbers = sorted({(one - 1) % 7 for one in fields.weekdays if isinstance(one, int)})
+        names = _(", ").join(str(WEEKDAYS[number]) for number in numbers)
+        if interval:
+            return _("every %(count)d weeks on %(day)s") % {"count": interval.days // 7, "day": names}
+        return _("every weekday") if numbers == [0, 1, 2, 3, 4] else _("every %(day)s") % {"day": names}
+    if day == month == "*":
+        about = {"day": WEEKDAYS[(int(weekday[0]) - 1) % 7], "nth": weekday[-1]}
+        if weekday[-1] == "L":
+            return _("on the last %(day)s of every month") % about
+        return _("on %(day)s number %(nth)s of every month") % about
+    if weekday != "*" or day == "*" or ("L" in day and (day, month) != ("L", "*")):
+        return ""
+    if day == "L":
+        return _("on the last day of every month")
+    days = _(", ").join(day.split(","))
+    if month == "*":
+        return _("on day %(day)s of every month") % {"day": days}
+    return _("every year on %(month)s %(day)s") % {"month": MONTHS[int(month)], "day": days}

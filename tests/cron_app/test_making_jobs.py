@@ -25,7 +25,7 @@ def using_the_tool(**arguments):
         ("at 5 p.m. call mum", "“call mum”: once, next at 2027-01-11 17:00 UTC"),
         ("in 2 hours and 30 minutes tea", "“tea”: once, next at 2027-01-11 12:30 UTC"),
         ("in 10m 2 days left", "“2 days left”: once, next at 2027-01-11 10:10 UTC"),
-        ("at 18:00 to friday drinks", "“friday drinks”: once, next at 2027-01-11 18:00 UTC"),
+        ('at 18:00 "friday drinks"', "“friday drinks”: once, next at 2027-01-11 18:00 UTC"),
         ("20分钟后 喝水", "“喝水”: once, next at 2027-01-11 10:20 UTC"),
     ],
 )
@@ -38,7 +38,8 @@ def test_remind(jobs, telegram, model, typed, confirmed):
     ("typed", "reason"),
     [
         ("", "Say when"),
-        ("in 20m", "Say when"),
+        ("in 20m", "What shall I remind you of?"),
+        ("in 20m " + "x" * 4096, "at most 4096 characters"),
         ("every 5s blink", "at most once"),
         ("2020-01-01 09:00 x", "past"),
     ],
@@ -213,17 +214,6 @@ def test_staff_make_move_and_run_a_job_in_the_admin(jobs, telegram, tenant, work
     assert (job["origin"]["thread_id"], jobs.all()[0]["next_run_at"]) == ("58", job["next_run_at"])
     assert json.dumps(telegram.fake.attempts[-1]) == '{"chat_id": 7, "text": "hi"}'
     assert Job.objects.get().runs.get().actor.startswith("staff ")
-
-
-@pytest.mark.parametrize(
-    "typed",
-    [
-        *("2027-01-12 9:00 pm call", "at 9am every day pills", "at 18:00 on friday pub", "at 9am tomorrow x"),
-        *("in 3 days at 9am x", "2027-01-12 09:00 +08:00 call", "0 0 8 * * * six"),
-    ],
-)
-def test_a_time_that_is_understood_only_in_part_is_refused(jobs, telegram, typed):
-    assert (telegram.say(f"/remind {typed}")[0][:17], jobs.all()) == ("I understood only", [])
 
 
 def test_a_turn_that_answers_several_people_acts_for_none_of_them_alone(jobs, telegram, configure, model):

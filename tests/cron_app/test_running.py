@@ -43,7 +43,7 @@ def test_a_prompt_job_runs_in_a_session_of_its_own(jobs, telegram, api, model):
     [
         *[
             (text, "silent")
-            for text in ("[SILENT]", "**[silent]**", "[SILENT] no news", "No news.\n\n[SILENT]")
+            for text in ("[SILENT]", "**[silent]**", "[SILENT] no news", "No news.\n\n[SILENT]", "SILENT")
         ],
         ("I say [SILENT] when there is no news", "succeeded"),
     ],

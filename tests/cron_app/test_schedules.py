@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cron_app.schedules.reading import BadSchedule, read_schedule
+from cron_app.schedules.reading import read_schedule
+from cron_app.schedules.refusals import BadSchedule
+from cron_app.schedules.said import Context
 from cron_app.schedules.wording import in_words
 from sessions_app.clock import local_time
 from tests.support.clock import at
@@ -14,7 +16,7 @@ NOW = at("2027-01-11 10:00", ZONE).astimezone(at("2027-01-01").tzinfo)  # a Mond
 
 
 def read(typed, zone=ZONE, now=NOW):
-    return read_schedule(typed, zone, now, timedelta(minutes=1))
+    return read_schedule(typed, Context(now, zone, timedelta(minutes=1), is_literal=True)).schedule
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,18 @@ def read(typed, zone=ZONE, now=NOW):
         ("at 6pm", "once", "01-11 18:00"),
         ("09:00", "once", "01-12 09:00"),
         ("tomorrow at 12am", "once", "01-12 00:00"),
+        ("in 3 months", "once", "04-11 10:00"),
+        ("every day", "every 24h", "01-12 10:00"),
+        ("every day at 6:30", "every day at 06:30", "01-12 06:30"),
+        ("mon, wed at 9am and 9pm", "every Monday, Wednesday at 09:00, 21:00", "01-11 21:00"),
+        ("every other friday at 4pm", "every 2 weeks on Friday at 16:00", "01-15 16:00"),
+        ("every 3 days at noon", "every 3 days at 12:00", "01-11 12:00"),
+        ("每月最后一天 18:00", "on the last day of every month at 18:00", "01-31 18:00"),
+        ("每月1号和15号上午9点", "on day 1, 15 of every month at 09:00", "01-15 09:00"),
+        ("every March 8 at 9am", "every year on March 8 at 09:00", "03-08 09:00"),
+        ("0 9 * * 5L", "on the last Friday of every month at 09:00", "01-29 09:00"),
+        ("0 9 * * 2#2", "on Tuesday number 2 of every month at 09:00", "01-12 09:00"),
+        ("2027-01-12 09:00-05:00", "once", "01-12 19:30"),
         ("2027-01-12 9:00", "once", "01-12 09:00"),
         ("2027-01-12T09:00:00Z", "once", "01-12 14:30"),
         ("2027-01-12T09:00:00.5+08:00", "once", "01-12 06:30"),
@@ -56,7 +70,9 @@ def test_a_schedule_in_words_and_its_first_run(typed, words, first):
             (typed, "not a schedule")
             for typed in ("", "30m", "soon", "* * * *", "* * * * * *", "@reboot", "in -5m")
         ],
-        ("in 3 months", "not a schedule"),
+        ("at 9am unless it rains", "What does “unless it rains” mean"),
+        ("every day at 9am except holidays", "“except holidays”"),
+        ("9999-12-31T23:59-12:00", "no such date"),
         ("every 30s", "at most once in 60 seconds"),
         ("every 0m", "at most once in 60 seconds"),
         ("0 0 30 2 *", "cannot fire"),

@@ -1,0 +1,210 @@
+"""Telling a reminder's time from its text, in a sentence that holds both."""
+
+import re
+from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
+
+from django.utils.translation import gettext as _
+
+from cron_app.schedules import refusals
+from cron_app.schedules.reading import LONGEST_SCHEDULE, Reading, reading_of
+from cron_app.schedules.said import DAY, DAY_FIELDS, LIMIT_FIELDS, Context, Said
+from cron_app.schedules.words import leftovers
+from cron_app.schedules.words.finding import BARE_DELAYS, REMIND_ME, Folded, Phrase, phrases_in, said_by
+
+LONGEST_SENTENCE = 4096  # characters, since it is read while the chat is locked
+_LEAD_IN = re.compile(
+    r"(?:(?:(?:please|pls|remind|me|us)(?![a-z'])|请你?(?=[在于提帮记叫明今后每下0-9])|麻烦你?|帮我(?:记一?下)?"
+    rf"|我(?=[ 今明后每下周0-9])|{REMIND_ME})[,:]? ?)*(?P<verb_follows>(?:to|that|about|of) (?![0-9]))?"
+)
+_SIGN_OFF = re.compile(rf"(?:[ ,.!?。~]|please|pls|thanks|thank you|谢谢|吧|{REMIND_ME})*+")
+_PAUSE = re.compile(r"[ ,;、。]*(?:[-:.](?![0-9]) ?)?")
+_PAUSE_BEFORE = re.compile(rf"(?:[ ,;:。-]|{REMIND_ME}){{0,6}}\Z")
+_INTRODUCTION = re.compile(
+    rf"(?:(?:please|remind me|me) )*(?:to|that|about) (?![0-9])|请?(?:{REMIND_ME}){{1,3}}[,:]? ?"
+)
+# Nothing in quotation marks or in an address is a time.
+_KEPT_AS_IS = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」|《[^《》]*》|`[^`]*`|https?://[!-~]+')
+_QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
+_BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
+_POSSESSIVE = re.compile("'s |的(?!时候)")
+_DETERMINER = re.compile(r"\b(?:the|a|my|our|your|his|her|their) \Z")
+_ADJECTIVE = re.compile(r"(?:daily|nightly|hourly|weekly|monthly|yearly|midnight|noon|weekend) [a-z]")
+_NOUN = re.compile(r" (?!(?:with|at|in|on|for|and|to|about|or|if)\b)[a-z]")
+_SHOWN = 12  # characters of what follows the words that are asked about
+
+
+@dataclass(frozen=True)
+class Reminder:
+    when: str
+    text: str
+    reading: Reading
+    remark: str = ""
+
+
+def read_reminder(typed: str, context: Context) -> Reminder:
+    if len(typed) > LONGEST_SENTENCE:
+        problem = _("A reminder can have at most %(limit)d characters.")
+        raise refusals.BadSchedule(problem % {"limit": LONGEST_SENTENCE})
+    return _Sentence(typed).read(context)
+
+
+class _Sentence:
+    def __init__(self, typed: str) -> None:
+        folded = Folded.of(typed)
+        lead_in = _LEAD_IN.match(folded.text)
+        assert lead_in
+        self._opens_with_its_text = bool(lead_in["verb_follows"])
+        self._folded = Folded.of(typed[folded.origins[lead_in.end()] :])
+        self._text = _KEPT_AS_IS.sub(lambda found: _BLANK * len(found[0]), self._folded.text)
+        self._phrases = phrases_in(self._text) or phrases_in(self._text, BARE_DELAYS)
+
+    def read(self, context: Context) -> Reminder:
+        chosen = self._choose()
+        said = said_by([piece for phrase in chosen for piece in phrase.pieces])
+        text = self._text_around(chosen, said)
+        for phrase in self._phrases:
+            if phrase not in chosen and not self._is_only_text(phrase, said):
+                raise self._unread(phrase.start, phrase.end)
+        rest = self._without(self._phrases)
+        if found := leftovers.in_text(rest, self._folded.cased(rest), said):
+            raise self._unread(found.start(), found.end() + _SHOWN)
+        hint = leftovers.part_suggested_by(self._without(chosen))
+        reading = reading_of(said, replace(context, hint=hint))
+        if not text:
+            raise refusals.Unclear(_("What shall I remind you of?"))
+        when = " ".join(self._folded.original(phrase.start, phrase.end).strip() for phrase in chosen)
+        return Reminder(when[:LONGEST_SCHEDULE], text, reading, _remark(said, reading, context))
+
+    def _choose(self) -> list[Phrase]:
+        """The phrase that opens the sentence, or else its last. The two may also share the work."""
+        head = self._phrases[0] if self._phrases and self._phrases[0].start == 0 else None
+        others = [
+            phrase
+            for phrase in self._phrases[bool(head) :]
+            if self._ends_the_sentence(phrase) or not (phrase.is_weak or self._describes(phrase))
+        ]
+        if head is None and not others:
+            raise refusals.Unclear(_("When shall I remind you? Say when and what, as in “in 20m stretch”."))
+        if head is None or not others:
+            return [head or others[-1]]
+        last, opening = others[-1], head.said
+        if opening.is_repeat and last.said.about <= LIMIT_FIELDS and self._ends_the_sentence(last):
+            is_set_apart = last.said.times is None or self._text[: last.start].rstrip().endswith(",")
+            return [head, last] if is_set_apart and not _is_length_of_the_task(last, opening) else [head]
+        return [head, last] if last.said.has_time and not opening.has_time else [head]
+
+    def _ends_the_sentence(self, phrase: Phrase) -> bool:
+        return bool(_SIGN_OFF.fullmatch(self._text, phrase.end))
+
+    def _text_around(self, chosen: list[Phrase], said: Said) -> str:
+        parts, position = [], 0
+        for phrase in chosen:
+            if phrase.start > position:
+                parts.append(self._folded.original(position, self._end_of_text(position, phrase, said)))
+            position = (
+                len(self._text) if self._ends_the_sentence(phrase) else self._start_of_text(phrase, said)
+            )
+        parts.append(self._folded.original(position, len(self._text)))
+        text = " ".join(part.strip() for part in parts).strip()
+        return text[1:-1].strip() if _QUOTED.fullmatch(text) else text
+
+    def _end_of_text(self, start: int, phrase: Phrase, said: Said) -> int:
+        """Of the text that comes before `phrase`, unless that may be more of the time."""
+        before = self._text[start : phrase.start]
+        if not (self._ends_the_sentence(phrase) or self._opens_with_its_text):
+            # Amid text, what comes first is often a day that no rule knows: "Eid at 9am call Ali".
+            is_introduced = _INTRODUCTION.match(self._text, _end_of(_PAUSE, self._text, phrase.end))
+            is_whole = start == 0 and (said.has_day or said.delay) and not said.is_repeat
+            if not (is_whole or (is_introduced and " " in before.strip())):
+                raise self._unread(start, phrase.end)
+        if leftovers.may_lead_in(before, said, is_verb_first=self._opens_with_its_text):
+            raise self._unread(max(start, self._text.rfind(" ", 0, phrase.start - 1) + 1), phrase.end)
+        pause = _PAUSE_BEFORE.search(before)
+        return start + (pause.start() if pause else len(before))
+
+    def _start_of_text(self, phrase: Phrase, said: Said) -> int:
+        """Of the text that comes after `phrase`, unless that may be more of the time."""
+        start, last = _end_of(_PAUSE, self._text, phrase.end), phrase.pieces[-1]
+        if introduction := _INTRODUCTION.match(self._text, start):
+            return start if phrase.start and introduction[0].isascii() else introduction.end()
+        gap = self._text[last.end : start]
+        is_day_last = isinstance(last.meaning, Said) and last.meaning.has_day
+        is_led_in = self._text.endswith("on ", 0, last.start)
+        # The last piece may be the text's own: "3pm weekly report", "9am Friday's talk", 8点 明天交作业.
+        if (last.rule.may_open_text and gap == " " and phrase.said.has_time and not is_led_in) or (
+            is_day_last and not gap and phrase.said.has_time
+        ):
+            raise self._unread(last.start, start + _SHOWN)
+        following = self._text[start : start + 60]
+        if leftovers.may_continue(following, self._folded.cased(self._text)[start : start + 60], said, gap):
+            raise self._unread(start, start + _SHOWN)
+        return start
+
+    def _describes(self, phrase: Phrase) -> bool:
+        """As in "tomorrow's slides" and "the weekly report"."""
+        first = phrase.pieces[0]
+        if self._is_adjective(phrase):
+            return bool(_DETERMINER.search(self._text, max(0, first.start - 8), first.start))
+        return bool(_POSSESSIVE.match(self._text, phrase.end)) and not phrase.about & {"clocks", "delay"}
+
+    def _is_adjective(self, phrase: Phrase) -> bool:
+        return len(phrase.pieces) == 1 and bool(_ADJECTIVE.match(self._text, phrase.pieces[0].start))
+
+    def _is_only_text(self, phrase: Phrase, said: Said) -> bool:
+        """Whether a phrase that is no part of the schedule is sure to leave it as it is."""
+        if self._describes(phrase) or _is_length_of_the_task(phrase, said):
+            return True
+        has_its_day = bool(said.has_day or said.delay) and not said.is_repeat
+        if not phrase.is_weak:
+            return has_its_day and self._is_adjective(phrase)
+        if phrase.about & {"lasting", "times"}:
+            return phrase.about == {"times"} and not said.is_repeat
+        if phrase.about == {"part"}:
+            is_settled = all(one.half or one.part or said.part or one.hour > 12 for one in said.clocks)
+            return is_settled and (bool(said.clocks) or not said.is_repeat)
+        if phrase.about & DAY_FIELDS and not has_its_day:  # "1/2 cup", "the 3rd floor"
+            is_led_in = self._text.startswith(("on ", "from ", "until "), phrase.start)
+            return not is_led_in and bool(_NOUN.match(self._text, phrase.end))
+        if "clocks" in phrase.about:  # "look at 3 flats"
+            is_another = self._text.endswith(("and ", "then ", "again ", "or ", ", "), 0, phrase.start)
+            return not is_another and bool(_NOUN.match(self._text, phrase.end))
+        return not (self._ends_the_sentence(phrase) and "zone" in phrase.about)
+
+    def _without(self, phrases: list[Phrase]) -> str:
+        characters = list(self._text)
+        for phrase in phrases:
+            characters[phrase.start : phrase.end] = _BLANK * (phrase.end - phrase.start)
+        return "".join(characters)
+
+    def _unread(self, start: int, end: int) -> refusals.Unclear:
+        end = _end_of(re.compile("[a-z0-9:']{0,20}"), self._text, min(end, start + 60, len(self._text)))
+        question = _(
+            "Is “%(words)s” part of the time? If so, write the exact day and time together. "
+            "If not, put the reminder's text in quotation marks."
+        )
+        return refusals.Unclear(question % {"words": self._folded.original(start, end).strip(" ,.，。")})
+
+
+def _is_length_of_the_task(phrase: Phrase, said: Said) -> bool:
+    """As in "run for 30 minutes", which limits no repeat."""
+    if phrase.about != {"lasting"} or not (lasting := phrase.said.lasting):
+        return False
+    if said.is_repeat:
+        return lasting.total_seconds < min((said.every or DAY).total_seconds, DAY.total_seconds)
+    return bool(lasting.seconds or said.has_day or said.delay)
+
+
+def _remark(said: Said, reading: Reading, context: Context) -> str:
+    """Some people's "next Friday" is never in this week."""
+    if said.which != "next" or reading.schedule.first_at is None:
+        return ""
+    day, today = (one.astimezone(ZoneInfo(context.zone)) for one in (reading.schedule.first_at, context.now))
+    if day.isocalendar()[:2] != today.isocalendar()[:2]:
+        return ""
+    return _("That is this week. If you meant the week after, cancel it and send the date.")
+
+
+def _end_of(pattern: re.Pattern[str], text: str, position: int) -> int:
+    found = pattern.match(text, position)
+    return found.end() if found else position
