@@ -81,6 +81,7 @@ def end_run(run: Run, status: Run.Status, cause: str = "") -> None:
 def succeed(job: Job, run: Run, output: str) -> None:
     run.output = output
     is_silent = bool(run.turn) and is_silence(output)
+    notice = run.turn.notice if run.turn else ""  # such as that the answer was cut off
     if job.chat and job.deliver == Job.Deliver.ORIGIN and not is_silent:
         draft = ChannelOutbox().draft(job.chat, output, Kind.JOB_ANSWER if run.turn else Kind.JOB_TEXT)
         draft.post_to(job.thread_id, job.reply_to, turn=run.turn, source_id=run.pk)
@@ -88,10 +89,12 @@ def succeed(job: Job, run: Run, output: str) -> None:
             run.delivery_state = Run.Delivery.PENDING
         else:  # the API's own channel, whose callers read the run
             _note_in_chat(job.chat, run)
+        if notice:
+            tell_chat(job, notice)
     if is_silent:
         end_run(run, Run.Status.SILENT, "The agent answered [SILENT].")
     else:
-        end_run(run, Run.Status.SUCCEEDED)
+        end_run(run, Run.Status.SUCCEEDED, notice)
     if run.delivery_state == Run.Delivery.NONE:
         job.update(failures_in_a_row=0)
 

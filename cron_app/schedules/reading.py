@@ -44,6 +44,8 @@ def read_schedule(typed: str, context: Context) -> Reading:
         return reading_of(Said(moment=moment), context)
     if not (phrases := phrases_in(text)):
         raise refusals.not_a_schedule()
+    if "cron" in phrases[0].about and re.match(r" [-0-9*?]", text[phrases[0].end :]):  # a sixth field
+        raise refusals.not_a_schedule()
     for start, end in ((0, phrases[0].start), (phrases[0].end, len(text))):
         if unread := folded.original(start, end).strip(" ,."):
             question = _("What does “%(words)s” mean for the time? I cannot read it as part of a schedule.")

@@ -34,13 +34,13 @@ def time_in_words(moment: datetime, zone: str) -> str:
 
 def _cron_in_words(cron: str, interval: timedelta | None) -> str:
     if re.fullmatch(
-        r"[0-9,]+ [-0-9,]+ (\*|[0-9,L]+) (\*|[0-9]+) (\*|[-0-9,]+|mon-fri|[0-7](#[1-5]|L))", cron
+        r"[0-9,]+ [-0-9,]+ (\*|[0-9,Ll]+) (\*|[0-9]+) (\*|[-0-9,]+|mon-fri|[0-7](#[1-5]|[Ll]))", cron
     ):
         fields = CronSim(cron, timezone.now())
         times = [
             f"{hour:02}:{minute:02}" for hour in sorted(fields.hours) for minute in sorted(fields.minutes)
         ]
-        days = _days_in_words(fields, *cron.split()[2:], interval)
+        days = _days_in_words(fields, *cron.upper().split()[2:], interval)
         if days and (interval or len(times) <= _MOST_TIMES_LISTED):
             return _("%(days)s at %(times)s") % {"days": days, "times": _(", ").join(times)}
     if translation.get_language() == "en":  # the only language that cronsim speaks

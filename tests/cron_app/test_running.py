@@ -57,6 +57,16 @@ def test_a_silent_run_is_kept_and_not_sent(jobs, telegram, model, answer, status
     assert bool(telegram.texts()) == (status == "succeeded")
 
 
+def test_the_chat_is_told_that_a_jobs_answer_was_cut_off(jobs, telegram, model):
+    job = jobs.make(prompt="write a brief")
+    model.script(Reply("First, the", finish="length"))
+    jobs.later(minutes=20)
+    answer, notice = telegram.texts()
+
+    assert (answer, notice[:23]) == ("First, the", "That answer was cut off")
+    assert jobs.runs(job, "status", "cause") == [("succeeded", notice)]
+
+
 def test_many_workers_make_one_run_and_no_other_job_starts_early(jobs, telegram, tenant, clock, workers):
     morning, evening = jobs.make(schedule="15 7 * * *"), jobs.make(schedule="2027-01-12T19:00")
     clock.set(at("2027-01-12 07:15"))

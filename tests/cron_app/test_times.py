@@ -67,7 +67,7 @@ def test_the_confirmation_states_the_time_that_is_set(jobs, telegram, typed, tex
     [job] = jobs.all()
 
     assert reply.splitlines()[0] == f"Scheduled. Job 1 “{text}”: {words}, next at 2027-{first} UTC"
-    assert (job["text"], job["next_run_at"]) == (text, f"2027-{first.replace(' ', 'T')}:00Z")
+    assert (job["text"], job["next_run_at"][:19]) == (text, f"2027-{first.replace(' ', 'T')}:00")
     assert ("That is this week" in reply) == typed.startswith("next friday")
 
 

@@ -214,7 +214,7 @@ RULES.add(f"{_WHICH}月", lambda found: Said(months_ahead=_AHEAD[found["which"]]
 RULES.add("([今明后])年", lambda found: Said(years_ahead=_AHEAD[found[1]]))
 
 _NOT_A_DATE = "(?![楼线门口馆厅院床位店机车柜窗房]|电池|会议室|教室|文件)"
-_MONTH_DAYS = f"{_SMALL}(?: [号日]?[、和,及]{_SMALL}(?= [号日、]))*"
+_MONTH_DAYS = f"{_SMALL}(?: [号日]?[、和,及]{_SMALL}(?= [号日、])){{0,9}}"
 
 
 def _month_days(text: str) -> tuple[int, ...]:

@@ -327,6 +327,7 @@ def _days_of_the_month(found: Match) -> Said:
     return Said(month_days=days, every=MONTH if found["every"] else None)
 
 
+RULES.add("(?<=month )on day ([0-9]{1,2})", lambda found: Said(month_days=(int(found[1]),)), is_weak=True)
 RULES.add(
     rf"({_EVERY} )?(?:last day|(?:at the )?end){_OF_MONTH}(?: of the month)?|end of month",
     lambda found: Said(month_days=(LAST,), every=MONTH if found[1] else None),

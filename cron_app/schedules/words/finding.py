@@ -19,6 +19,7 @@ _ALIKE = str.maketrans(
 _LITTLE_WORDS = r"(?:on|at|the|around|about|approx|exactly)\b|[@(\[在于]|大约|大概"
 REMIND_ME = r"(?:提醒|叫(?!醒)|通知|告诉|喊)(?:一下)?(?:我们|我|大家)(?:一下|一次)?|提醒(?:一下|一次)?|记得"
 _BEFORE = re.compile(rf"(?:(?<![a-z])(?:{_LITTLE_WORDS}) ?){{1,3}}\Z")
+_VERBS_OWN = re.compile("(?:on|around|about) (?=at |in |on |to|every |this |next )")
 _BETWEEN = re.compile(rf"(?:{_LITTLE_WORDS}|(?:of|and|in|sharp)\b|[- ,、&)\]的和及与跟都]|{REMIND_ME})*")
 _AFTER = re.compile(
     r"(?: ?(?:[)\]]|sharp\b|on the dot\b|-?ish\b|左右|准时|的时候|为止|之间|整(?![理修合改])))*"
@@ -100,11 +101,18 @@ def phrases_in(text: str, rules: Sequence[Rule] = RULES) -> list[Phrase]:
         while group and group[-1].meaning in (Marker.FROM, Marker.UNTIL):
             group.pop()
         if any(isinstance(piece.meaning, Said) for piece in group):
-            start, end = group[0].start, group[-1].end
-            before = _BEFORE.search(text, max(start - 24, phrases[-1].end if phrases else 0), start)
-            after = _AFTER.match(text, end)
-            phrases.append(Phrase(before.start() if before else start, after.end() if after else end, group))
+            start = _start_of(group[0], text, phrases[-1].end if phrases else 0)
+            after = _AFTER.match(text, group[-1].end)
+            phrases.append(Phrase(start, after.end() if after else group[-1].end, group))
     return phrases
+
+
+def _start_of(first: Piece, text: str, earliest: int) -> int:
+    """With the little words before it, but not a verb's own, as in "put the rice on at 6pm"."""
+    before = _BEFORE.search(text, max(first.start - 24, earliest), first.start)
+    start = before.start() if before else first.start
+    verbs_own = _VERBS_OWN.match(text, start) if start else None
+    return verbs_own.end() if verbs_own and verbs_own.end() <= first.start else start
 
 
 def _belongs(piece: Piece, group: Sequence[Piece], text: str) -> bool:

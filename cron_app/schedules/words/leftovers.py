@@ -67,7 +67,7 @@ _IN_A_REPEAT = _any(
 )
 # What may not come straight after the time, or open the text.
 _OPENING = _any(
-    r"(?:or|before|after|from|ago|starting|until|till?|through|every|each|past|early|earlier|later|but)\b",
+    r"(?:or|before|after|from|ago|starting|until|till?|through|every|each|past|early|earlier|later|but)\b(?!$)",
     rf"(?:and|&|to) (?:at )?[0-9]|{_UNIT}\b(?! [a-z]*(?:care|plan|report|review|shift|cream))"
     rf"|[ap]\.?m\b|eve\b",
     r"[-+/:.~'][0-9]|\+ [0-9]|[*?](?:[ /]|$)|[0-9]{1,2}[-/.:][0-9]{1,2}(?![0-9]| ?(?:[a-z]{1,2}|litres?)\b)",
