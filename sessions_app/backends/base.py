@@ -19,7 +19,7 @@ class ModelSettings:
     extra_body: Mapping[str, Any] = field(default_factory=dict)
     extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     max_output_tokens: int | None = None
-    timeout_seconds: float = 120  # the longest silence before or inside a reply
+    timeout_seconds: float = 300  # the longest silence before or inside a reply
     cache_ttl: Literal["5m", "1h"] = "5m"
     signing_secret: str = field(default="", repr=False)  # for `http`
     keep_warm: bool = False  # the session's cache will be refreshed while it is idle

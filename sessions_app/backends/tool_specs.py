@@ -20,7 +20,7 @@ def with_tools(
     """`extra_body` with the prompt's tools after its own. Where a name is in both, the prompt's wins."""
     names = [tool.name for tool in prompt.tools]
     extra = [tool for tool in as_objects(extra_body.get("tools")) if _name_of(tool) not in names]
-    if tools := [*extra, *(_with_accepted_names(define(tool)) for tool in prompt.tools)]:
+    if tools := [*extra, *(with_accepted_names(define(tool)) for tool in prompt.tools)]:
         return {**extra_body, "tools": tools}
     # Servers refuse a choice among no tools.
     return {name: value for name, value in extra_body.items() if name not in _TOOL_FIELDS}
@@ -35,7 +35,7 @@ def object_schema(tool: ToolSpec) -> dict[str, Any]:
     return {**tool.input_schema, "type": "object", "properties": tool.input_schema.get("properties") or {}}
 
 
-def _with_accepted_names(definition: dict[str, Any]) -> dict[str, Any]:
+def with_accepted_names(definition: dict[str, Any]) -> dict[str, Any]:
     """Anthropic, whose definitions alone have an `input_schema`, refuses a property such as "$filter".
     A pattern that matches only that name says the same."""
     schema = as_object(definition.get("input_schema"))

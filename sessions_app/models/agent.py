@@ -119,7 +119,7 @@ class Agent(TenantOwned):
     extra_body = ExactJSONField(default=dict, blank=True, validators=[validate_extra_body])
     encrypted_extra_headers = models.TextField(blank=True, editable=False)
     timeout_seconds = models.PositiveIntegerField(
-        default=120,
+        default=300,  # a model that always thinks may send nothing for minutes
         validators=[MinValueValidator(1), MaxValueValidator(3600)],
         help_text="The longest silence before or inside a reply.",
     )

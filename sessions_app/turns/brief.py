@@ -13,7 +13,7 @@ from sessions_app.backends.media import encoded
 from sessions_app.clock import iso_utc
 from sessions_app.context.context import Context, Exchange
 from sessions_app.database import release_connection
-from sessions_app.models import Contact, Message
+from sessions_app.models import Contact, Message, Turn
 from sessions_app.turns.run import TurnRun
 
 
@@ -25,7 +25,13 @@ def brief_for(run: TurnRun, context: Context, run_tool: Callable[[ToolCall], Too
             release_connection()
 
     return TurnBrief(
-        run.turn.pk, run.session.pk, run.session.step_limit, describe, run_tool, run.check_budget
+        run.turn.pk,
+        run.session.pk,
+        run.session.step_limit,
+        describe,
+        run_tool,
+        run.check_budget,
+        is_job=run.turn.kind == Turn.Kind.JOB,
     )
 
 

@@ -19,7 +19,7 @@ from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, Te
 
 from sessions_app.backends.base import BackendError, Failure, ToolCall, ToolResult, ToolSpec
 from sessions_app.backends.claude_code.ledger import Ledger
-from sessions_app.backends.tool_specs import object_schema
+from sessions_app.backends.tool_specs import object_schema, with_accepted_names
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def _offer(name: str, spec: ToolSpec) -> Tool:
     return Tool(
         name=name,
         description=spec.description,
-        input_schema=object_schema(spec),
+        input_schema=with_accepted_names({"input_schema": object_schema(spec)})["input_schema"],
         _meta=_KEEP_RESULTS_INLINE,
     )
 
