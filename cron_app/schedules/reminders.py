@@ -9,13 +9,15 @@ from django.utils.translation import gettext as _
 from cron_app.schedules import refusals
 from cron_app.schedules.reading import LONGEST_SCHEDULE, Reading, reading_of
 from cron_app.schedules.said import DAY, DAY_FIELDS, LIMIT_FIELDS, Context, Said
+from cron_app.schedules.wording import time_in_words
 from cron_app.schedules.words import leftovers
 from cron_app.schedules.words.finding import BARE_DELAYS, REMIND_ME, Folded, Phrase, phrases_in, said_by
 
 LONGEST_SENTENCE = 4096  # characters, since it is read while the chat is locked
 _LEAD_IN = re.compile(
     r"(?:(?:(?:please|pls|remind|me|us)(?![a-z'])|请你?(?=[在于提帮记叫明今后每下0-9])|麻烦你?|帮我(?:记一?下)?"
-    rf"|我(?=[ 今明后每下周0-9])|{REMIND_ME})[,:]? ?)*(?P<verb_follows>(?:to|that|about|of) (?![0-9]))?"
+    rf"|以后(?=每)|我(?=[ 今明后每下周0-9])|{REMIND_ME})[,:]? ?)*"
+    r"(?P<verb_follows>(?:to|that|about|of) (?![0-9]))?"
 )
 _SIGN_OFF = re.compile(rf"(?:[ ,.!?。~]|please|pls|thanks|thank you|谢谢|吧|{REMIND_ME})*+")
 _PAUSE = re.compile(r"[ ,;、。]*(?:[-:.](?![0-9]) ?)?")
@@ -27,10 +29,12 @@ _INTRODUCTION = re.compile(
 _KEPT_AS_IS = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」|《[^《》]*》|`[^`]*`|https?://[!-~]+')
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
 _BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
-_POSSESSIVE = re.compile("'s |的(?!时候)")
+_POSSESSIVE = re.compile(r"'s |的(?!时候|事)\w")
 _DETERMINER = re.compile(r"\b(?:the|a|my|our|your|his|her|their) \Z")
 _ADJECTIVE = re.compile(r"(?:daily|nightly|hourly|weekly|monthly|yearly|midnight|noon|weekend) [a-z]")
 _NOUN = re.compile(r" (?!(?:with|at|in|on|for|and|to|about|or|if)\b)[a-z]")
+# After text and with no day: "John 3:16", "set it at 21".
+_MAY_BE_A_NUMBER = re.compile(r"[0-9]{1,2}:[0-9][1-46-9]|at (?:1[3-9]|2[0-9])")
 _SHOWN = 12  # characters of what follows the words that are asked about
 
 
@@ -72,7 +76,10 @@ class _Sentence:
         hint = leftovers.part_suggested_by(self._without(chosen))
         reading = reading_of(said, replace(context, hint=hint))
         if not text:
-            raise refusals.Unclear(_("What shall I remind you of?"))
+            first = time_in_words(
+                reading.schedule.next_after(context.now, reading.zone) or context.now, reading.zone
+            )
+            raise refusals.Unclear(_("What shall I remind you of at %(time)s?") % {"time": first})
         when = " ".join(self._folded.original(phrase.start, phrase.end).strip() for phrase in chosen)
         return Reminder(when[:LONGEST_SCHEDULE], text, reading, _remark(said, reading, context))
 
@@ -84,6 +91,12 @@ class _Sentence:
             for phrase in self._phrases[bool(head) :]
             if self._ends_the_sentence(phrase) or not (phrase.is_weak or self._describes(phrase))
         ]
+        if (
+            head is None
+            and others
+            and _MAY_BE_A_NUMBER.fullmatch(self._text, others[-1].start, others[-1].end)
+        ):
+            raise self._unread(others[-1].start, others[-1].end)
         if head is None and not others:
             raise refusals.Unclear(_("When shall I remind you? Say when and what, as in “in 20m stretch”."))
         if head is None or not others:
@@ -116,6 +129,7 @@ class _Sentence:
             # Amid text, what comes first is often a day that no rule knows: "Eid at 9am call Ali".
             is_introduced = _INTRODUCTION.match(self._text, _end_of(_PAUSE, self._text, phrase.end))
             is_whole = start == 0 and (said.has_day or said.delay) and not said.is_repeat
+            is_whole = is_whole and before.endswith((" ", ","))
             if not (is_whole or (is_introduced and " " in before.strip())):
                 raise self._unread(start, phrase.end)
         if leftovers.may_lead_in(before, said, is_verb_first=self._opens_with_its_text):
@@ -137,7 +151,8 @@ class _Sentence:
         ):
             raise self._unread(last.start, start + _SHOWN)
         following = self._text[start : start + 60]
-        if leftovers.may_continue(following, self._folded.cased(self._text)[start : start + 60], said, gap):
+        cased = self._folded.cased(self._text)[start : start + 60]
+        if ":" not in gap and leftovers.may_continue(following, cased, said):
             raise self._unread(start, start + _SHOWN)
         return start
 
@@ -146,7 +161,8 @@ class _Sentence:
         first = phrase.pieces[0]
         if self._is_adjective(phrase):
             return bool(_DETERMINER.search(self._text, max(0, first.start - 8), first.start))
-        return bool(_POSSESSIVE.match(self._text, phrase.end)) and not phrase.about & {"clocks", "delay"}
+        is_possessive = _POSSESSIVE.match(self._text, phrase.end)
+        return bool(is_possessive) and not phrase.about & {"clocks", "delay", "zone"}
 
     def _is_adjective(self, phrase: Phrase) -> bool:
         return len(phrase.pieces) == 1 and bool(_ADJECTIVE.match(self._text, phrase.pieces[0].start))
@@ -162,7 +178,7 @@ class _Sentence:
             return phrase.about == {"times"} and not said.is_repeat
         if phrase.about == {"part"}:
             is_settled = all(one.half or one.part or said.part or one.hour > 12 for one in said.clocks)
-            return is_settled and (bool(said.clocks) or not said.is_repeat)
+            return is_settled and bool(said.clocks or (said.delay and said.delay.seconds))
         if phrase.about & DAY_FIELDS and not has_its_day:  # "1/2 cup", "the 3rd floor"
             is_led_in = self._text.startswith(("on ", "from ", "until "), phrase.start)
             return not is_led_in and bool(_NOUN.match(self._text, phrase.end))

@@ -85,6 +85,8 @@ def _by_the_calendar(said: Said, every: Span, context: Context, zone: ZoneInfo) 
     schedule = Schedule(cron=f"{fields} * * {_weekday_field(said)}")
     if said.about & DAY_FIELDS - {"weekdays"} or not every.days:
         raise refusals.how_often()
+    if every == DAY and len(said.weekdays) == 1:
+        raise refusals.which_one()
     if every in (DAY, WEEK):
         return _started(schedule, said, context, zone)
     if said.excepted or len(said.weekdays) != is_weekly:

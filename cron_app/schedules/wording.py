@@ -40,7 +40,7 @@ def _cron_in_words(cron: str, interval: timedelta | None) -> str:
         times = [
             f"{hour:02}:{minute:02}" for hour in sorted(fields.hours) for minute in sorted(fields.minutes)
         ]
-        days = _days_in_words(fields, *cron.upper().split()[2:], interval)
+        days = _days_in_words(fields, cron, interval)
         if days and (interval or len(times) <= _MOST_TIMES_LISTED):
             return _("%(days)s at %(times)s") % {"days": days, "times": _(", ").join(times)}
     if translation.get_language() == "en":  # the only language that cronsim speaks
@@ -49,7 +49,8 @@ def _cron_in_words(cron: str, interval: timedelta | None) -> str:
     return _("on the cron schedule %(cron)s") % {"cron": cron}
 
 
-def _days_in_words(fields: CronSim, day: str, month: str, weekday: str, interval: timedelta | None) -> str:
+def _days_in_words(fields: CronSim, cron: str, interval: timedelta | None) -> str:
+    day, month, weekday = cron.upper().split()[2:]
     if day == month == weekday == "*":
         return _("every %(count)d days") % {"count": interval.days} if interval else _("every day")
     if day == month == "*" and weekday[-1] != "L" and "#" not in weekday:

@@ -1,4 +1,4 @@
-"""The labelled phrases of phrases.txt, whose head explains the labels."""
+"""The model-labelled phrases of phrases.txt, whose head explains the labels."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta

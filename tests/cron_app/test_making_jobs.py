@@ -38,7 +38,7 @@ def test_remind(jobs, telegram, model, typed, confirmed):
     ("typed", "reason"),
     [
         ("", "Say when"),
-        ("in 20m", "What shall I remind you of?"),
+        ("in 20m", "What shall I remind you of at 2027-01-11 10:20 UTC?"),
         ("in 20m " + "x" * 4096, "at most 4096 characters"),
         ("every 5s blink", "at most once"),
         ("2020-01-01 09:00 x", "past"),

@@ -157,7 +157,13 @@ BARE_DELAY.add(rf"(?=[0-9]){_SPAN}", lambda found: Said(delay=_span(found[0])))
 
 # Times of day
 
-_PARTS = {"morning": Part.MORNING, "afternoon": Part.AFTERNOON, "evening": Part.NIGHT, "night": Part.NIGHT}
+_PARTS = {
+    "morning": Part.MORNING,
+    "afternoon": Part.AFTERNOON,
+    "arvo": Part.AFTERNOON,
+    "evening": Part.NIGHT,
+    "night": Part.NIGHT,
+}
 _PART = "|".join(_PARTS)
 _HOUR = rf"(?:[0-9]{{1,2}}|{'|'.join(_SMALL[:12])})"
 _MINUTE_WORD = rf"(?:{_TENS_WORD}|{'|'.join(_SMALL[9:])}|oh (?:{_DIGIT_WORD}))"
@@ -167,6 +173,8 @@ _OCLOCK = "(?: ?o'? ?clock)"
 _AT = "(?:at |@ ?)(?:about |around |exactly )?"
 
 
+# In order: 17:30, 5.30pm, five pm, 7 in the evening, 7 o'clock, 8 tonight, at 8, at 1700, 1830 tonight,
+# tomorrow 0800, evening 7, at half 7, at 5p, at eight thirty, ten past five.
 @RULES.reads(
     rf"(?P<hour>[0-9]{{1,2}}):(?P<minute>[0-9]{{2}})(?::(?P<second>[0-9]{{2}}))?{_HALF}?{_IN_THE}?"
     rf"(?: ?hrs| ?h)?"
@@ -178,7 +186,8 @@ _AT = "(?:at |@ ?)(?:about |around |exactly )?"
 @RULES.reads(rf"(?P<hour>{_HOUR})(?= tonight| this (?:{_PART}))", is_weak=True)
 @RULES.reads(rf"{_AT}(?P<hour>[0-9]{{1,2}})(?:[.h](?P<minute>[0-9]{{2}})|h)?", is_weak=True)
 @RULES.reads(rf"{_AT}(?P<hour>[01][0-9]|2[0-3])(?P<minute>[0-5][05])(?: ?hrs| hours)?", is_weak=True)
-@RULES.reads(r"(?P<hour>0[0-9]|(?:1[0-9]|2[0-3])(?=.. to[dmn]))(?P<minute>[0-5][05])", is_weak=True)
+@RULES.reads(r"(?P<hour>[01][0-9]|2[0-3])(?P<minute>[0-5][05])(?= to(?:day|morrow|night))", is_weak=True)
+@RULES.reads(r"(?:(?<=day )|(?<=tomorrow ))(?P<hour>0[0-9])(?P<minute>[0-5][05])", is_weak=True)
 @RULES.reads(
     r"(?:(?<=morning )|(?<=evening )|(?<=afternoon )|(?<=night ))(?P<hour>[0-9]|1[0-2])", is_weak=True
 )
@@ -204,12 +213,11 @@ def _clock(found: Match) -> Said:
     return Said(clocks=(clock,))
 
 
-_GLUED_ZONE = Rules(before=r"(?<![a-z0-9])", after=r"(?![a-z0-9])")
-_GLUED_ZONE.add(
-    rf"(?P<hour>[0-9]{{1,2}})(?::(?P<minute>[0-9]{{2}})|(?=[ap]m))(?:(?P<half>[ap])m)?(?P<zone>{'|'.join(ABBREVIATIONS)})",
+RULES.add(  # 5pmET
+    rf"(?P<hour>[0-9]{{1,2}})(?::(?P<minute>[0-9]{{2}})|(?=[ap]m))(?:(?P<half>[ap])m)?"
+    rf"(?P<zone>{'|'.join(ABBREVIATIONS)})",
     lambda found: replace(said, zone=found["zone"]) if isinstance(said := _clock(found), Said) else None,
 )
-RULES += _GLUED_ZONE
 RULES.add("(?:12(?::00)? ?)?(?:noon|midday)", Said(clocks=(Clock(12, half="p"),)))
 RULES.add("(?:12(?::00)? ?)?midnight", Said(clocks=(Clock(12, part=Part.MIDNIGHT),)))
 RULES.add(rf"(?:in the|at) ({_PART})s?", lambda found: Said(part=_PARTS[found[1]]), is_weak=True)
@@ -259,6 +267,7 @@ def _weekdays(text: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(days))
 
 
+# In "6pm sun cream" and "6pm SAT prep" these are no days.
 RULES.add("(?<!the )(?:sun|sat)", lambda found: Said(weekdays=_weekdays(found[0])), may_open_text=True)
 
 

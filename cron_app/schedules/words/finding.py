@@ -155,8 +155,18 @@ def _next_piece(rule: Rule, text: str, position: int) -> Piece | None:
     return None
 
 
+def _pairs_days_with_times(pieces: Sequence[Piece]) -> bool:
+    """As in "Monday at 9am and Friday at 5pm", where each time has its own day."""
+    saids = [piece.meaning for piece in pieces if isinstance(piece.meaning, Said)]
+    kinds = "".join("t" if one.clocks else "d" if one.has_day or one.every == DAY else "" for one in saids)
+    weekdays = "".join("t" if one.clocks else "w" if one.weekdays else "" for one in saids)
+    return bool(re.search("dt+d+t|td+t+d", kinds) or re.search("wt+w", weekdays))
+
+
 def said_by(pieces: Sequence[Piece]) -> Said:
     """The day that follows "from" or "until" is the start or the end, and so is a time after "until"."""
+    if _pairs_days_with_times(pieces):
+        raise refusals.which_one()
     parts: dict[Marker | None, Said] = {None: Said()}
     role = None
     for piece in pieces:
