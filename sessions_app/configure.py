@@ -43,7 +43,7 @@ _LANGUAGES = {
     "zh-hans": ("zh-hans", "zh", "zh-cn", "zh-sg", "zh-hans-cn", "chinese", "中文", "简体中文"),
 }
 
-_OWN_AGENTS_TIMEOUT_SECONDS = 120  # they can send heartbeats, which a thinking model does not
+from sessions_app.models.agent import default_timeout_seconds
 
 
 class Language(Word):
@@ -183,9 +183,8 @@ def configure_agent(tenant: Tenant, data: Any, *, by_operator: bool = True) -> t
     agent = Agent.objects.locked().filter(tenant=tenant, slug=values["slug"]).first() or Agent(tenant=tenant)
     if not (by_operator or agent._state.adding):
         _require_within_reach(agent, values)
-    wants_default = values.get("timeout_seconds", None if agent._state.adding else 0) is None
-    if wants_default and values.get("backend", agent.backend) in ("http", "external"):
-        values["timeout_seconds"] = _OWN_AGENTS_TIMEOUT_SECONDS
+    if values.get("timeout_seconds", None if agent._state.adding else agent.timeout_seconds) is None:
+        values["timeout_seconds"] = default_timeout_seconds(values.get("backend") or agent.backend)
     change = assign(agent, values)
     agent.full_clean()
     if change != Change.UNCHANGED:

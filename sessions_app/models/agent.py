@@ -34,6 +34,11 @@ _HEADER_VALUE = re.compile(r"[\x21-\x7e]([\x20-\x7e]*[\x21-\x7e])?")
 _FRAMING_HEADERS = {"host", "content-length", "transfer-encoding", "connection"}
 
 
+def default_timeout_seconds(backend: str) -> int:
+    """A model that always thinks may send nothing for minutes. A tenant's own agent can send heartbeats."""
+    return 300 if backend in ("openai", "anthropic", "claude_code") else 120
+
+
 def validate_extra_body(value: Any) -> None:
     if not isinstance(value, dict):
         raise ValidationError("Expected a JSON object.")
@@ -119,7 +124,7 @@ class Agent(TenantOwned):
     extra_body = ExactJSONField(default=dict, blank=True, validators=[validate_extra_body])
     encrypted_extra_headers = models.TextField(blank=True, editable=False)
     timeout_seconds = models.PositiveIntegerField(
-        default=300,  # a model that always thinks may send nothing for minutes
+        default=120,
         validators=[MinValueValidator(1), MaxValueValidator(3600)],
         help_text="The longest silence before or inside a reply.",
     )

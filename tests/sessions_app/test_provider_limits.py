@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 
 from sessions_app.models import Agent, Turn
 from tests.fakes.model import Call, Refusal, Reply
-from tests.support.admin import logged_in, page_of
+from tests.support.admin import logged_in, page_of, url
 
 LIMITED = Refusal(429, "Rate limit reached for requests", "rate_limit_exceeded")
 SORRY = "Sorry, I could not answer that. Please try again."
@@ -89,3 +89,7 @@ def test_a_model_gets_longer_to_answer_than_an_agent_that_can_send_heartbeats(co
         agents=[{"slug": "own", "backend": "external"}, {"slug": "model", "backend": "openai", "model": "m"}]
     )
     assert dict(Agent.objects.values_list("slug", "timeout_seconds")) == {"own": 120, "model": 300}
+
+    staff = logged_in(User.objects.create_superuser("root"))
+    form = staff.get(url(Agent, "add"), {"backend": "anthropic"}).context["adminform"].form
+    assert form["timeout_seconds"].value() == 300
