@@ -16,7 +16,7 @@ from cron_app.jobs import read_as_person, read_as_program
 from sessions_app.backends.base import ToolSpec
 from sessions_app.models import Session, Turn
 from sessions_app.signals import jobs_returned
-from sessions_app.tools.registry import BuiltinTool, ToolError, register_tool
+from sessions_app.tools.registry import SHOWN_TO_USER, BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 
 _SPEC = ToolSpec(
@@ -43,7 +43,6 @@ _SPEC = ToolSpec(
         },
         "required": ["action"],
     },
-    optional=True,
 )
 
 
@@ -74,7 +73,7 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
     except Declined as declined:
         raise ToolError(str(declined)) from None
     tell(session, turn, chat_jobs.latest, done)
-    return f"{done}\nThe user has been shown this."
+    return f"{done}\n{SHOWN_TO_USER}"
 
 
 @receiver(jobs_returned)

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from cronsim import CronSim
 from django.utils import timezone, translation
 from django.utils.dates import MONTHS, WEEKDAYS
+from django.utils.text import get_text_list
 from django.utils.translation import gettext as _
 
 from cron_app.schedules.schedule import Schedule
@@ -32,6 +33,10 @@ def time_in_words(moment: datetime, zone: str) -> str:
     return local_time(moment, zone).replace("Etc/GMT-", "UTC+").replace("Etc/GMT+", "UTC-")
 
 
+def _listed(names: list[str]) -> str:
+    return get_text_list(list(names), _("and"))
+
+
 def _cron_in_words(cron: str, interval: timedelta | None) -> str:
     if re.fullmatch(
         r"[0-9,]+ [-0-9,]+ (\*|[0-9,Ll]+) (\*|[0-9]+) (\*|[-0-9,]+|mon-fri|[0-7](#[1-5]|[Ll]))", cron
@@ -42,7 +47,7 @@ def _cron_in_words(cron: str, interval: timedelta | None) -> str:
         ]
         days = _days_in_words(fields, cron, interval)
         if days and (interval or len(times) <= _MOST_TIMES_LISTED):
-            return _("%(days)s at %(times)s") % {"days": days, "times": _(", ").join(times)}
+            return _("%(days)s at %(times)s") % {"days": days, "times": _listed(times)}
     if translation.get_language() == "en":  # the only language that cronsim speaks
         words = CronSim(cron, timezone.now()).explain()
         return words[0].lower() + words[1:]
@@ -55,7 +60,7 @@ def _days_in_words(fields: CronSim, cron: str, interval: timedelta | None) -> st
         return _("every %(count)d days") % {"count": interval.days} if interval else _("every day")
     if day == month == "*" and weekday[-1] != "L" and "#" not in weekday:
         numbers = sorted({(one - 1) % 7 for one in fields.weekdays if isinstance(one, int)})
-        names = _(", ").join(str(WEEKDAYS[number]) for number in numbers)
+        names = _listed([str(WEEKDAYS[number]) for number in numbers])
         if interval:
             return _("every %(count)d weeks on %(day)s") % {"count": interval.days // 7, "day": names}
         return _("every weekday") if numbers == [0, 1, 2, 3, 4] else _("every %(day)s") % {"day": names}
@@ -68,7 +73,7 @@ def _days_in_words(fields: CronSim, cron: str, interval: timedelta | None) -> st
         return ""
     if day == "L":
         return _("on the last day of every month")
-    days = _(", ").join(day.split(","))
+    days = _listed(day.split(","))
     if month == "*":
         return _("on day %(day)s of every month") % {"day": days}
     return _("every year on %(month)s %(day)s") % {"month": MONTHS[int(month)], "day": days}

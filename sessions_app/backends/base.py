@@ -30,7 +30,6 @@ class ToolSpec:
     name: str  # letters, digits, "_" and "-"; at most 64
     description: str
     input_schema: Mapping[str, Any]
-    optional: bool = False  # nobody asked for it, so a server that takes no tools goes without
 
 
 @dataclass(frozen=True)

@@ -92,7 +92,7 @@ def _settings(session: Session, state: KeepWarm) -> ModelSettings:
 
 
 def _last_exchange(session: Session, state: KeepWarm) -> Prompt:
-    tools = [ToolSpec(**tool) for tool in state.tools]
+    tools = [ToolSpec(tool["name"], tool["description"], tool["input_schema"]) for tool in state.tools]
     no_tools = ToolResult("No tool runs during a cache refresh.", is_error=True)
     brief = TurnBrief(state.lease, session.pk, 1, dict, lambda call: no_tools)
     return replace(load_context(session, tools=tools, upto=state.reply_number).prompt(), brief=brief)

@@ -187,7 +187,7 @@ def test_the_tenants_agent_can_return_jobs_but_not_from_a_job(jobs, telegram, co
 def test_confirmations_come_in_chinese(jobs, telegram, configure):
     configure(tenant={"language": "zh"})
     assert telegram.say("/remind 每天 08:00 喝水") == [
-        "已安排。任务 1“喝水”：每天 08:00，下次在 2027-01-12 08:00 UTC"
+        "已安排。任务 1“喝水”：每天的 08:00，下次在 2027-01-12 08:00 UTC"
     ]
 
 

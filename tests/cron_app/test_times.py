@@ -54,7 +54,7 @@ def test_any_sentence_is_refused_or_fires_in_the_future(words, space):
         ("tonight at 7 bins", "bins", "once", "01-11 19:00"),
         ("weekdays at 9am stand-up", "stand-up", "every weekday at 09:00", "01-12 09:00"),
         ("daily at 8am pills", "pills", "every day at 08:00", "01-12 08:00"),
-        ("Monday, Wednesday at 9am gym", "gym", "every Monday, Wednesday at 09:00", "01-13 09:00"),
+        ("Monday, Wednesday at 9am gym", "gym", "every Monday and Wednesday at 09:00", "01-13 09:00"),
         ("me to call mum tomorrow at 5pm", "call mum", "once", "01-12 17:00"),
         ("明天早上8点 开会", "开会", "once", "01-12 08:00"),
         ("下午3点 开会", "开会", "once", "01-11 15:00"),
