@@ -17,6 +17,7 @@ from sessions_app.models.agent import (
     DEFAULT_AGENT,
     LOCKED_FIELDS,
     SECRETS_THAT_FOLLOW,
+    default_timeout_seconds,
     validate_api_key,
     validate_headers,
     validate_signing_secret,
@@ -42,8 +43,6 @@ _LANGUAGES = {
     "en": ("en", "en-us", "en-gb", "english"),
     "zh-hans": ("zh-hans", "zh", "zh-cn", "zh-sg", "zh-hans-cn", "chinese", "中文", "简体中文"),
 }
-
-from sessions_app.models.agent import default_timeout_seconds
 
 
 class Language(Word):

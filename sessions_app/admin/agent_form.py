@@ -11,7 +11,6 @@ from sessions_app.models.agent import (
     AGENT_SECRETS,
     PRICE_FIELDS,
     SECRETS_THAT_FOLLOW,
-    default_timeout_seconds,
     validate_api_key,
     validate_headers,
     validate_signing_secret,
@@ -71,8 +70,6 @@ class AgentForm(TenantOwnedForm):
             self._meta.exclude or ()
         ):
             self.fields.pop(name, None)
-        if self.instance._state.adding:
-            self.initial["timeout_seconds"] = default_timeout_seconds(self.initial.get("backend", ""))
         self._saved = [name for name in AGENT_SECRETS if self.instance.has(name)]
         for name in self.fields.keys() & self._saved:
             self.fields[name].widget.attrs["placeholder"] = SAVED

@@ -12,7 +12,7 @@ from sessions_app.admin.kinds import FormPerKindAdmin
 from sessions_app.admin.scope import may
 from sessions_app.admin.tickets import socket_ticket
 from sessions_app.models import Agent, Session, Turn
-from sessions_app.models.agent import AGENT_SECRETS, LOCKED_FIELDS
+from sessions_app.models.agent import AGENT_SECRETS, LOCKED_FIELDS, default_timeout_seconds
 from sessions_app.scopes import Scope
 from sessions_app.staff import Right
 
@@ -37,6 +37,10 @@ class AgentAdmin(FormPerKindAdmin):
     @admin.display
     def health(self, agent: Agent) -> str:
         return badge("unhealthy" if agent.unhealthy_since else "healthy")
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        timeout = default_timeout_seconds(self.kind_of(request, None))
+        return {"timeout_seconds": timeout, **super().get_changeform_initial_data(request)}
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         may_change = self.has_change_permission(request, obj)
