@@ -71,7 +71,7 @@ def _is_end_of_the_evening(said: Said, at: timedelta) -> bool:
 
 def _after_delay(delay: Span, context: Context, zone: tzinfo) -> datetime:
     """Whole days keep the time of day when the clocks change."""
-    if not delay.months and (delay.seconds or delay.days % 1 or context.is_literal):
+    if not delay.months and (delay.seconds or delay.days % 1):
         return context.now + timedelta(seconds=round(delay.total_seconds))
     local_now = context.now.astimezone(zone)
     return moment_on(after(local_now.date(), delay), _time_of(local_now), zone)

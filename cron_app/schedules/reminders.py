@@ -16,6 +16,7 @@ from cron_app.schedules.words.finding import BARE_DELAYS, REMIND_ME, Folded, Phr
 LONGEST_SENTENCE = 4096  # characters, since it is read while the chat is locked
 _LEAD_IN = re.compile(
     r"(?:(?:(?:please|pls|remind|me|us)(?![a-z'])|请你?(?=[在于提帮记叫明今后每下0-9])|麻烦你?|帮我(?:记一?下)?"
+    r"|(?:给我)?(?:设置?|[定订加建]|创建|添加)一?[个下]?(?:提醒|闹钟)|(?:set|add) (?:a )?reminder(?: for)?"
     rf"|以后(?=每)|我(?=[ 今明后每下周0-9])|{REMIND_ME})[,:]? ?)*"
     r"(?P<verb_follows>(?:to|that|about|of) (?![0-9]))?"
 )
@@ -31,7 +32,10 @@ _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”|「[^「」]*」')
 _BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
 _POSSESSIVE = re.compile(r"'s |的(?!时候|事)\w")
 _DETERMINER = re.compile(r"\b(?:the|a|my|our|your|his|her|their) \Z")
-_ADJECTIVE = re.compile(r"(?:daily|nightly|hourly|weekly|monthly|yearly|midnight|noon|weekend) [a-z]")
+_ADJECTIVE = re.compile(r"(?:daily|nightly|hourly|weekly|monthly|yearly|midnight|noon|weekend|sun|sat) [a-z]")
+_OFTEN, _SELDOM = ("daily", "weekly", "每日", "每周"), ("monthly", "yearly", "每月", "每年")
+_ROUTINE = re.compile(r"[a-z]+ly (?:report|review|stand-?up|meeting|sync|update|check-?in)")
+_WORK_OF_A_PERIOD = re.compile("(?<=[一-鿿])[本上下][周月](?:工作|计划|安排|总结|任务|账单|数据|进度)")
 _NOUN = re.compile(r" (?!(?:with|at|in|on|for|and|to|about|or|if)\b)[a-z]")
 # After text and with no day: "John 3:16", "set it at 21".
 _MAY_BE_A_NUMBER = re.compile(r"[0-9]{1,2}:[0-9][1-46-9]|at (?:1[3-9]|2[0-9])")
@@ -62,6 +66,8 @@ class _Sentence:
         self._folded = Folded.of(typed[folded.origins[lead_in.end()] :])
         self._text = _KEPT_AS_IS.sub(lambda found: _BLANK * len(found[0]), self._folded.text)
         self._phrases = phrases_in(self._text) or phrases_in(self._text, BARE_DELAYS)
+        if self._phrases and self._ends_in_text(head := self._phrases[0]):
+            self._phrases[0] = Phrase(head.start, head.pieces[-2].end, head.pieces[:-1])
 
     def read(self, context: Context) -> Reminder:
         chosen = self._choose()
@@ -82,6 +88,23 @@ class _Sentence:
             raise refusals.Unclear(_("What shall I remind you of at %(time)s?") % {"time": first})
         when = " ".join(self._folded.original(phrase.start, phrase.end).strip() for phrase in chosen)
         return Reminder(when[:LONGEST_SCHEDULE], text, reading, _remark(said, reading, context))
+
+    def _ends_in_text(self, phrase: Phrase) -> bool:
+        """Whether the time is whole without its last word, as in "mon-fri 9am daily standup"."""
+        *others, last = phrase.pieces
+        if phrase.start or not others or self._text[others[-1].end : last.start].strip(" ,-"):
+            return False
+        if self._ends_the_sentence(phrase) or _INTRODUCTION.match(self._text, last.end):
+            return False
+        goes_on = _NOUN.match(self._text, last.end) or self._text[last.end : last.end + 1].isalpha()
+        if not goes_on or not (said := said_by(others)).clocks:
+            return False
+        if said.is_repeat:
+            return last.text in _OFTEN or (last.text in _SELDOM and bool(said.every))
+        if _ROUTINE.match(self._text, last.start):
+            return said.days_ahead is not None or said.which is not None
+        is_a_day = isinstance(last.meaning, Said) and last.meaning.has_day
+        return said.days_ahead is not None and is_a_day and last.rule.may_open_text  # "sun cream", "2nd dose"
 
     def _choose(self) -> list[Phrase]:
         """The phrase that opens the sentence, or else its last. The two may also share the work."""
@@ -143,7 +166,9 @@ class _Sentence:
         if introduction := _INTRODUCTION.match(self._text, start):
             return start if phrase.start and introduction[0].isascii() else introduction.end()
         gap = self._text[last.end : start]
-        is_day_last = isinstance(last.meaning, Said) and last.meaning.has_day
+        is_day_last = isinstance(last.meaning, Said) and (
+            last.meaning.has_day or last.text in (*_OFTEN, *_SELDOM)
+        )
         is_led_in = self._text.endswith("on ", 0, last.start)
         # The last piece may be the text's own: "3pm weekly report", "9am Friday's talk", 8点 明天交作业.
         if (last.rule.may_open_text and gap == " " and phrase.said.has_time and not is_led_in) or (
@@ -159,6 +184,8 @@ class _Sentence:
     def _describes(self, phrase: Phrase) -> bool:
         """As in "tomorrow's slides" and "the weekly report"."""
         first = phrase.pieces[0]
+        if len(phrase.pieces) == 1 and _WORK_OF_A_PERIOD.match(self._text, first.start):
+            return True
         if self._is_adjective(phrase):
             return bool(_DETERMINER.search(self._text, max(0, first.start - 8), first.start))
         is_possessive = _POSSESSIVE.match(self._text, phrase.end)

@@ -132,3 +132,10 @@ def test_a_programs_time_is_literal_where_a_person_is_asked(jobs, telegram, cloc
         assert telegram.say(f"/remind {schedule} x")[0].startswith("Do you mean")
         jobs.make(schedule=schedule)
     assert [job["next_run_at"] for job in jobs.all()] == ["2027-01-13T09:00:00Z", "2027-01-12T05:30:00Z"]
+
+
+def test_a_delay_in_days_keeps_the_time_of_day_for_people_and_programs(jobs, telegram):
+    telegram.say("/timezone Europe/Berlin")
+    telegram.say("/remind in 90 days x")  # after the clocks go forward
+    jobs.make(schedule="in 90 days", timezone="Europe/Berlin")
+    assert [job["next_run_at"][:16] for job in jobs.all()] == ["2027-04-11T09:00"] * 2

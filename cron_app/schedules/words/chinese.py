@@ -109,10 +109,12 @@ _PARTS = {
 _PART = "|".join(_PARTS)
 _LONG_PART = "|".join(word for word in _PART.split("|") if len(word) > 1)
 _MEASURE = "[个位名件条份张本次号楼层人块元岁只台杯瓶片粒组页题公千米克斤天年月]"
-_POINTS = "建议|要求|意见|想法|原因|总结|感想|注意"  # 三点建议 is three suggestions
+_POINTS = "建议|要求|意见|想法|原因|总结|感想|注意|水(?![果电费管])"  # 三点建议 is three suggestions
+_VERY = "(?<=点十分)(?:重要|紧急|关键|要紧)"  # 十分 is also "very"
 _MINUTES = (
-    f"(?: (?P<half>半)(?! 小时|个|导体|决赛)| (?P<quarters>[一二两三123])刻|过? (?P<minute>{_SMALL}) 分(?!钟)"
-    f"|(?P<bare>[0-9]{{2}}|{_TENS}|零{_DIGIT})(?![0-9一二三四五六七八九]|分钟|{_MEASURE})|钟)?"
+    f"(?: (?P<half>半)(?! 小时|个|导体|决赛|[年价程]|天(?!气))"
+    f"| (?P<quarters>[一二两三123])刻|过? (?P<minute>{_SMALL}) 分(?!钟|{_VERY})"
+    f"|(?P<bare>[0-9]{{2}}|{_TENS}|零{_DIGIT})(?![0-9一二三四五六七八九分]|{_MEASURE})|钟)?"
 )
 
 

@@ -50,7 +50,8 @@ _WITHOUT_A_DAY = _any(
     r"\b(?:christmas|xmas|easter|thanksgiving|halloween|valentine'?s|payday|holidays?|(?:on|at) (?:\S+ )?"
     r"(?:birthday|anniversary))\b(?! (?:present|gift|card|cake|tree|shopping|lights|egg|costume))",
     r"\b(?:tmo?ro?w?|2m[or]{1,3}w?)\b|(?<![\w.$€£¥])[0-9]{1,2}[-./][0-9]{1,2}\W*$",
-    r"春节|除夕|元旦|元宵|清明|端午|中秋|国庆|圣诞|七夕|平安夜|[大小过]年|腊八|冬至|重阳|立[春夏秋冬]|五一|双十一",
+    r"(?:春节|除夕|元旦|元宵|清明|端午|中秋|国庆|圣诞|七夕|平安夜|[大小过]年|腊八|冬至|重阳|立[春夏秋冬]|五一"
+    r"|双十一)(?!节?的(?!时候))",
     r"生日(?!快乐|礼物|蛋糕)|[人动亲童师女]节|节[前后]|[那当][天日晚]|次日|改天|发薪日|礼拜|星期",
     r"[之以]后",
     rf"月[初中]|年[初底末后]|[上中下]旬|{_NUMERAL} ?个?(?:[天周晚]|月(?!饼))|初[一二三四五六七八九十]",
@@ -90,15 +91,18 @@ _OPENING = _any(
     r"(?:or|and|plus|minus|before|after|from|ago|starting|until|till?|through|thru|every|each|past|early"
     r"|earlier|later|but|too|off|as well|included|intervals?)\b(?!$|-)",
     rf"(?:&|to) (?:at )?[0-9]|{_UNIT}\b(?! [a-z]*(?:care|plan|report|review|shift|cream))|[ap]\.?m\b|eve\b",
-    r"[-+/:.~'][0-9]|\+ [0-9]|[*?](?:[ /]|$)|[0-9]{1,2}[-/.:][0-9]{1,2}(?![0-9]| ?(?:[a-z]{1,2}|litres?)\b)",
-    rf"[之以]?[前后](?![往台端门])|或|还是|[到至和、差]{_NUMERAL}|[内里](?![容存部])|半(?=[ ,]|$)|的(?!话)",
+    r"[-+/:.~'][0-9]|\+ [0-9]|[*?](?:[ /]|$)",
+    r"(?!1:1\b)[0-9]{1,2}[-/.:][0-9]{1,2}(?![0-9]| ?(?:[a-z]{1,2}|litres?)\b)",
+    rf"[之以]?[前后](?![往台端门])|或|还是|[到至和、差]{_NUMERAL}|[内里](?![容存部])",
+    r"十分(?!钟)|半(?=[ ,年价程天]|$)|的(?!话)",
 )
 _AFTER_HOURS = re.compile(r"[0-5][05]\b|(?:a )?(?:half|quarter|five|ten|fifteen|twenty|thirty|forty|fifty)\b")
 _AFTER_A_BARE_HOUR = re.compile(r"[0-9]+(?![^ ,])|[0-9]{1,2} ?分(?!钟)|p\b")
 _AFTER_A_CLOCK = _any(
     r"(?:in|on|at|by|during|when|once|if|unless|only|not|local|standard|daylight|australia|europe)\b(?!-)",
-    rf"{MONTH_NAME}(?![a-z'])(?! i\b| we\b)|20[2-9][0-9]\b|(?:[a-z]\.){{2}}",
+    rf"{MONTH_NAME}(?![a-z'])(?! (?:i|we|the [a-z]+s)\b)|20[2-9][0-9]\b|(?:[a-z]\.){{2}}",
 )
+_AT_A_PLACE = re.compile(r"at (?:the|my) (?!latest|earliest|end|start|weekend)")
 _UNKNOWN_ZONE = _any(
     r"(?!(?:IT|GET|PUT|TEST|POST|TEXT|START|PPT|GPT|VAT|MOT)\b)(?:[A-Z]{1,4}T|AoE)\b",
     r"(?:[A-Z]\w+ ){1,3}[Tt]ime\b|[A-Z][a-z]+/[A-Z]\w+",
@@ -111,7 +115,7 @@ _TOMORROW_CUT_SHORT = re.compile(r"tom\b(?!')")
 # Straight before the time
 
 _CLOSING = re.compile(
-    r"(?:\b(?:for|by|before|after|of|is|are|was|than|since|not|or|past|last|next|due|starts?|begins?|every"
+    r"(?:\b(?:for|by|before|after|of|is|are|was|than|since|not|or|past|last|next|starts?|begins?|every"
     r"|other|half|quarter|following|early|late|first|second|third|fourth)|[0-9] ?(?:[-~/]|to|and)"
     r"|\b[0-9]{1,2}[-/.][0-9]{1,2}|不在|时间|[或是非一二三四五六七八九十廿卅年月]) ?\Z"
 )
@@ -163,6 +167,8 @@ def may_continue(text: str, cased: str, said: Said) -> bool:
     is_bare_hour = any(not (clock.minute or clock.half) for clock in said.clocks)
     if (said.cron or is_bare_hour) and _AFTER_A_BARE_HOUR.match(text):
         return True
+    if said.has_day and _AT_A_PLACE.match(text):
+        return False
     words = re.split("[ ,.)]", text)
     is_place = any(" ".join(words[:count]) in places() for count in (1, 2, 3))
     is_doubtful = _UNKNOWN_ZONE.match(cased) or _TOMORROW_CUT_SHORT.match(cased) or _AFTER_A_CLOCK.match(text)
