@@ -28,6 +28,8 @@ _STATUS_OF_LABEL = {
 # A gateway gives these whatever its provider said.
 _VAGUE_STATUSES = (400, 500, 502)
 _WAIT_IN_WORDS = re.compile(r"(?:retry|try again) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|[hms])){1,3})", re.I)
+# Pydantic's errors quote the request, and a user who wrote "overdue" must not pass for an empty balance.
+_QUOTED_INPUT = re.compile(r", 'input': .*?(?=\}[,\s]+\{'type': '\w+', 'loc'|\Z)", re.DOTALL)
 _SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
@@ -124,14 +126,16 @@ def _status_of(error: Mapping[str, Any]) -> int | None:
 
 
 def _describe(error: Mapping[str, Any]) -> str:
-    message = error.get("message") or error.get("detail") or error.get("msg") or ""
+    message = _QUOTED_INPUT.sub(
+        "", str(error.get("message") or error.get("detail") or error.get("msg") or "")
+    )
     labels = [error.get(name) for name in ("type", "code", "status", "param")]
     labels.append(as_object(error.get("details")).get("error_code"))  # Anthropic's form
     for detail in as_objects(error.get("details")):  # Google's
         labels += [violation.get("quotaId") for violation in as_objects(detail.get("violations"))]
         labels.append(detail.get("retryDelay") and f"retry in {detail['retryDelay']}")
     named = ", ".join(dict.fromkeys(str(label) for label in labels if label))
-    return f"{message} ({named})" if named else str(message)
+    return f"{message} ({named})" if named else message
 
 
 def _wait_in(words: str) -> float | None:

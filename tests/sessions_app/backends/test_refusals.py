@@ -219,3 +219,26 @@ def test_a_key_that_neither_header_makes_good_is_a_bad_key_and_stays_secret(open
 def test_a_filters_403_is_not_taken_for_a_key_in_the_wrong_header(open_chat):
     chat = open_chat("anthropic")
     assert chat.error_from(Refusal(403, "Your input was flagged")).failure is Failure.CONTENT_REFUSED
+
+
+@pytest.mark.parametrize("said", ["my invoice is overdue", "it was flagged", "what is a context window?"])
+@pytest.mark.parametrize(
+    "body_with",
+    [
+        lambda errors: {"detail": errors},
+        lambda errors: {"object": "error", "message": {"detail": errors}},
+        lambda errors: {"error": {"message": "2 validation errors:\n  {}\n  {}".format(*errors)}},
+    ],
+    ids=["list", "nested", "text"],
+)
+def test_a_refusal_is_not_judged_by_the_words_that_it_quotes(telegram, model, said, body_with):
+    errors = [
+        {"type": "string_type", "loc": ["body", field], "msg": "Not a string", "input": [{"text": said}]}
+        for field in ("first", "second")
+    ]
+    model.handle = lambda request: Response(body_with(errors), 422)
+
+    telegram.say(said)
+
+    turn = Turn.objects.get()
+    assert (turn.error_code, "second" in turn.error, said in turn.error) == (Failure.BAD_REQUEST, True, False)
