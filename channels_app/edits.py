@@ -7,6 +7,7 @@ from channels_app.commands.registry import Invocation
 from channels_app.platforms.base import IncomingMessage
 from sessions_app import takeover
 from sessions_app.address import Address, key_digest
+from sessions_app.backends.base import Failure
 from sessions_app.lifecycle import title_from
 from sessions_app.models import InboundMessage
 from sessions_app.notes import leave_correction
@@ -70,7 +71,13 @@ def apply_edit(
 def _taken(versions: list[InboundMessage]) -> InboundMessage | None:
     """The version that the bot acted on, or is about to."""
     acted_on = (State.WAITING, State.IN_HISTORY, State.WHILE_PAUSED, State.COMMAND)
-    return next((one for one in reversed(versions) if one.state in acted_on), None)
+    return next((one for one in reversed(versions) if one.state in acted_on and not _was_filtered(one)), None)
+
+
+def _was_filtered(version: InboundMessage) -> bool:
+    """Its sender was told that it is left out, and a correction would quote the refused words again."""
+    is_heard = version.state == State.IN_HISTORY
+    return is_heard and version.turn is not None and version.turn.error_code == Failure.CONTENT_REFUSED
 
 
 def _replace(waiting: InboundMessage, edit: InboundMessage) -> None:

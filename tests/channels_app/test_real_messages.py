@@ -10,6 +10,7 @@ from django.db import connection
 
 from channels_app.models import GroupAlbum
 from sessions_app.models import Attachment, ChatNote, InboundMessage, Message, Session, Turn
+from tests.fakes.model import Refusal
 from tests.fakes.telegram import find_entities
 from tests.support.files import files_in, picture
 from tests.support.prompts import said
@@ -191,6 +192,16 @@ def test_a_message_that_was_not_taken_is_answered_once_it_is_edited(telegram, wo
         workers.run()
 
     assert (telegram.texts("-300"), telegram.texts("100")[1:]) == (["re: [Ada] who is in?"], ["re: word"])
+
+
+def test_a_message_that_the_content_filter_refused_is_answered_once_it_is_edited(telegram, model, workers):
+    model.script(Refusal(400, "Content Exists Risk"))
+    telegram.deliver(first := telegram.fake.message("rude words"))
+    workers.run()
+    telegram.deliver(edited(first, "kind words"))
+    workers.run()
+
+    assert (said(model.calls[-1]), telegram.texts()[-1]) == (["kind words"], "re: kind words")
 
 
 def test_a_correction_does_not_follow_its_sender_into_a_new_conversation(telegram, model, workers):
