@@ -33,6 +33,8 @@ _BEGINS_TEXT = re.compile(
       | (?<=[ =(]-)\*  # -*pointer
       | (?<=\*)(?<!\*\*)_(?=\w)  # *_backup_*
       | (?<=["'“‘「])[*_~]{1,3}["'”’」](?![A-Za-z0-9])  # the mark itself, in quotes
+      | \*\#[*\#\d]*\# | (?<=[\d\#]\#)\*\#  # a phone's code: *#*#4636#*#*
+      | _\(:[^\s()]{1,8}\)_  # a face: _(:3」∠)_
       | \*\[\w-\w  # *[0-9]*""",
     re.VERBOSE | re.ASCII,
 )
@@ -41,6 +43,7 @@ _FILE_ENDING = re.compile(r"\.[a-z0-9]", re.ASCII)
 _REST_OF_WORD = re.compile(r"[^\W\d_]{1,40}\*\*(?![*\d])")
 _FEW_WORDS = re.compile(r"[\w .:'%$/-]{1,40}")
 _SINGLE_LETTERS = re.compile(r"(?<![a-z])[a-z]\*\*[a-z]+\*\*[a-z](?![a-z])", re.IGNORECASE)
+_ONE_TERM = re.compile(r"[^，。、；：！？\s]{1,10}")
 _GLOB = re.compile(r"/(?:.*/|.*\*.*)|[-/.:]+", re.DOTALL)
 _NOT_A_PHRASE = re.compile(r"^.$|[，。；：！？\s]")
 _EQUATION_BEFORE = re.compile(r"(?:[=＝+×÷]|等于|公式.?) ?[(（]?\w{1,8}\Z")
@@ -165,8 +168,17 @@ def _pair(runs: list[_Run], source: str) -> None:
             run.unpaired -= length
             if opener.unpaired:
                 waiting[opener.mark[: opener.unpaired]].append(opener)
-        if run.opens and run.unpaired:
+        if index and _are_in_one_term(source, runs[index - 1], run):
+            if waiting["*"] and waiting["*"][-1] is runs[index - 1]:
+                waiting["*"].pop()
+        elif run.opens and run.unpaired:
             waiting[run.mark[: run.unpaired]].append(run)
+
+
+def _are_in_one_term(source: str, first: _Run, second: _Run) -> bool:
+    """The stars of one product, glob or face. They did not pair, and must not with a later star either."""
+    are_unpaired_stars = all(run.mark == "*" and run.unpaired for run in (first, second))
+    return are_unpaired_stars and bool(_ONE_TERM.fullmatch(source, first.end, second.start))
 
 
 def _nearest_opener(waiting: dict[str, list[_Run]], closer: _Run) -> _Run | None:
