@@ -6,6 +6,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -36,15 +37,17 @@ from sessions_app.statements import Query
 from sessions_app.text import name_in_label, one_line, storable
 
 _MOST_UNNAMED = 50
-_EARLIER = Query(lambda digest: InboundMessage.objects.filter(dedupe_digest=digest))
+_EARLIER = Query(
+    lambda one, other: InboundMessage.objects.filter(Q(dedupe_digest=one) | Q(dedupe_digest=other))
+)
 
 
 def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
     """Returns the message's record, the earlier one for a duplicate, or None if it is not meant for us."""
     message = _cleaned(message)
     is_addressed = _is_addressed(message, _command_in(channel, message))
-    if message.is_edit:
-        is_addressed = is_addressed or bool(versions_of(_address(channel, agent, message), message))
+    if message.is_edit and versions_of(_address(channel, agent, message), message):
+        is_addressed = True
     elif message.album_id and message.chat_type == "group":
         with transaction.atomic():
             if parts := parts_for_the_bot(channel, message, addresses_bot=is_addressed):
@@ -60,8 +63,11 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
     who, address = _who(message), _address(channel, agent, message)
     with transaction.atomic(), translation.override(agent.tenant.language):
         chat = lock_or_create_chat(agent, address, channel.platform)
-        digest = _dedupe_digest(channel, chat, message)
-        if digest and (earlier := _EARLIER.first(digest)):
+        versions = versions_of(address, message) if message.is_edit else []
+        # An edit can overtake its original. It then stands for it, and the original counts as a repeat.
+        as_edit = _dedupe_digest(channel, chat, message, f"edit of {message.message_id}")
+        digest = as_edit if message.is_edit and not versions else _dedupe_digest(channel, chat, message)
+        if digest and (earlier := _EARLIER.first(digest, digest if message.is_edit else as_edit)):
             record(channel, What.DUPLICATE, **who)
             return earlier
         if message.chat_name and message.chat_name != chat.name:
@@ -70,11 +76,10 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
         sender = resolve_sender(channel, message.sender_id, message.sender_name)
         state = settle(chat, timezone.now())
         inbound = _inbound(state, channel, sender, message, digest)
-        versions = versions_of(address, message) if message.is_edit else []
         if changes_nothing(inbound, versions):
             record(channel, What.IGNORED, "An edit that changes nothing.", **who)
             return None
-        if message.is_edit and is_new_to_the_bot(message, versions):
+        if message.is_edit and is_new_to_the_bot(versions):
             message = replace(message, is_edit=False)
         _dispose(Invocation(state, channel, sender, inbound, ""), message, versions)
         record(channel, What.REFUSED if inbound.refusal else What.RECEIVED, inbound.refusal, **who)
@@ -178,11 +183,12 @@ def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Addres
     )
 
 
-def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage) -> str | None:
+def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage, key: str = "") -> str | None:
     """A platform's redelivery is known even if the channel's agent or group setting has changed since.
     An API caller's ids need only be unique in one of our chats."""
     place = chat.pk if channel.platform == API_SERVER else message.chat_id
-    return key_digest(json.dumps([channel.pk, place, message.dedupe_key])) if message.dedupe_key else None
+    key = key or message.dedupe_key
+    return key_digest(json.dumps([channel.pk, place, key])) if key else None
 
 
 def _inbound(

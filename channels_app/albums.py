@@ -30,7 +30,7 @@ def parts_for_the_bot(
         key_digest=key_digest(json.dumps([part.chat_id, part.sender_id, part.album_id])),
         defaults={"user_id": part.sender_id},
     )
-    waiting = album.waiting_parts
+    waiting = [one for one in album.waiting_parts if one["message_id"] != part.message_id]
     if not (addresses_bot or album.addresses_bot):
         album.waiting_parts = [*waiting, asdict(part)][:_MOST_WAITING_PARTS]
         album.save()
@@ -61,6 +61,7 @@ def _restored(fields: dict[str, Any], *, like: IncomingMessage) -> IncomingMessa
         dedupe_key=fields["dedupe_key"],
         message_id=fields["message_id"],
         text=fields["text"],
+        is_edit=False,
         bot_mention_at=None,
         other_mentions=tuple(fields["other_mentions"]),
         unnamed_ids=tuple(fields["unnamed_ids"]),

@@ -35,26 +35,27 @@ def changes_nothing(edit: InboundMessage, versions: list[InboundMessage]) -> boo
     return bool(versions) and (versions[-1].text, versions[-1].files_digest) == (edit.text, edit.files_digest)
 
 
-def is_new_to_the_bot(edit: IncomingMessage, versions: list[InboundMessage]) -> bool:
-    """Then it counts as a new message: the first version was turned away, or did not address the bot."""
-    return _taken(versions) is None and (bool(versions) or edit.chat_type == "group")
+def is_new_to_the_bot(versions: list[InboundMessage]) -> bool:
+    """Then it counts as a new message: the first version was turned away, or has not reached us."""
+    return _taken(versions) is None
 
 
 def apply_edit(
     call: Invocation, message: IncomingMessage, versions: list[InboundMessage], *, is_command: bool
 ) -> None:
     state, edit, original = call.state, call.inbound, _taken(versions)
+    assert original
     edit.state, edit.session = State.EDIT, state.open_session
-    if is_command or (original and original.state == State.COMMAND):
+    if is_command or original.state == State.COMMAND:
         edit.reply = _(
             "An edit does not carry out a command or change what one did. Please send a new message."
         )
     edit.save()
-    has_new_files = not versions or versions[-1].files_digest != edit.files_digest
+    has_new_files = versions[-1].files_digest != edit.files_digest
     if edit.reply:
         if not state.chat.paused_at:
             outbox().draft(state.chat, edit.reply, Kind.COMMAND_REPLY).post(edit)
-    elif original and original.state == State.WAITING:
+    elif original.state == State.WAITING:
         _replace(original, edit)
         if has_new_files:
             original.attachments.all().delete()
@@ -88,7 +89,7 @@ def _replace(waiting: InboundMessage, edit: InboundMessage) -> None:
     )
 
 
-def _label(edit: InboundMessage, original: InboundMessage | None) -> str:
-    start = without_brackets(one_line(original.text, _RECALLED_CHARS)) if original else ""
+def _label(edit: InboundMessage, original: InboundMessage) -> str:
+    start = without_brackets(one_line(original.text, _RECALLED_CHARS))
     which = f"the message that began “{start}”" if start else "an earlier message"
     return "; ".join(filter(None, (edit.label, f"correction: the user edited {which}, and it now reads")))

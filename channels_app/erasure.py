@@ -75,7 +75,11 @@ def _erase(found: Footprint) -> None:
     _log_entries(found).delete()
     Route.objects.filter(_in_direct_chats(found, "external_id")).delete()
     for user in _users(found):
-        GroupAlbum.objects.filter(channel=user.channel, user_id=user.external_id).delete()
+        # One that is locked is being admitted, and its holder may be waiting for a chat that we hold.
+        albums = GroupAlbum.objects.select_for_update(skip_locked=True).filter(channel=user.channel)
+        GroupAlbum.objects.filter(
+            pk__in=list(albums.filter(user_id=user.external_id).values_list("pk", flat=True))
+        ).delete()
     _users(found).delete()
 
 

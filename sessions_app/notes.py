@@ -1,5 +1,7 @@
 """What was said in a chat outside any turn, kept for the model. The caller holds the chat's lock."""
 
+from collections.abc import Sequence
+
 from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.models import Chat, ChatNote, InboundMessage, Message
 
@@ -26,6 +28,20 @@ def leave_correction(edit: InboundMessage, label: str) -> None:
     chat.notes.filter(edit__external_id=edit.external_id, edit__attachments=None).delete()
     ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=edit.text, edit=edit)
     chat.update(has_notes=True)
+
+
+def take_corrections(chat: Chat, messages: Sequence[Message]) -> dict[int, InboundMessage]:
+    """The edits of these messages that the model has yet to hear of, by message number."""
+    edits: dict[int, InboundMessage] = {}
+    for note in chat.notes.exclude(edit=None).select_related("edit").order_by("pk") if chat.has_notes else ():
+        assert note.edit
+        versions = set(
+            chat.inbound_messages.filter(external_id=note.edit.external_id).values_list("sender", "text")
+        )
+        if edited := next((one for one in messages if (one.sender_id, one.content) in versions), None):
+            edits[edited.number] = note.edit
+            note.delete()
+    return edits
 
 
 def take_notes(chat: Chat) -> list[Message]:

@@ -7,7 +7,6 @@ from itertools import groupby
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _SHORTEST_SECRET = 4
 _LABEL_NAME_CHARS = 64
-_MENTIONED_ID = re.compile(r"@([\w-]+)", re.ASCII)
 _NO_BRACKETS = str.maketrans("[]", "()")
 
 
@@ -34,7 +33,8 @@ def name_in_label(name: str) -> str:
 
 def with_names(text: str, names: Mapping[str, str]) -> str:
     """Puts "@Name" for "@<id>"."""
-    return _MENTIONED_ID.sub(lambda found: "@" + without_brackets(names.get(found[1], found[1])), text)
+    ids = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(f"@({ids})(?![A-Z0-9])", lambda found: "@" + without_brackets(names[found[1]]), text)
 
 
 def joined(texts: Iterable[str]) -> str:

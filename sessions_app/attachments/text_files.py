@@ -1,6 +1,7 @@
 """Reading a text file in whatever encoding its editor chose. Runs in the decoder's process."""
 
 import io
+import re
 import unicodedata
 
 import chardet
@@ -9,7 +10,7 @@ from sessions_app.attachments.contents import Contents
 
 _MOST_BYTES_JUDGED = 1_000_000
 # A log's bell, backspace and colours, and the end mark of DOS, which would pass for a binary file's bytes.
-_AS_SPACES = bytes.maketrans(b"\x07\x08\x1a\x1b", b"    ")
+_CONTROL = re.compile(rb"[\x07\x08\x1a]|\x1b(?=[\[\]])")
 
 
 def read_text(content: bytes, max_chars: int) -> Contents | None:
@@ -18,7 +19,7 @@ def read_text(content: bytes, max_chars: int) -> Contents | None:
     # Zero bytes show UTF-16.
     telling = (line for line in io.BytesIO(content) if not line.isascii() or line.count(0) > 1)
     encoding = chardet.detect(
-        (b"".join(telling) or content).translate(_AS_SPACES),
+        _CONTROL.sub(b" ", b"".join(telling) or content),
         max_bytes=_MOST_BYTES_JUDGED,
         encoding_era=chardet.EncodingEra.MODERN_WEB,  # code pages that nobody uses would win on short files
         prefer_superset=True,

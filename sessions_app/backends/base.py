@@ -190,6 +190,7 @@ class BackendError(Exception):
         retry_after: float | None = None,
         is_rate_limit: bool = False,
         blames_media: bool = False,
+        cut_off: bool = False,
     ) -> None:
         super().__init__(detail)
         self.failure = failure
@@ -198,6 +199,7 @@ class BackendError(Exception):
         self.retry_after = retry_after
         self.is_rate_limit = is_rate_limit  # it is `UNAVAILABLE`, and waiting will help
         self.blames_media = blames_media  # going without pictures and files may help
+        self.cut_off = cut_off  # it is `EMPTY_ANSWER` because the limit on output came first
 
     def reworded(self, detail: str) -> "BackendError":
         """A copy with no traceback and no cause, either of which could hold a secret."""
@@ -208,6 +210,7 @@ class BackendError(Exception):
             retry_after=self.retry_after,
             is_rate_limit=self.is_rate_limit,
             blames_media=self.blames_media,
+            cut_off=self.cut_off,
         )
 
 

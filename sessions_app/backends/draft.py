@@ -87,7 +87,9 @@ class Draft(ABC):
         lost_call = not (calls or overflowed) and has_lost_call(text, *self.content(), prompt)
         if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
-            raise BackendError(failure, f"The model gave no answer ({self.stop_reason}).")
+            raise BackendError(
+                failure, f"The model gave no answer ({self.stop_reason}).", cut_off=self.was_cut_off
+            )
         is_too_long = len(text) > MAX_ANSWER_CHARACTERS
         # The model must not remember more than the user was told.
         replay = {} if is_too_long else self.replay_fields(calls)

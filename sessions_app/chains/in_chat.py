@@ -2,9 +2,11 @@
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.chains.children import asked_again, continuation_of
 from sessions_app.lifecycle import ChatState, end_session, open_in_chat
 from sessions_app.models import Chat, Contact, Message, Session, Turn
+from sessions_app.notes import take_corrections
 from sessions_app.turns.queue import Stopped, queue_question
 
 
@@ -37,12 +39,18 @@ def resume(state: ChatState, earlier: Session, by: Contact | None) -> Stopped:
 
 
 def undo(state: ChatState, last_turn: list[Message], by: Contact) -> Stopped:
+    take_corrections(state.chat, last_turn)  # they are taken back too
     return _rewind(state, last_turn, Session.EndReason.UNDO, by)
 
 
 def retry(state: ChatState, last_turn: list[Message], by: Contact) -> tuple[Turn, Stopped]:
     stopped = _rewind(state, last_turn, Session.EndReason.RETRY, by)
     assert state.open_session
+    edits = take_corrections(state.chat, last_turn)
+    new_files = attachment_ids_by_inbound(list(edits.values()))
+    for message in last_turn:  # only the copies are saved
+        if edit := edits.get(message.number):
+            message.content, message.attachment_ids = edit.text, new_files[edit.pk] or message.attachment_ids
     return queue_question(state.open_session, asked_again(last_turn), state.now), stopped
 
 

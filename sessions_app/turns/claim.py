@@ -35,7 +35,8 @@ class Claim:
     session: Session
     turn: Turn
     in_reply_to: InboundMessage | None
-    new_inbound: Sequence[InboundMessage]  # what this claim moved into the history
+    first_new_number: int  # of the messages that this claim added to the history
+    unnamed_ids: Sequence[str]  # the users in those whose names are to be looked up
 
 
 def claim_turn(turn_id: str) -> Claim | None:
@@ -82,12 +83,20 @@ def _claim(turn_id: str, session_id: str, chat_id: str | None, *, may_take_slot:
         started_at=turn.started_at or now,
     )
     waiting = _in_order([one for one in inbound if one.state == one.State.WAITING]) if was_queued else []
+    first_new_number, unnamed_ids = session.message_count + 1, _unnamed_ids(session, waiting)
     if waiting:
         _move_into_history(session, turn, waiting)
     if lost_leases >= MAX_LOST_LEASES:
         fail(session, turn, in_reply_to, "worker_lost", f"Its worker stopped responding {lost_leases} times.")
         return None
-    return Claim(session, turn, in_reply_to, waiting)
+    return Claim(session, turn, in_reply_to, first_new_number, unnamed_ids)
+
+
+def _unnamed_ids(session: Session, waiting: list[InboundMessage]) -> list[str]:
+    lists = [one.unnamed_ids for one in waiting]
+    if waiting and session.chat and session.chat.has_notes:
+        lists += session.chat.notes.exclude(edit=None).values_list("edit__unnamed_ids", flat=True)
+    return list(dict.fromkeys(user_id for ids in lists for user_id in ids))
 
 
 def _in_order(inbound: list[InboundMessage]) -> list[InboundMessage]:

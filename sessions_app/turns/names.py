@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sessions_app.attachments.fetcher import fetcher
 from sessions_app.attachments.names import clean_name
-from sessions_app.models import Attachment, Message
+from sessions_app.models import Attachment
 from sessions_app.models.chat import TITLE_CHARS
 from sessions_app.text import name_in_label, with_names
 from sessions_app.turns.run import TurnRun
@@ -12,11 +12,11 @@ from sessions_app.turns.run import TurnRun
 
 def fill_in_names(run: TurnRun) -> None:
     """Before the turn's first request, so that every later one repeats it."""
-    unnamed = dict.fromkeys(user_id for one in run.new_inbound for user_id in one.unnamed_ids)
+    unnamed = run.unnamed_ids
     if not (unnamed and run.session.chat and (names := fetcher().names(run.session.chat, unnamed))):
         return
     with run.commit():
-        for message in run.turn.messages.filter(role=Message.Role.USER):
+        for message in run.session.messages.filter(number__gte=run.first_new_number):
             message.update(label=_label(message.label, names), content=with_names(message.content, names))
         for inbound in run.turn.inbound_messages.all():
             inbound.update(label=_label(inbound.label, names), text=with_names(inbound.text, names))

@@ -66,7 +66,7 @@ def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> tuple[Exchange, Comp
         try:
             completion = Step(run, toolbox, context, steps + 1).take()
         except BackendError as error:
-            if error.failure is Failure.EMPTY_ANSWER and _needs_no_more(run, so_far):
+            if error.failure is Failure.EMPTY_ANSWER and not error.cut_off and _needs_no_more(run, so_far):
                 return so_far, None
             raise
         if not completion.tool_calls:

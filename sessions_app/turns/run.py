@@ -45,7 +45,7 @@ class TurnRun:
 
     def __init__(self, claim: Claim, revoked: threading.Event) -> None:
         self.session, self.turn, self.in_reply_to = claim.session, claim.turn, claim.in_reply_to
-        self.new_inbound = claim.new_inbound
+        self.first_new_number, self.unnamed_ids = claim.first_new_number, claim.unnamed_ids
         self.agent = claim.session.agent  # as it was at the claim, for the whole turn
         self.revoked = revoked
         self.exhaustion: Exhaustion | None = None  # what stopped it, if the budget did

@@ -10,6 +10,7 @@ from django.db import connection
 
 from channels_app.models import GroupAlbum
 from sessions_app.models import Attachment, ChatNote, InboundMessage, Message, Session, Turn
+from tests.channels_app.platforms.slack.support import with_fields
 from tests.fakes.model import Refusal
 from tests.fakes.telegram import find_entities
 from tests.support.files import files_in, picture
@@ -305,3 +306,48 @@ def test_a_bare_start_gets_a_greeting_and_the_help(telegram, model):
 
     assert (greeting.startswith("Hello!"), greeting.endswith(commands), model.calls) == (True, True, [])
     assert telegram.say("/start spring-offer") == ["re: /start spring-offer"]
+
+
+@pytest.mark.parametrize("where", [{}, {"chat": "-300", "group": True, "mention": True}])
+def test_an_edit_that_overtakes_its_original_stands_for_it(telegram, model, workers, where):
+    first = telegram.fake.message("book Monday", **where)
+    edit = edited(first, "@desk_bot book Tuesday")
+    for update in (edit, first, edit):
+        telegram.deliver(update)
+    workers.run()
+
+    [[question]] = map(said, model.calls)
+    assert question.endswith("book Tuesday")
+
+
+@pytest.mark.parametrize(("command", "history"), [("/retry", ["pin 2", "re: pin 2"]), ("/undo", [])])
+def test_retry_and_undo_take_in_an_edit(telegram, model, workers, command, history):
+    telegram.deliver(first := telegram.fake.message("pin 1"))
+    workers.run()
+    telegram.deliver(edited(first, "pin 2"))
+    telegram.say(command)
+    telegram.say("ok")
+
+    assert said(model.calls[-1]) == [*history, "ok"]
+
+
+def test_a_mention_that_is_edited_into_an_albums_caption_brings_all_of_it(telegram, model, let_albums_end):
+    parts = album(telegram.fake, "which?", chat=GROUP)
+    for update in (*parts, edited(parts[0], "@desk_bot which?")):
+        telegram.deliver(update)
+    let_albums_end()
+
+    assert [files_in(call) for call in model.calls] == [PICTURES]
+
+
+def test_names_are_filled_in_before_a_suffix_and_in_a_correction(make_bot, model, workers):
+    slack, here = make_bot("slack"), {"chat": "C1", "group": True, "sender": "U0ADA"}
+    slack.fake.add_user("U0WEN", "Wen Li")
+    mention = f"<@{slack.fake.bot_id}>"
+    slack.deliver(first := with_fields(slack.fake.message("", **here), text=f"{mention} ask <@U0WEN>-san"))
+    workers.run()
+    slack.deliver(slack.fake.changed(first, text=f"{mention} ask <@U0WEN> today"))
+    slack.say("so?", mention=True, **here)
+
+    asked, _, correction, _ = said(model.calls[-1])
+    assert (asked.endswith("ask @Wen Li-san"), correction.endswith("ask @Wen Li today")) == (True, True)

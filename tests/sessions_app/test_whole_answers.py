@@ -139,3 +139,8 @@ def test_the_api_says_that_an_answer_was_cut(api, model):
     result = result_of(api, "a story")
 
     assert (result["reply"], result["notice"], result["turn"]["cut_off"]) == ("It was a dark and", CUT, True)
+
+
+def test_a_last_step_that_was_cut_before_its_first_word_is_a_failure(telegram, model):
+    model.script(Reply("Let me look.", tool_calls=[LOOK]), Reply("", finish="length"))
+    assert telegram.say("go") == ["Let me look.", SORRY]
