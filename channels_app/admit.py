@@ -24,7 +24,7 @@ from channels_app.models.channel import API_SERVER
 from channels_app.platforms.base import IncomingMessage
 from channels_app.platforms.registry import ADAPTERS
 from channels_app.refusals import Refusal, refusal_for_length, refusal_of, refusal_of_edit, refuse
-from channels_app.senders import resolve_sender
+from channels_app.senders import look_up_sender, resolve_sender
 from sessions_app import takeover
 from sessions_app.address import Address, key_digest
 from sessions_app.chats import lock_or_create_chat
@@ -64,16 +64,15 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
     with transaction.atomic(), translation.override(agent.tenant.language):
         chat = lock_or_create_chat(agent, address, channel.platform)
         versions = versions_of(address, message) if message.is_edit else []
-        # An edit can overtake its original. It then stands for it, and the original counts as a repeat.
-        as_edit = _dedupe_digest(channel, chat, message, f"edit of {message.message_id}")
-        digest = as_edit if message.is_edit and not versions else _dedupe_digest(channel, chat, message)
-        if digest and (earlier := _EARLIER.first(digest, digest if message.is_edit else as_edit)):
+        digest, other_digest = _digests(channel, chat, message, is_first_version=not versions)
+        known, may_repeat = look_up_sender(channel, message.sender_id, digest or "", other_digest or "")
+        if digest and may_repeat and (earlier := _EARLIER.first(digest, other_digest)):
             record(channel, What.DUPLICATE, **who)
             return earlier
         if message.chat_name and message.chat_name != chat.name:
             chat.update(name=message.chat_name)
         remember_route(channel, message)
-        sender = resolve_sender(channel, message.sender_id, message.sender_name)
+        sender = resolve_sender(channel, message.sender_id, message.sender_name, known)
         state = settle(chat, timezone.now())
         inbound = _inbound(state, channel, sender, message, digest)
         if changes_nothing(inbound, versions):
@@ -183,11 +182,24 @@ def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Addres
     )
 
 
-def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage, key: str = "") -> str | None:
+def _digests(
+    channel: Channel, chat: Chat, message: IncomingMessage, *, is_first_version: bool
+) -> tuple[str | None, str | None]:
+    """The digest to store, and another that also makes it a repeat.
+
+    An edit can overtake its original. It then stands for it, and the original counts as a repeat.
+    """
+    own = _dedupe_digest(channel, chat, message, message.dedupe_key)
+    as_edit = _dedupe_digest(channel, chat, message, f"edit of {message.message_id}")
+    if not message.is_edit:
+        return own, as_edit
+    return (as_edit, as_edit) if is_first_version else (own, own)
+
+
+def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage, key: str) -> str | None:
     """A platform's redelivery is known even if the channel's agent or group setting has changed since.
     An API caller's ids need only be unique in one of our chats."""
     place = chat.pk if channel.platform == API_SERVER else message.chat_id
-    key = key or message.dedupe_key
     return key_digest(json.dumps([channel.pk, place, key])) if key else None
 
 

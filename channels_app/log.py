@@ -36,7 +36,7 @@ def record(
     calls: Sequence[str] = (),
 ) -> None:
     if channel.platform != API_SERVER:  # whose caller is told everything
-        LogEntry.objects.create(
+        LogEntry(
             tenant_id=channel.tenant_id,
             channel=channel,
             what=what,
@@ -44,7 +44,7 @@ def record(
             chat_id=storable(chat_id)[:_ID_CHARS],
             user_id=storable(user_id)[:_ID_CHARS],
             calls=list(calls),
-        )
+        ).insert()
 
 
 def record_sparingly(channel: Channel, what: What, detail: str) -> None:

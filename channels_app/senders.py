@@ -1,23 +1,38 @@
 """Who sent a message."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, Q, QuerySet
 
 from channels_app.models import Channel, ChannelUser
-from sessions_app.models import Chat, Contact
+from sessions_app.models import Chat, Contact, InboundMessage
 from sessions_app.statements import Query
 
-_USER = Query(
-    lambda channel_id, external_id: ChannelUser.objects.select_related("contact").filter(
-        channel=channel_id, external_id=external_id
+
+def _user(channel_id: Any, external_id: Any) -> QuerySet[ChannelUser]:
+    return ChannelUser.objects.select_related("contact").filter(channel=channel_id, external_id=external_id)
+
+
+_USER = Query(_user)
+_USER_AND_REPEAT = Query(
+    lambda channel_id, external_id, one, other: _user(channel_id, external_id).annotate(
+        may_repeat=Exists(InboundMessage.objects.filter(Q(dedupe_digest=one) | Q(dedupe_digest=other)))
     )
 )
 
 
-def resolve_sender(channel: Channel, external_id: str, name: str) -> ChannelUser:
-    user = _USER.first(channel.pk, external_id)
+def look_up_sender(channel: Channel, external_id: str, *digests: str) -> tuple[ChannelUser | None, bool]:
+    """The sender if they are known, and whether a message with either digest may have come before."""
+    user = _USER_AND_REPEAT.first(channel.pk, external_id, *digests)
+    return user, user is None or vars(user)["may_repeat"]
+
+
+def resolve_sender(
+    channel: Channel, external_id: str, name: str, known: ChannelUser | None = None
+) -> ChannelUser:
+    user = known or _USER.first(channel.pk, external_id)
     if user is None:
         try:
             return _create(channel, external_id, name)
@@ -51,6 +66,5 @@ def _rename(user: ChannelUser, name: str) -> None:
 @transaction.atomic
 def _create(channel: Channel, external_id: str, name: str) -> ChannelUser:
     user = ChannelUser(tenant_id=channel.tenant_id, channel=channel, external_id=external_id, name=name)
-    user.contact = Contact.objects.create(tenant_id=channel.tenant_id, name=str(user))
-    user.save()
-    return user
+    user.contact = Contact(tenant_id=channel.tenant_id, name=str(user)).insert()
+    return user.insert()

@@ -3,7 +3,7 @@ from contextlib import suppress
 from celery import shared_task
 
 from channels_app.albums import forget_old_albums
-from channels_app.deliveries.outbox import DELIVER_TASK
+from channels_app.deliveries.line import DELIVER_TASK
 from channels_app.deliveries.sending import deliver_next
 from channels_app.models import Channel, Delivery
 from channels_app.upkeep import UPKEEP_TASK, keep_up, review_all

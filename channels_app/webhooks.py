@@ -12,14 +12,17 @@ from channels_app.platforms.base import Handshake, Malformed, PlatformError, Unv
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.api.problems import Problem, problem_response, read_body
 from sessions_app.log_context import also_logged_as, logged_as
+from sessions_app.models.presence import note_presence, presence_of
 from sessions_app.scoping import all_tenants, tenant_scope
 from sessions_app.statements import Query
 
 logger = logging.getLogger(__name__)
 
 _CHANNEL = Query(
-    lambda tenant, slug: Channel.objects.select_related("agent__tenant").filter(
-        tenant__slug=tenant, slug=slug
+    lambda tenant, slug: (
+        Channel.objects.select_related("agent", "tenant")
+        .filter(tenant__slug=tenant, slug=slug)
+        .annotate(**presence_of("may_have_budget", "may_have_policies"))
     )
 )
 
@@ -57,6 +60,9 @@ def _find_channel(tenant: str, slug: str) -> Channel:
         channel = _CHANNEL.first(tenant, slug)
     if channel is None or channel.platform not in ADAPTERS:
         raise Unverified("There is no such channel.")
+    note_presence(channel.tenant, channel)
+    if channel.agent:
+        channel.agent.tenant = channel.tenant
     return channel
 
 

@@ -1,6 +1,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -19,6 +20,10 @@ class Gated(BaseDatabaseWrapper):
         finally:
             self._gate = None
             self.close()
+
+    def wrapped(self, cursor: Any) -> Any:
+        """A driver's cursor with Django's error classes and query log."""
+        return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
 
     def connect(self) -> None:
         if self._gate and not self._passed:

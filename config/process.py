@@ -9,17 +9,18 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from celery.beat import Service
 from celery.worker import state as worker_state
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import Error
 
 from channels_app.connectors.supervisor import Supervisor
-from config.celery import app
+from channels_app.deliveries.sending import sends_on_turn_threads
+from config.beat import PulsingScheduler
+from config.celery import app, sweep_at_start_up
 from sessions_app.database import release_connection
+from sessions_app.queues import DELIVERIES
 from sessions_app.turns.leases import keeper
 
 logger = logging.getLogger(__name__)
@@ -58,6 +59,9 @@ def web(listener: socket.socket) -> Part:
 
 
 def worker(queues: Sequence[str] | None = None) -> Part:
+    if queues and DELIVERIES not in queues:
+        sends_on_turn_threads.most = 0
+
     def work() -> None:
         app.WorkController(
             queues=queues, without_gossip=True, without_mingle=True, without_heartbeat=True
@@ -70,8 +74,15 @@ def worker(queues: Sequence[str] | None = None) -> Part:
 
 
 def beat() -> Part:
-    service: Any = Service(app, scheduler_cls=app.conf.beat_scheduler)  # not its default
-    return Part("beat", service.start, service._is_shutdown.set)
+    stopped = threading.Event()
+
+    def tick_until_stopped() -> None:
+        scheduler = PulsingScheduler(app)
+        sweep_at_start_up()
+        while not stopped.wait(max(scheduler.tick() or 0, 0)):
+            pass
+
+    return Part("beat", tick_until_stopped, stopped.set)
 
 
 def connectors() -> Part:

@@ -42,7 +42,7 @@ def lock_or_create_chat(agent: Agent, address: Address, platform: str) -> Chat:
         )
         try:
             with transaction.atomic():
-                chat.save()
+                chat.insert()
         except IntegrityError:  # two first messages at once
             chat = _CHAT_BY_KEY.get(agent.tenant_id, digest)
     chat.agent, chat.tenant = agent, agent.tenant

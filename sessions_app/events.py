@@ -20,9 +20,16 @@ _NUMBERING_BATCH = 500
 _TRIES_FOR_THE_LOCK = 15
 
 
-def emit(tenant_id: str, kind: Event.Type, data: dict[str, Any], session_id: str = "") -> Event:
-    event = Event.objects.create(tenant_id=tenant_id, type=kind, data=data, session_id=session_id)
-    event_emitted.send(Event, event=event)
+def emit(
+    tenant_id: str,
+    kind: Event.Type,
+    data: dict[str, Any],
+    session_id: str = "",
+    *,
+    may_have_webhooks: bool = True,
+) -> Event:
+    event = Event(tenant_id=tenant_id, type=kind, data=data, session_id=session_id).insert()
+    event_emitted.send(Event, event=event, may_have_webhooks=may_have_webhooks)
     return event
 
 

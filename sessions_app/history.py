@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from sessions_app.models import Message, Session, Turn
+from sessions_app.models.base import insert_all
 from sessions_app.statements import Query
 
 # Walks up the `continue` links, carrying the last message that each ancestor may give. That limit only
@@ -32,7 +33,7 @@ def append(session: Session, messages: list[Message]) -> None:
         return
     for number, message in enumerate(messages, start=session.message_count + 1):
         message.tenant_id, message.session, message.number = session.tenant_id, session, number
-    Message.objects.bulk_create(messages)
+    insert_all(messages)
     session.update(message_count=session.message_count + len(messages))
 
 

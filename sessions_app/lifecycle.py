@@ -60,7 +60,7 @@ def accept_message(state: ChatState, inbound: InboundMessage) -> Turn:
         turn = queue_turn(session, state.now, wait=wait)
     inbound.turn = turn
     inbound.state = InboundMessage.State.WAITING
-    inbound.save()
+    inbound.insert()
     if inbound.notice:
         outbox().draft(state.chat, inbound.notice, Kind.NOTICE).post(inbound, turn)
     return turn

@@ -1,5 +1,6 @@
 """The way out to a chat. `channels_app` registers the outbox, which keeps imports pointing down."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -22,6 +23,11 @@ class Kind(models.TextChoices):
 class Draft(Protocol):
     def post(self, in_reply_to: InboundMessage | None, turn: Turn | None = None) -> None:
         """Queue it for delivery. The caller's transaction must hold the chat's lock."""
+
+    def post_for_this_thread(
+        self, in_reply_to: InboundMessage | None, turn: Turn
+    ) -> Callable[[], None] | None:
+        """As `post`, but may return the first attempt, for the caller to make once it has committed."""
 
 
 class Outbox(Protocol):

@@ -35,7 +35,8 @@ def _turn_ended(turn: Turn, **signal: Any) -> None:
         "status": turn.status,
         "error_code": turn.error_code or None,
     }
-    emit(turn.tenant_id, Event.Type.TURN_FINISHED, data, turn.session_id)
+    has_none = Turn.tenant.is_cached(turn) and not turn.tenant.may_have_webhooks
+    emit(turn.tenant_id, Event.Type.TURN_FINISHED, data, turn.session_id, may_have_webhooks=not has_none)
 
 
 def _where(session: Session) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from django.dispatch import Signal
 
 language_changed = Signal()  # tenant
 key_revoked = Signal()  # key
-event_emitted = Signal()  # event, which has no number yet
+event_emitted = Signal()  # event, which has no number yet; may_have_webhooks
 
 # Under the session's lock:
 turn_ended = Signal()  # turn

@@ -23,7 +23,6 @@ from typing import Any, Generic, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, Model, QuerySet, sql
 from django.db.models.base import ModelState
-from django.db.models.query import ModelIterable
 
 from sessions_app.scoping import all_tenants, tenant_scope, tenants_in_scope
 
@@ -74,7 +73,7 @@ class _Statement:
 
 
 class Query(_Statement, Generic[Result]):
-    """For a queryset of rows, with or without `select_related`, or a `values_list` that is not flat."""
+    """For a queryset of rows, with any `select_related` and annotations, or a `values_list` (not flat)."""
 
     def __init__(self, build: Callable[..., QuerySet[Any, Result]]) -> None:
         super().__init__(build)
@@ -101,7 +100,8 @@ class Query(_Statement, Generic[Result]):
             for place, (functions, column) in compiler.get_converters(columns).items()
             for function in functions
         ]
-        make = _maker(compiler.klass_info, columns) if built._iterable_class is ModelIterable else tuple
+        is_values_list = bool(built.query.values_select or built.query.selected)
+        make = tuple if is_values_list else _maker(compiler.klass_info, columns, compiler.annotation_col_map)
 
         def read(rows: list[Any], database: Any) -> list[Any]:
             results = []
@@ -148,34 +148,37 @@ def _row_update(model: type[Model], fields: tuple[Field, ...]) -> Update:
     return Update(build, 1 + len(fields))
 
 
-def insert_row(row: Model, fields: Sequence[Field], returning: Sequence[Field]) -> list[Any]:
-    """Returns the row of `returning`, if that names any."""
+def insert_row(row: Model) -> None:
     database = connections[DEFAULT_DB_ALIAS]
+    text, fields, is_numbered = _insert_sql(database.vendor, type(row))
     params = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
-    text = _insert_sql(
-        database.vendor,
-        row._meta.db_table,
-        *(tuple(one.column for one in some) for some in (fields, returning)),
-    )
-    found = _run(database, text, params, has_rows=bool(returning))
-    return found if returning else []
+    found = _run(database, text, params, has_rows=is_numbered)
+    if is_numbered:
+        row.pk = found[0][0]
+    row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
 
 
 @cache
-def _insert_sql(vendor: str, table: str, columns: tuple[str, ...], returning: tuple[str, ...]) -> str:
-    def listed(names: Sequence[str]) -> str:
-        return ", ".join(f'"{name}"' for name in names)
+def _insert_sql(vendor: str, model: type[Model]) -> tuple[str, list[Field], bool]:
+    """The statement, the fields that it takes, and whether it returns the row's number."""
+    meta = model._meta
+    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    columns, marks = ", ".join(f'"{field.column}"' for field in fields), ", ".join(["%s"] * len(fields))
+    returning = f' RETURNING "{meta.auto_field.column}"' if meta.auto_field else ""
+    text = f'INSERT INTO "{meta.db_table}" ({columns}) VALUES ({marks}){returning}'
+    return _placeholders(text, vendor), fields, bool(returning)
 
-    text = f'INSERT INTO "{table}" ({listed(columns)}) VALUES ({", ".join(["%s"] * len(columns))})'
-    return _placeholders(f"{text} RETURNING {listed(returning)}" if returning else text, vendor)
 
-
-def _maker(shape: dict[str, Any], columns: Sequence[Any]) -> Callable[[Sequence[Any]], Any]:
+def _maker(
+    shape: dict[str, Any], columns: Sequence[Any], annotations: Mapping[str, int]
+) -> Callable[[Sequence[Any]], Any]:
     """Makes a row's object without `Model.__init__`, which would set each field through its descriptor."""
     model, places = shape["model"], shape["select_fields"]
     names, own = [columns[place].target.attname for place in places], slice(places[0], places[-1] + 1)
     pk_place = places[names.index(model._meta.pk.attname)]
-    related = [(one["local_setter"], _maker(one, columns)) for one in shape.get("related_klass_infos", ())]
+    related = [
+        (one["local_setter"], _maker(one, columns, {})) for one in shape.get("related_klass_infos", ())
+    ]
 
     def make(row: Sequence[Any]) -> Any:
         if row[pk_place] is None:
@@ -183,6 +186,8 @@ def _maker(shape: dict[str, Any], columns: Sequence[Any]) -> Callable[[Sequence[
         made, state = model.__new__(model), ModelState()
         state.adding, state.db = False, DEFAULT_DB_ALIAS
         made.__dict__.update(zip(names, row[own], strict=True), _state=state)
+        for name, place in annotations.items():
+            made.__dict__[name] = row[place]
         for attach, make_related in related:
             attach(made, make_related(row))
         return made

@@ -1,12 +1,12 @@
 """A chat's line of deliveries. Only its head has a due time. Callers hold the chat's lock."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Max, QuerySet
+from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from channels_app.deliveries.outbox import DELIVER_TASK, HEAD
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.registry import ADAPTERS
@@ -18,14 +18,30 @@ from sessions_app.statements import Query
 from sessions_app.waking import wake
 
 State = Delivery.State
+DELIVER_TASK = "channels_app.tasks.deliver_chat"
 _NEXT = Query(
     lambda chat_id: Delivery.objects.filter(chat=chat_id, state=State.PENDING).order_by("number")[:1]
 )
-_ANY_HELD = Query(
-    lambda channel, chat_id: Delivery.objects.filter(
-        chat__channel=channel, chat__external_id=chat_id, state=State.HELD
-    ).values_list("pk")[:1]
+HEAD = Query(lambda chat_id: Delivery.objects.locked().filter(chat=chat_id, due_at__isnull=False))
+_WHAT_WAITS = Query(
+    lambda chat_id: Chat.objects.filter(pk=chat_id).values_list(
+        Exists(Delivery.objects.filter(chat=chat_id, state=State.PENDING)),
+        Exists(
+            Delivery.objects.filter(
+                chat__channel=OuterRef("channel"), chat__external_id=OuterRef("external_id"), state=State.HELD
+            )
+        ),
+    )
 )
+
+
+def end_of_line(chat_id: Any) -> dict[str, Any]:
+    """Annotations: the last delivery's number, and whether one is under way."""
+    deliveries = Delivery.objects.filter(chat=chat_id)
+    return {
+        "last_number": Subquery(deliveries.order_by("-number").values("number")[:1]),
+        "has_head": Exists(deliveries.filter(due_at__isnull=False)),
+    }
 
 
 def make_due(delivery: Delivery, at: datetime, **values: object) -> None:
@@ -73,8 +89,9 @@ def _move_on(chat: Chat, left: Delivery) -> None:
 
 
 def _start_next(chat: Chat) -> None:
-    waiting = _NEXT.first(chat.pk)
-    if following := waiting or _release_next_held(chat):
+    has_pending, has_held = _WHAT_WAITS.get(chat.pk)
+    following = _NEXT.first(chat.pk) if has_pending else _release_next_held(chat) if has_held else None
+    if following:
         make_due(following, timezone.now())
 
 
@@ -95,8 +112,6 @@ def give_way_to_answer(chat: Chat, delivery: Delivery) -> bool:
 
 def _release_next_held(chat: Chat) -> Delivery | None:
     """One message at a time, after the answer, until the platform refuses one and it is held anew."""
-    if not _ANY_HELD.first(chat.channel, chat.external_id):
-        return None
     # A direct chat has a row for each agent that its channel has had.
     same_place = Chat.objects.filter(
         channel=chat.channel, external_id=chat.external_id, thread_id=chat.thread_id, member_id=chat.member_id

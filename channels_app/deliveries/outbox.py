@@ -2,13 +2,19 @@
 
 import logging
 import re
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
 
 from django.utils import timezone
 
 from channels_app.commands.registry import COMMANDS
-from channels_app.deliveries.routes import destination_of
+from channels_app.deliveries.line import DELIVER_TASK, end_of_line
+from channels_app.deliveries.pacing import take_turn
+from channels_app.deliveries.routes import channel_for, channel_with_route, destination_of
+from channels_app.deliveries.sending import lease, new_attempt, sends_on_turn_threads
 from channels_app.deliveries.typing import showing_typing
 from channels_app.markup import Part
 from channels_app.models import Channel, Delivery
@@ -16,19 +22,23 @@ from channels_app.platforms.base import Account
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.changes import readable_secret
 from sessions_app.models import Chat, InboundMessage, Turn
+from sessions_app.models.base import insert_all
 from sessions_app.outbox import Kind
 from sessions_app.statements import Query
 from sessions_app.waking import wake
 
 logger = logging.getLogger(__name__)
 
-DELIVER_TASK = "channels_app.tasks.deliver_chat"
 _OUR_OWN_WORDS = (Kind.NOTICE, Kind.COMMAND_REPLY, Kind.REFUSAL, Kind.APOLOGY)
 _COMMAND = re.compile(r"“[^”]{0,200}”|(?<![A-Za-z0-9_/])/([a-z]+)")  # what is in quotes is the user's
-_LAST = Query(
-    lambda chat_id: Delivery.objects.filter(chat=chat_id).order_by("-number").values_list("number")[:1]
+_END_OF_LINE = Query(
+    lambda chat_id: Chat.objects.filter(pk=chat_id).values_list(*end_of_line(chat_id).values())
 )
-HEAD = Query(lambda chat_id: Delivery.objects.locked().filter(chat=chat_id, due_at__isnull=False))
+_CHANNEL_AND_END_OF_LINE = Query(
+    lambda tenant_id, slug, external_id, chat_id: channel_with_route(tenant_id, slug, external_id).annotate(
+        **end_of_line(chat_id)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -43,10 +53,39 @@ class Draft:
     def post_to(
         self, thread_id: str, reply_to: str, *, turn: Turn | None = None, source_id: str = ""
     ) -> None:
+        if self.parts:
+            last_number, has_head = _END_OF_LINE.get(self.chat.pk)
+            self._queue(self._deliveries(last_number or 0, thread_id, reply_to, turn, source_id), has_head)
+
+    def post_for_this_thread(
+        self, in_reply_to: InboundMessage | None, turn: Turn
+    ) -> Callable[[], None] | None:
         if not self.parts:
-            return
-        (last_number,) = _LAST.first(self.chat.pk) or (0,)
-        deliveries = [
+            return None
+        chat, now = self.chat, timezone.now()
+        channel = _CHANNEL_AND_END_OF_LINE.get(chat.tenant_id, chat.channel, chat.external_id, chat.pk)
+        last_number, has_head = vars(channel)["last_number"], vars(channel)["has_head"]
+        deliveries = self._deliveries(last_number or 0, *_thread_and_message(chat, in_reply_to), turn, "")
+        if has_head or channel.unhealthy_since or not sends_on_turn_threads.has_room(chat.tenant_id):
+            self._queue(deliveries, has_head)
+            return None
+        if later := take_turn(channel, chat, deliveries[0], now):
+            self._queue(deliveries, has_head, at=later)
+            return None
+        lease(deliveries[0], now)
+        insert_all(deliveries)
+        return partial(sends_on_turn_threads.make, new_attempt(channel, deliveries[0]))
+
+    def _queue(self, deliveries: list[Delivery], has_head: bool, at: datetime | None = None) -> None:
+        if not has_head:
+            deliveries[0].due_at = at or timezone.now()
+            wake(DELIVER_TASK, self.chat.tenant_id, self.chat.pk, at=at)
+        insert_all(deliveries)
+
+    def _deliveries(
+        self, last_number: int, thread_id: str, reply_to: str, turn: Turn | None, source_id: str
+    ) -> list[Delivery]:
+        return [
             Delivery(
                 tenant_id=self.chat.tenant_id,
                 chat=self.chat,
@@ -63,10 +102,6 @@ class Draft:
             )
             for index, part in enumerate(self.parts, start=1)
         ]
-        if HEAD.first(self.chat.pk) is None:
-            deliveries[0].due_at = timezone.now()
-            wake(DELIVER_TASK, self.chat.tenant_id, self.chat.pk)
-        Delivery.objects.bulk_create(deliveries)
 
 
 class ChannelOutbox:
@@ -93,7 +128,7 @@ class ChannelOutbox:
     def typing(self, chat: Chat, in_reply_to: InboundMessage | None) -> AbstractContextManager[None]:
         if chat.platform not in ADAPTERS or not ADAPTERS[chat.platform].capabilities.typing:
             return nullcontext()
-        channel = Channel.of(chat)
+        channel = channel_for(chat)
         if not channel.enabled or channel.unhealthy_since or not readable_secret(channel, "credentials"):
             return nullcontext()
         destination = destination_of(channel, chat, *_thread_and_message(chat, in_reply_to))

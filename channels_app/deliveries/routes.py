@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -18,7 +19,19 @@ _REPLIES = "replies"
 _MOST_REPLY_ROUTES = 100
 _REPLY_ROUTE_SECONDS = 3600  # Slack's last for half of that
 
-_ROUTE = Query(lambda channel_id, chat_id: Route.objects.filter(channel=channel_id, external_id=chat_id))
+
+def channel_with_route(tenant_id: Any, slug: Any, external_chat_id: Any) -> QuerySet[Channel]:
+    """For `destination_of`."""
+    route = Route.objects.filter(channel=OuterRef("pk"), external_id=external_chat_id)
+    channels = Channel.objects.filter(tenant_id=tenant_id, slug=slug)
+    return channels.annotate(encrypted_route=Subquery(route.values("encrypted_values")))
+
+
+_CHANNEL_WITH_ROUTE = Query(channel_with_route)
+
+
+def channel_for(chat: Chat) -> Channel:
+    return _CHANNEL_WITH_ROUTE.get(chat.tenant_id, chat.channel, chat.external_id)
 
 
 def remember_route(channel: Channel, message: IncomingMessage) -> None:
@@ -36,8 +49,9 @@ def remember_route(channel: Channel, message: IncomingMessage) -> None:
 
 
 def destination_of(channel: Channel, chat: Chat, thread_id: str = "", reply_to: str = "") -> Destination:
-    route = _ROUTE.first(channel.pk, chat.external_id)
-    values = (readable_secret(route, "values") if route else None) or {}
+    """`channel` comes from `channel_for`."""
+    sealed = vars(channel)["encrypted_route"]
+    values = (readable_secret(Route(encrypted_values=sealed), "values") if sealed else None) or {}
     if reply := _take_reply_routes(values).get(reply_to):
         values |= reply[1]
     return Destination(chat.chat_type, chat.external_id, thread_id, reply_to, values)
@@ -59,7 +73,7 @@ def reach_warning(chat: Chat) -> str:
             "Anything beyond that waits until you next write."
         )
         return warning % {"hours": window.hours, "messages": window.messages}
-    channel = Channel.of(chat)
+    channel = channel_for(chat)
     try:
         if channel.adapter().can_send_unprompted(destination_of(channel, chat)):
             return ""

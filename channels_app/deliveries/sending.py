@@ -2,21 +2,22 @@
 
 import logging
 import secrets
+import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.core.exceptions import ObjectDoesNotExist
+from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
 from channels_app import health
 from channels_app.deliveries import line
-from channels_app.deliveries.outbox import HEAD
 from channels_app.deliveries.pacing import take_turn
 from channels_app.deliveries.retry_rules import HOLDS, Attempts, retry_in
-from channels_app.deliveries.routes import destination_of
+from channels_app.deliveries.routes import channel_for, destination_of
 from channels_app.log import What, record
 from channels_app.models import Channel, Delivery, DeliveryAttempt
 from channels_app.moves import follow_move
@@ -26,7 +27,7 @@ from channels_app.platforms.transport import recording_calls
 from sessions_app.chats import lock_chat
 from sessions_app.database import release_connection
 from sessions_app.encryption import UnreadableSecret
-from sessions_app.log_context import also_logged_as
+from sessions_app.log_context import also_logged_as, logged_as
 from sessions_app.models import Chat
 from sessions_app.statements import Query
 from sessions_app.text import storable
@@ -35,19 +36,78 @@ logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=60)  # longer than any send may take
 _WORKER_LOST = SendResult(Outcome.UNKNOWN, "The worker stopped during the send.")
-_DELIVERY = Query(lambda pk: Delivery.objects.locked().filter(pk=pk))
+_WITH_ITS_CHAT = Query(
+    lambda pk: (
+        Delivery.objects.select_for_update(no_key=True, of=("chat", "self"))
+        .select_related("chat")
+        .filter(pk=pk)
+    )
+)
 _RECORD_AGAIN_SECONDS = 1
 
 
-def deliver_next(chat_id: str, send: Callable[[Channel, Delivery], SendResult] | None = None) -> None:
+@dataclass(frozen=True)
+class Attempt:
+    """A send that is leased and recorded, and is about to be made."""
+
+    channel: Channel
+    row: DeliveryAttempt
+
+
+class SendsOnTurnThreads:
+    """A turn's thread sends its own answer, which spares a trip through the broker. So that a platform
+    which hangs cannot use up those threads, only a few of them may be sending at once."""
+
+    def __init__(self) -> None:
+        self.most = settings.CELERY_WORKER_CONCURRENCY // 4
+        self._by_tenant: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def has_room(self, tenant_id: str) -> bool:
+        with self._lock:
+            return self._by_tenant.total() < self.most and self._by_tenant[tenant_id] < self.most / 2
+
+    def make(self, attempt: Attempt) -> None:
+        delivery = attempt.row.delivery
+        this = Counter([delivery.tenant_id])
+        with self._lock:
+            self._by_tenant += this
+        try:
+            with logged_as(chat_id=delivery.chat_id, delivery_id=delivery.pk):
+                _make(attempt)
+        finally:
+            with self._lock:
+                self._by_tenant -= this
+
+
+sends_on_turn_threads = SendsOnTurnThreads()
+
+
+def deliver_next(chat_id: str) -> None:
     """Send the head of the line if it is due. Finishing it wakes a worker for the next."""
-    claim = _claim(chat_id)
-    if claim is None:
-        return
-    channel, attempt = claim
-    delivery = attempt.delivery
+    if attempt := begin_attempt(chat_id):
+        _make(attempt)
+
+
+def lease(delivery: Delivery, now: datetime) -> None:
+    delivery.set_due(
+        now + LEASE, lease=secrets.token_hex(16), attempt_count=delivery.attempt_count + 1, slot_at=None
+    )
+
+
+def new_attempt(channel: Channel, leased: Delivery) -> Attempt:
+    row = DeliveryAttempt(tenant_id=leased.tenant_id, delivery=leased, formatted=leased.is_formatted)
+    return Attempt(channel, row.insert())
+
+
+def _make(attempt: Attempt) -> None:
     with recording_calls() as calls:
-        result = (send or _send)(channel, delivery)
+        result = _send(attempt.channel, attempt.row.delivery)
+    finish_attempt(attempt, result, calls)
+
+
+def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> None:
+    channel, delivery = attempt.channel, attempt.row.delivery
     if result.outcome == Outcome.CHAT_MOVED:
         follow_move(channel, delivery.chat.external_id, result.new_chat_id)
         result = SendResult(Outcome.RETRY, result.detail)
@@ -55,7 +115,7 @@ def deliver_next(chat_id: str, send: Callable[[Channel, Delivery], SendResult] |
         health.mark_unhealthy(channel, result.detail)
     elif result.outcome == Outcome.SENT:
         health.mark_healthy(channel)
-    _record_patiently(channel, attempt, result, calls)
+    _record_patiently(channel, attempt.row, result, calls)
     if result.outcome == Outcome.BAD_CREDENTIALS:
         health.recover_if_replaced(channel)
 
@@ -78,10 +138,9 @@ def _record_patiently(
 @transaction.atomic
 def _record(channel: Channel, attempt: DeliveryAttempt, result: SendResult, calls: list[str]) -> None:
     claimed = attempt.delivery
-    try:
-        chat, current = lock_chat(claimed.chat_id), _DELIVERY.get(claimed.pk)
-    except ObjectDoesNotExist:
+    if (current := _WITH_ITS_CHAT.first(claimed.pk)) is None:
         return  # erased during the send
+    chat = current.chat
     attempt.update(outcome=result.outcome, detail=storable(result.detail))
     # Even a worker that overstayed its lease spares the chat a repeat by reporting a success.
     if current.lease == claimed.lease or (result.outcome == Outcome.SENT and current.due_at):
@@ -90,13 +149,13 @@ def _record(channel: Channel, attempt: DeliveryAttempt, result: SendResult, call
 
 
 @transaction.atomic
-def _claim(chat_id: str) -> tuple[Channel, DeliveryAttempt] | None:
+def begin_attempt(chat_id: str) -> Attempt | None:
     chat, now = lock_chat(chat_id), timezone.now()
-    delivery = HEAD.first(chat_id)
+    delivery = line.HEAD.first(chat_id)
     if delivery is None or not delivery.is_due(now):
         return None
     also_logged_as(delivery_id=delivery.pk, turn_id=delivery.turn_id)
-    channel = Channel.of(chat)
+    channel = channel_for(chat)
     if delivery.lease:
         unsent: SendResult | None = _WORKER_LOST
     elif line.give_way_to_answer(chat, delivery):
@@ -115,12 +174,8 @@ def _claim(chat_id: str) -> tuple[Channel, DeliveryAttempt] | None:
         _log(channel, chat, delivery, unsent, [])
         return None
     delivery.chat = chat
-    delivery.set_due(
-        now + LEASE, lease=secrets.token_hex(16), attempt_count=delivery.attempt_count + 1, slot_at=None
-    )
-    return channel, DeliveryAttempt.objects.create(
-        tenant_id=chat.tenant_id, delivery=delivery, formatted=delivery.is_formatted
-    )
+    lease(delivery, now)
+    return new_attempt(channel, delivery)
 
 
 def _send(channel: Channel, delivery: Delivery) -> SendResult:

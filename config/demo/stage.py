@@ -9,7 +9,7 @@ from django.utils import timezone
 from time_machine import Traveller
 
 from channels_app.admit import admit
-from channels_app.deliveries.sending import deliver_next
+from channels_app.deliveries.sending import begin_attempt, finish_attempt
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import IncomingMessage, Outcome, SendResult
 from cron_app.models import Job
@@ -57,7 +57,8 @@ class Person:
     def receives(self) -> None:
         while waiting := Delivery.objects.filter(chat=self.chat, due_at__isnull=False).first():
             self._clock.shift(timedelta(seconds=2))
-            deliver_next(waiting.chat_id, lambda *_: self.platform_says)
+            if attempt := begin_attempt(waiting.chat_id):
+                finish_attempt(attempt, self.platform_says, [])
 
     def waits_until(self, moment: datetime) -> None:
         """Meanwhile their cache is refreshed, their jobs run, and their session may be reset."""

@@ -39,7 +39,7 @@ def insert(session: Session) -> None:
                 session.auto_reset_reason, session.reset_had_activity = before.end_reason, before.had_activity
     session.chain_id = session.chain_id or session.pk
     session.archived_at, session.end_reason = session.created_at, EndReason.MANUAL
-    Session.objects.bulk_create([session], batch_size=1)  # with no argument it would call `save`
+    Session.objects.bulk_create([session])  # `save` would emit an event
 
 
 def leave_open(session: Session) -> None:

@@ -68,14 +68,14 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
             poller = select.poll()
             poller.register(connection.fileno(), select.POLLIN)
             if not (self.pool and poller.poll(0)):
-                return connection
+                return connection if hasattr(connection, "is_direct") else self._set_up(connection)
             connection.close()
             self.pool.putconn(connection)
 
     def statement_cursor(self) -> Any:
         """It binds on the server, takes $1 placeholders, and is kept with its connection."""
         self.ensure_connection()
-        return self._prepare_cursor(self.connection.statement_cursor)  # type: ignore[attr-defined]
+        return self.wrapped(self.connection.statement_cursor)
 
     def chunked_cursor(self) -> Any:
         self.ensure_connection()
@@ -83,13 +83,14 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
             return super().chunked_cursor()
         return self.cursor()
 
-    def _set_autocommit(self, autocommit: bool) -> None:
-        super()._set_autocommit(autocommit)  # type: ignore[misc]
+    def set_autocommit(self, autocommit: bool, *args: Any, **kwargs: Any) -> None:
+        super().set_autocommit(autocommit, *args, **kwargs)
         if not (autocommit or self.connection.is_direct):
             with self.wrap_database_errors:
                 self.connection.execute(f"SET LOCAL {_SILENCE_SETTING} = '{_LONGEST_SILENCE}'")
 
-    def _configure_connection(self, connection: Any) -> Any:
+    def _set_up(self, connection: Any) -> Any:
+        """Once, for a connection that has just been opened."""
         if self.pool:
             self.pool.timeout = _WAIT_SECONDS
         cursor = connection.statement_cursor = psycopg.RawCursor(connection)
@@ -97,8 +98,14 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
         loader: Any = psycopg.adapters.get_loader(_TIMESTAMPTZ, Format.TEXT)
         cursor.adapters.register_loader("timestamptz", loader)
         connection.prepared_max = _PREPARED_STATEMENTS
-        connection.is_direct = _limit_silence_if_direct(connection)
+        try:
+            connection.autocommit = True
+            connection.is_direct = _limit_silence_if_direct(connection)
+        except psycopg.Error:
+            connection.close()
+            if self.pool:
+                self.pool.putconn(connection)
+            raise
         if not connection.is_direct:
             connection.prepare_threshold = None
-        super()._configure_connection(connection)  # type: ignore[misc]
-        return True
+        return connection

@@ -56,34 +56,41 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
     def statement_cursor(self) -> Any:
         """It takes ? placeholders."""
         self.ensure_connection()
-        return self._prepare_cursor(self.connection.cursor())  # type: ignore[attr-defined]
+        return self.wrapped(self.connection.cursor())
 
-    def _start_transaction_under_autocommit(self) -> None:
+    def set_autocommit(
+        self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False
+    ) -> None:
+        if autocommit or not force_begin_transaction_with_broken_autocommit:
+            super().set_autocommit(autocommit)
+            return
+        self.ensure_connection()  # which may wait at a gate, and so must not hold the lock
         if not _write_lock.acquire(timeout=self.settings_dict["OPTIONS"]["timeout"]):
             raise OperationalError("database is locked")
         self._holds_write_lock = True
         try:
-            super()._start_transaction_under_autocommit()  # type: ignore[misc]
+            super().set_autocommit(False, force_begin_transaction_with_broken_autocommit=True)
         except BaseException:
             self._release_write_lock()
             raise
 
-    def _commit(self) -> None:
-        super()._commit()  # type: ignore[misc]
+    def commit(self) -> None:
+        super().commit()
         self._release_write_lock()  # a failed commit is followed by a rollback
 
-    def _rollback(self) -> None:
+    def rollback(self) -> None:
         try:
-            super()._rollback()  # type: ignore[misc]
+            super().rollback()
         finally:
             self._release_write_lock()
 
-    def _close(self) -> None:
+    def close(self) -> None:
+        is_at_rest = self.connection and not (self.in_atomic_block or self.connection.in_transaction)
+        if is_at_rest and len(self._pool) < _MOST_IDLE:
+            idle, self.connection = self.connection, None
+            self._pool.append(idle)
         try:
-            if self.in_atomic_block or self.connection.in_transaction or len(self._pool) >= _MOST_IDLE:
-                super()._close()  # type: ignore[misc]
-            else:
-                self._pool.append(self.connection)
+            super().close()
         finally:
             self._release_write_lock()
 

@@ -30,7 +30,6 @@ from sessions_app.attachments.wording import (
 )
 from sessions_app.backends.base import BackendError, Failure
 from sessions_app.models import Attachment, Message
-from sessions_app.statements import Query
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import limits_of
@@ -38,18 +37,11 @@ from sessions_app.turns.summarising import limits_of
 logger = logging.getLogger(__name__)
 
 Kind, State = Attachment.Kind, Attachment.State
-_ANY_CARRIER = Query(
-    lambda session_id: (
-        Message.objects.filter(session=session_id).exclude(attachment_ids=[]).values_list("pk")[:1]
-    )
-)
 
 
 def gather_attachments(run: TurnRun) -> None:
     """Raises `BackendError`, having told the sender why, if that leaves the turn nothing to answer."""
     session = run.session
-    if not (session.inherited_count or _ANY_CARRIER.first(session.pk)):
-        return
     conversation = history.conversation(
         session, after=session.compaction.through if session.compaction else 0
     )

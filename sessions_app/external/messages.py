@@ -100,7 +100,7 @@ def _store(
         if any(entry.spent for entry in entries):
             turn = unsaved_booking_turn(session, Turn.Kind.HUMAN)
             _book(books, turn, entries)
-            turn.save()
+            turn.insert()
         if is_answer(messages[-1]):
             session.update(status=Session.Status.COMPLETED, error_code="", error="")
     for entry in entries:

@@ -73,7 +73,7 @@ def evaluate(session: Session, state: KeepWarm, *, nudger: str = "") -> bool:
     else:
         _set(state, State.ARMED, now)
         wake(CHECK_TASK, state.tenant_id, state.pk)
-    state.save()
+    state.store()
     if was_live and state.state == State.STOPPED:
         emit(state.tenant_id, Event.Type.KEEP_WARM_STOPPED, {"reason": state.reason}, session.pk)
     return is_nudgers

@@ -41,13 +41,13 @@ def note_real_request(books: Books, state: KeepWarm, call: ModelCall, cache_ttl:
     if not state.automation:  # nobody comes back to a job, which says nothing about people
         cached = state.gap_tokens if began_at else 0
         reused = cached if usage.prompt_tokens >= cached else 0
-        CacheGap.objects.create(
+        CacheGap(
             tenant_id=state.tenant_id,
             seconds=max((call.started_at - began_at).total_seconds(), 0) if began_at else 0,
             cached=cached,
             reused=reused,
             added=usage.prompt_tokens - reused,
-        )
+        ).insert()
     state.gap_started_at = None if state.automation else call.started_at
     state.gap_tokens, state.gap_nudges = usage.prompt_tokens, 0
     state.cache_ttl = cache_ttl

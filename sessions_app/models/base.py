@@ -1,6 +1,6 @@
 """What every tenant-owned table shares."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache
@@ -26,9 +26,6 @@ class RemovedBy(models.TextChoices):
 class TenantQuerySet(models.QuerySet[Row]):
     def bulk_create(self, objs: Iterable[Row], *args: Any, **kwargs: Any) -> list[Row]:
         rows = list(objs)
-        if len(rows) == 1 and not (args or kwargs):  # the usual case, and `save` has it compiled already
-            rows[0].save(force_insert=True)
-            return rows
         for row in rows:
             row.check_tenant()
         return super().bulk_create(rows, *args, **kwargs)
@@ -74,8 +71,22 @@ class TenantOwned(models.Model):
         require_in_scope(self.tenant_id)
         return super().delete(*args, **kwargs)
 
+    def insert(self) -> Self:
+        """Store a new row several times as fast as `save`, and without its signals. Whatever the row refers
+        to must have had its id when it was assigned."""
+        self.check_tenant()
+        insert_row(self)
+        return self
+
+    def store(self) -> None:
+        """`insert` a new row, or `update` every field of a known one."""
+        if self._state.adding:
+            self.insert()
+        else:
+            self._write(field.name for field in self._meta.concrete_fields if not field.primary_key)
+
     def update(self, **values: Any) -> None:
-        """Set and save these fields alone. A row that is not saved yet only has them set."""
+        """Set and save these fields alone, to plain values. A row that is not saved yet only has them set."""
         for name, value in values.items():
             setattr(self, name, value)
         if self._gathered is not None:
@@ -102,19 +113,19 @@ class TenantOwned(models.Model):
         ):
             raise DatabaseError(f"The {self._meta.verbose_name} to update is gone.")
 
-    def _do_insert(self, manager: Any, using: str, fields: Any, returning_fields: Any, raw: bool) -> Any:
-        return insert_row(self, fields, returning_fields)
-
-    def _do_update(
-        self, base_qs: Any, using: Any, pk_val: Any, values: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        return update_row(type(self), pk_val, {field: value for field, _, value in values})
-
     def check_tenant(self) -> None:
         require_in_scope(self.tenant_id)
         for related in self._state.fields_cache.values():
             if isinstance(related, TenantOwned) and related.tenant_id != self.tenant_id:
                 raise ScopeError(f"A {self._meta.verbose_name} cannot refer to another tenant's row.")
+
+
+def insert_all(rows: Sequence[Row]) -> None:
+    """As `bulk_create`, which is the slower way for a single row."""
+    if len(rows) == 1:
+        rows[0].insert()
+    elif rows:
+        type(rows[0]).objects.bulk_create(rows)
 
 
 class Work(TenantOwned):

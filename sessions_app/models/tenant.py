@@ -42,6 +42,9 @@ class Tenant(models.Model):
     suspended_at = models.DateTimeField(null=True, blank=True, editable=False)
     deleting_since = models.DateTimeField(null=True, blank=True, editable=False)
 
+    # False only where the query that read the tenant also looked; see `models.presence`.
+    may_have_budget = may_have_policies = may_have_webhooks = may_have_parked_turns = True
+
     def __str__(self) -> str:
         return self.name or self.slug
 

@@ -14,7 +14,7 @@ _POLICIES = Query(lambda tenant_id: ResetPolicy.objects.filter(tenant_id=tenant_
 
 
 def policy_for(chat: Chat) -> Policy:
-    stored = _POLICIES.all(chat.tenant_id)
+    stored = _POLICIES.all(chat.tenant_id) if chat.tenant.may_have_policies else []
     return in_force(row_for(stored, chat.platform_name, chat.chat_type), chat.tenant)
 
 

@@ -40,8 +40,8 @@ def answer(turn_id: str) -> None:
         keeper.holding(turn) as revoked,
         translation.override(session.tenant.language),
     ):
+        run = TurnRun(claim, revoked)
         try:
-            run = TurnRun(claim, revoked)
             error = _attempt(run)
             if error and (wait := run.wait_for_rate_limit(error)):
                 _come_back_after(run, wait)
@@ -50,7 +50,10 @@ def answer(turn_id: str) -> None:
             record_health(run.agent, error)
         except LeaseLost:
             logger.info("Turn %s was stopped or taken over.", turn.pk)
-    slots.unpark(turn.tenant_id)
+    if session.tenant.may_have_parked_turns:
+        slots.unpark(turn.tenant_id)
+    if run.send_answer:
+        run.send_answer()
 
 
 def _attempt(run: TurnRun) -> BackendError | None:

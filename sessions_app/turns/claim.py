@@ -6,28 +6,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
-from django.core.exceptions import ObjectDoesNotExist
 from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from sessions_app import history
 from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.backends.base import Failure
-from sessions_app.chats import lock_session
-from sessions_app.models import InboundMessage, Message, Session, Turn
+from sessions_app.models import Attachment, InboundMessage, Message, Session, Turn
 from sessions_app.notes import take_notes
 from sessions_app.statements import Query
 from sessions_app.turns import slots
 from sessions_app.turns.finish import fail
 from sessions_app.turns.leases import LEASE
-from sessions_app.turns.queue import lock_turn
+from sessions_app.turns.locking import lock_if_due
 
 MAX_LOST_LEASES = 3
 _TRIES_FOR_A_SLOT = 5
-_OWNER = Query(
-    lambda pk, now: Turn.objects.filter(pk=pk, due_at__lte=now).values_list("session_id", "session__chat_id")
+_INBOUND = Query(
+    lambda turn_id: (
+        InboundMessage.objects.filter(turn=turn_id)
+        .annotate(has_attachments=Exists(Attachment.objects.filter(inbound=OuterRef("pk"))))
+        .order_by("pk")
+    )
 )
-_INBOUND = Query(lambda turn_id: InboundMessage.objects.filter(turn=turn_id).order_by("pk"))
 
 
 @dataclass(frozen=True)
@@ -40,23 +42,18 @@ class Claim:
 
 
 def claim_turn(turn_id: str) -> Claim | None:
-    if (owner := _OWNER.first(turn_id, timezone.now())) is None:
-        return None
     for _ in range(_TRIES_FOR_A_SLOT):
         with suppress(IntegrityError):  # another claim took the same slot
-            return _claim(turn_id, *owner, may_take_slot=True)
-    return _claim(turn_id, *owner, may_take_slot=False)
+            return _claim(turn_id, may_take_slot=True)
+    return _claim(turn_id, may_take_slot=False)
 
 
 @transaction.atomic
-def _claim(turn_id: str, session_id: str, chat_id: str | None, *, may_take_slot: bool) -> Claim | None:
-    try:
-        session, turn = lock_session(session_id, chat_id), lock_turn(turn_id)
-    except ObjectDoesNotExist:
-        return None  # erased while this worker waited for the lock
-    now = timezone.now()
-    if not turn.is_due(now):
+def _claim(turn_id: str, *, may_take_slot: bool) -> Claim | None:
+    if (turn := lock_if_due(turn_id)) is None:
         return None
+    session = turn.session
+    now = timezone.now()
     slot = turn.slot
     if slot is None and not turn.runs_elsewhere:
         slot = slots.slot_for(session.tenant, turn) if may_take_slot else None
@@ -108,7 +105,7 @@ def _in_order(inbound: list[InboundMessage]) -> list[InboundMessage]:
 
 
 def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessage]) -> None:
-    attachment_ids = attachment_ids_by_inbound(inbound)
+    attachment_ids = attachment_ids_by_inbound([one for one in inbound if vars(one)["has_attachments"]])
     messages = [
         Message(
             turn=turn,
@@ -116,12 +113,16 @@ def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessag
             sender_id=one.sender_id,
             label=one.label,
             content=one.text,
-            attachment_ids=attachment_ids[one.pk],
+            attachment_ids=attachment_ids.get(one.pk, []),
             created_at=one.created_at,
         )
         for one in inbound
     ]
-    notes = take_notes(session.chat) if session.chat and not history.has_spoken(turn) else []
+    notes = (
+        take_notes(session.chat)
+        if session.chat and session.chat.has_notes and not history.has_spoken(turn)
+        else []
+    )
     history.append(session, notes + messages)
     for one in inbound:
         one.update(state=InboundMessage.State.IN_HISTORY)

@@ -21,7 +21,6 @@ from sessions_app.turns.slots import ANSWER_TASK
 from sessions_app.waking import wake
 
 _LONGEST_BURST = 5  # in debounce periods, so that steady typing cannot put the answer off for ever
-_TURN = Query(lambda pk: Turn.objects.locked().filter(pk=pk))
 _QUEUED = Query(
     lambda session_id: Turn.objects.filter(session=session_id, status=Turn.Status.QUEUED).order_by(
         "created_at"
@@ -51,10 +50,6 @@ class Stopped:
         return lines
 
 
-def lock_turn(turn_id: str) -> Turn:
-    return _TURN.get(turn_id)
-
-
 def unfinished_turns(session: Session) -> QuerySet[Turn]:
     return Turn.objects.filter(session=session, status__in=Turn.UNFINISHED)
 
@@ -74,13 +69,9 @@ def queue_turn(
     turn = _queued_turn(session, kind) if is_busy else None
     if turn is None:
         ready_at = now + max(debounce, wait)
-        turn = Turn.objects.create(
-            tenant_id=session.tenant_id,
-            session=session,
-            kind=kind,
-            not_before=ready_at,
-            due_at=None if is_busy else ready_at,
-        )
+        turn = Turn(tenant_id=session.tenant_id, session=session, kind=kind, not_before=ready_at)
+        turn.due_at = None if is_busy else ready_at
+        turn.insert()
     elif debounce or wait:
         end_of_burst = min(now + debounce, turn.created_at + _LONGEST_BURST * debounce)
         ready_at = max(end_of_burst, now + wait, turn.not_before or now)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from sessions_app.attachments.gathering import gather_attachments
 from sessions_app.backends.base import BackendError, Completion, Failure
-from sessions_app.context.context import Exchange
+from sessions_app.context.context import Context, Exchange
 from sessions_app.context.store import load_context
 from sessions_app.models import Message, Turn
 from sessions_app.outbox import Draft, Kind, outbox
@@ -29,31 +29,42 @@ def respond(run: TurnRun) -> None:
     chat = run.session.chat
     with outbox().typing(chat, run.in_reply_to) if chat else nullcontext():
         fill_in_names(run)
-        gather_attachments(run)
+        context = _context_with_attachments(run)
         if run.session.awaits_carry_over:
             carry_over(run)
+            context = load_context(run.session, run.turn.pk)
         with open_toolbox(run) as toolbox:
-            so_far, last = _step_until_answered(run, toolbox)
+            so_far, last = _step_until_answered(run, toolbox, context)
     draft = _draft(run, so_far, last.text if last else "", is_last=True)
     with run.commit():
-        if draft:
-            draft.post(run.in_reply_to, run.turn)
+        send = draft.post_for_this_thread(run.in_reply_to, run.turn) if draft else None
         if last:
             run.add_step(last, toolbox.specs)
             _follow_up(run, last)
         elif not _was_confirmed(so_far):  # its last words may have been "Let me look that up."
             tell(run.session, run.turn, run.in_reply_to, _("That is all. Ask again if something is missing."))
         end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
+    run.send_answer = send
 
 
-def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> tuple[Exchange, Completion | None]:
+def _context_with_attachments(run: TurnRun) -> Context:
+    context = load_context(run.session, run.turn.pk)
+    if not any(message.attachment_ids for exchange in context.exchanges for message in exchange.messages):
+        return context
+    gather_attachments(run)
+    return load_context(run.session, run.turn.pk)
+
+
+def _step_until_answered(
+    run: TurnRun, toolbox: Toolbox, context: Context
+) -> tuple[Exchange, Completion | None]:
     """The turn's stored messages, and its last step unless the model had nothing to add.
 
     It goes on from what is stored, so a worker that takes over repeats no tool call.
     """
     out_of_steps = BackendError(Failure.MAX_TURNS, f"No answer within max_turns ({run.session.step_limit}).")
     while True:
-        context = load_context(run.session, run.turn.pk, toolbox.specs)
+        context = replace(context, tools=toolbox.specs)
         so_far = context.current
         assert so_far
         steps = len(_steps(so_far))
@@ -78,6 +89,7 @@ def _step_until_answered(run: TurnRun, toolbox: Toolbox) -> tuple[Exchange, Comp
         _store_step(run, toolbox, so_far, completion)
         for call in completion.tool_calls:
             toolbox.carry_out(call)
+        context = load_context(run.session, run.turn.pk)
 
 
 def _store_step(run: TurnRun, toolbox: Toolbox, so_far: Exchange, step: Completion) -> None:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
-from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 
 from sessions_app.agents import warn
@@ -21,7 +20,6 @@ from sessions_app.backends.base import (
     Usage,
 )
 from sessions_app.backends.retries import complete, rate_limit_wait
-from sessions_app.chats import lock_again
 from sessions_app.database import release_connection
 from sessions_app.keep_warm.observing import observe_step
 from sessions_app.keep_warm.planning import settings_for
@@ -31,7 +29,7 @@ from sessions_app.scoping import tenant_scope
 from sessions_app.text import with_lines
 from sessions_app.turns.claim import Claim
 from sessions_app.turns.finish import add_model_step
-from sessions_app.turns.queue import lock_turn
+from sessions_app.turns.locking import lock_turn_again
 from sessions_app.usage.books import Books, booking_turn, open_books
 from sessions_app.usage.budgets import Exhaustion, exhaustion
 
@@ -48,6 +46,7 @@ class TurnRun:
         self.first_new_number, self.unnamed_ids = claim.first_new_number, claim.unnamed_ids
         self.agent = claim.session.agent  # as it was at the claim, for the whole turn
         self.revoked = revoked
+        self.send_answer: Callable[[], None] | None = None  # the first attempt, if this thread is to make it
         self.exhaustion: Exhaustion | None = None  # what stopped it, if the budget did
         self._tenant, self._lease = claim.session.tenant, claim.turn.lease
         self._unbooked: list[tuple[str, Usage]] = []
@@ -105,6 +104,7 @@ class TurnRun:
             with tenant_scope(self._tenant.pk):
                 spent = exhaustion(self._tenant, unbooked_tokens=unbooked.total_tokens, unbooked_nanos=nanos)
         finally:
+            self._tenant.may_have_budget = True  # one may be set during the call
             release_connection()
         if spent:
             self.exhaustion = spent
@@ -123,12 +123,10 @@ class TurnRun:
     def commit(self) -> Iterator[None]:
         """A transaction with `session` and `turn` locked and fresh. Raises `LeaseLost`, but still books."""
         with transaction.atomic():
-            try:
-                session = lock_again(self.session)
-                turn = lock_turn(self.turn.pk)
-            except ObjectDoesNotExist:
+            if (turn := lock_turn_again(self.turn)) is None:
                 booked, holds = self._book_without_session(), False
             else:
+                session = turn.session
                 with open_books(session) as self._books, session.updated_once(), turn.updated_once():
                     for kind, usage in (booked := self._unbooked[:]):
                         # Work of another kind that was done on the way, such as a summary, is shown apart.

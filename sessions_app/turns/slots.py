@@ -7,9 +7,11 @@ common lock. A turn that finds none is parked: it loses its due time, and so can
 
 import random
 from datetime import datetime
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, IntegerField, OuterRef
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from sessions_app.models import Tenant, Turn
@@ -42,8 +44,24 @@ _UNPARK = Update(
 _ANY_PARKED = Query(lambda: Turn.objects.filter(parked_at__isnull=False).values_list("pk")[:1])
 
 
+def slot_proposal(chance: Any, usual_cap: Any) -> dict[str, Any]:
+    """Annotations that try one slot at random, which usually spares `slot_for` its queries."""
+    number = IntegerField()
+    cap = Coalesce("tenant__max_running_turns", Cast(usual_cap, number), output_field=number)
+    running = Turn.objects.filter(tenant=OuterRef("tenant_id"), slot__isnull=False)
+    is_taken = Exists(running.filter(slot=OuterRef("proposed_slot")))
+    cap_was_lowered = Exists(running.filter(slot__gte=OuterRef("cap")))
+    return {
+        "cap": cap,
+        "proposed_slot": Cast(chance, number) % cap,
+        "must_list_slots": is_taken | cap_was_lowered,
+    }
+
+
 def slot_for(tenant: Tenant, turn: Turn) -> int | None:
     """The last slots go to the turns that have waited longest, or busy chats would hold them for ever."""
+    if not (tenant.may_have_parked_turns or vars(turn)["must_list_slots"]):
+        return int(vars(turn)["proposed_slot"])
     free = _free_slots(tenant)
     ahead = _AHEAD.all(tenant.pk, turn.parked_at or turn.created_at) if 0 < len(free) <= _LAST_FEW else []
     return random.choice(free) if len(free) > len(ahead) else None  # at random, so that claims seldom collide

@@ -90,9 +90,7 @@ def open_books(session: Session) -> Iterator[Books]:
 
 def booking_turn(session: Session, kind: str, **values: object) -> Turn:
     """A turn for work that was never queued. It blocks nothing."""
-    turn = unsaved_booking_turn(session, kind, **values)
-    turn.save()
-    return turn
+    return unsaved_booking_turn(session, kind, **values).insert()
 
 
 def unsaved_booking_turn(session: Session, kind: str, **values: object) -> Turn:

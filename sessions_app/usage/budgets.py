@@ -109,7 +109,7 @@ def require_budget(tenant: Tenant) -> None:
 def allowances(tenant: Tenant) -> list[Allowance]:
     limits = [
         (budget, name, limit)
-        for budget in _BUDGETS.all(tenant.pk)
+        for budget in (_BUDGETS.all(tenant.pk) if tenant.may_have_budget else ())
         for name in LIMITS
         if (limit := getattr(budget, name)) is not None
     ]

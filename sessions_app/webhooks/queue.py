@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from sessions_app.events import KEPT_FOR
 from sessions_app.models import Event, Webhook, WebhookSend
+from sessions_app.models.base import insert_all
 from sessions_app.signals import event_emitted
 from sessions_app.statements import Query
 from sessions_app.waking import wake
@@ -19,21 +20,12 @@ _ENABLED = Query(lambda tenant_id: Webhook.objects.filter(tenant_id=tenant_id, d
 
 
 @receiver(event_emitted)
-def _queue_event(event: Event, **signal: Any) -> None:
+def _queue_event(event: Event, may_have_webhooks: bool, **signal: Any) -> None:
     """It writes to no endpoint's row, which would make all of a tenant's chats wait for one another."""
-    webhooks = [webhook for webhook in _ENABLED.all(event.tenant_id) if _wants(webhook, event)]
-    if not webhooks:
-        return
-    WebhookSend.objects.bulk_create(
-        WebhookSend(
-            tenant_id=event.tenant_id,
-            webhook=webhook,
-            event_id=event.public_id,
-            event_type=event.type,
-            due_at=event.created_at,
-        )
-        for webhook in webhooks
-    )
+    enabled = _ENABLED.all(event.tenant_id) if may_have_webhooks else []
+    webhooks = [webhook for webhook in enabled if _wants(webhook, event)]
+    about = {"event_id": event.public_id, "event_type": event.type, "due_at": event.created_at}
+    insert_all([WebhookSend(tenant_id=event.tenant_id, webhook=webhook, **about) for webhook in webhooks])
     for webhook in webhooks:
         wake_sender(webhook)
 

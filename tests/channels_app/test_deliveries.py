@@ -5,11 +5,13 @@ import pytest
 
 from channels_app.deliveries import sending
 from channels_app.deliveries.retry_rules import MAX_ATTEMPTS, Attempts, retry_in
+from channels_app.deliveries.sending import sends_on_turn_threads
 from channels_app.models import Delivery
 from channels_app.platforms.base import Outcome, SendResult
 from tests.fakes.platform import (
     ACCEPT,
     ACCEPT_THEN_HANG_UP,
+    ACCEPT_THEN_STALL,
     BLOCKED,
     REJECT_MARKUP,
     SERVER_ERROR,
@@ -159,14 +161,26 @@ def test_retries_are_bounded_and_never_ask_the_model_again(telegram, model, late
 
 
 def test_a_lost_wake_up_is_made_good_by_the_sweep(telegram, workers):
-    telegram.receive("hello")
-    workers.run_one()
+    telegram.receive("/help")
     workers.lose_messages()
     assert telegram.texts() == []
 
     workers.sweep()
-    workers.sweep()
-    assert telegram.texts() == ["re: hello"]
+    assert len(telegram.texts()) == 1
+
+
+def test_a_platform_that_hangs_holds_only_a_few_of_the_turns_threads(telegram, workers, monkeypatch):
+    monkeypatch.setattr(sends_on_turn_threads, "most", 2)
+    telegram.fake.script(ACCEPT_THEN_STALL)
+    telegram.receive("one")
+    workers.run_in_background()
+    wait_for(telegram.texts)
+
+    telegram.receive("two", chat="200", sender="200")
+    workers.run_one()
+    assert telegram.texts("200") == []  # left to the deliveries' threads
+    workers.run()
+    assert telegram.texts("200") == ["re: two"]
 
 
 def test_a_send_whose_worker_died_is_taken_over(telegram, monkeypatch, later):

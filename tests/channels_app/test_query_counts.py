@@ -25,12 +25,12 @@ def test_a_message_in_a_known_chat(telegram, workers, earlier):
     for _ in range(earlier):
         telegram.say("before")
 
-    with queries(11):
+    with queries(8):
         telegram.post(telegram.fake.message("hello"))
-    with queries(31):
-        workers.run_one()  # the turn
-    with queries(13):
-        workers.run()  # its delivery
+    with queries(23):
+        workers.run_one()  # the one Celery message: the turn and its delivery
+    with queries(0):
+        workers.run()
     assert telegram.fake.texts()[-1].endswith("hello")
 
 

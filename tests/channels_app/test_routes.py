@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from django.db import transaction
 
-from channels_app.deliveries.routes import destination_of, remember_route
+from channels_app.deliveries.routes import channel_for, destination_of, remember_route
 from channels_app.models import Route
 from channels_app.platforms.base import IncomingMessage
 from sessions_app.models import Chat
@@ -24,7 +24,8 @@ def remember(channel, message_id, **routes):
 
 
 def route_for(channel, reply_to):
-    return destination_of(channel, Chat(chat_type="group", external_id="C1"), reply_to=reply_to).route
+    chat = Chat(tenant_id=channel.tenant_id, channel=channel.slug, chat_type="group", external_id="C1")
+    return destination_of(channel_for(chat), chat, reply_to=reply_to).route
 
 
 def test_a_reply_gets_its_own_messages_values_beside_the_chats(channel):

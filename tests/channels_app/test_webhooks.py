@@ -183,7 +183,7 @@ def test_a_message_that_cannot_be_stored_is_not_acknowledged(telegram, workers, 
         raise OperationalError("the disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(InboundMessage, "save", fail)
+        patch.setattr(InboundMessage, "insert", fail)
         assert telegram.post(message).status_code == 503
     assert not Session.objects.exists()
 
