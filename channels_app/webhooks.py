@@ -1,9 +1,10 @@
 """The one webhook view: verify, parse, admit, and only then acknowledge."""
 
 import logging
+import re
+from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
-from django.views.decorators.csrf import csrf_exempt
 
 from channels_app.intake import events_in, store
 from channels_app.log import What, record_sparingly
@@ -18,6 +19,9 @@ from sessions_app.statements import Query
 
 logger = logging.getLogger(__name__)
 
+View = Callable[[HttpRequest], HttpResponse]
+
+_PATH = re.compile(r"/hooks/(?P<tenant>[\w-]+)/(?P<channel>[\w-]+)(?:/(?P<secret>[\w-]+))?/?")
 _CHANNEL = Query(
     lambda tenant, slug: (
         Channel.objects.select_related("agent", "tenant")
@@ -27,10 +31,19 @@ _CHANNEL = Query(
 )
 
 
-@csrf_exempt
-def webhook(request: HttpRequest, tenant: str, channel: str, secret: str = "") -> HttpResponse:
-    with logged_as(request):
-        return _answer(request, tenant, channel, secret)
+def webhook_middleware(get_response: View) -> View:
+    """It routes webhooks itself, since they need nothing of the middleware that follows."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not (found := _PATH.fullmatch(request.path_info)):
+            return get_response(request)
+        request.get_host()  # raises unless it is among ALLOWED_HOSTS
+        with logged_as(request):
+            response = _answer(request, found["tenant"], found["channel"], found["secret"] or "")
+        response["Content-Length"] = len(response.content)
+        return response
+
+    return middleware
 
 
 def _answer(request: HttpRequest, tenant: str, channel: str, secret: str) -> HttpResponse:

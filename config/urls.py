@@ -3,11 +3,9 @@ from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
-from channels_app.webhooks import webhook
 from sessions_app.api.base import unknown_route
 
 urlpatterns = [
-    re_path(r"^hooks/(?P<tenant>[\w-]+)/(?P<channel>[\w-]+)(?:/(?P<secret>[\w-]+))?/?\Z", webhook),
     path("api/v1/", include("channels_app.api.urls")),
     path("api/v1/", include("sessions_app.api.urls")),
     path("api/v1/", include("cron_app.api.urls")),
