@@ -274,10 +274,7 @@ LOGGING = {
         "psycopg.pool": {"level": "WARNING"},
         "markdown_it": {"level": "WARNING"},
         # These log URLs and headers, which hold tokens.
-        **{
-            name: {"level": "WARNING"}
-            for name in ("httpx2", "httpcore2", "openai", "anthropic", "websockets")
-        },
+        **{name: {"level": "WARNING"} for name in ("httpx2", "httpcore2", "websockets")},
         # The MCP SDK's, which log servers' raw messages even as errors.
         **{name: {"level": "CRITICAL"} for name in ("mcp", "client")},
     },

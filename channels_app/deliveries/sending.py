@@ -5,6 +5,8 @@ import secrets
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -69,15 +71,18 @@ class SendsOnTurnThreads:
 
     def make(self, attempt: Attempt) -> None:
         delivery = attempt.row.delivery
-        this = Counter([delivery.tenant_id])
+        with logged_as(chat_id=delivery.chat_id, delivery_id=delivery.pk):
+            _make(attempt, self._counted(delivery.tenant_id))
+
+    @contextmanager
+    def _counted(self, tenant_id: str) -> Iterator[None]:
         with self._lock:
-            self._by_tenant += this
+            self._by_tenant += Counter([tenant_id])
         try:
-            with logged_as(chat_id=delivery.chat_id, delivery_id=delivery.pk):
-                _make(attempt)
+            yield
         finally:
             with self._lock:
-                self._by_tenant -= this
+                self._by_tenant -= Counter([tenant_id])
 
 
 sends_on_turn_threads = SendsOnTurnThreads()
@@ -86,7 +91,7 @@ sends_on_turn_threads = SendsOnTurnThreads()
 def deliver_next(chat_id: str) -> None:
     """Send the head of the line if it is due. Finishing it wakes a worker for the next."""
     if attempt := begin_attempt(chat_id):
-        _make(attempt)
+        _make(attempt, nullcontext())
 
 
 def lease(delivery: Delivery, now: datetime) -> None:
@@ -100,8 +105,8 @@ def new_attempt(channel: Channel, leased: Delivery) -> Attempt:
     return Attempt(channel, row.insert())
 
 
-def _make(attempt: Attempt) -> None:
-    with recording_calls() as calls:
+def _make(attempt: Attempt, during_the_call: AbstractContextManager[None]) -> None:
+    with during_the_call, recording_calls() as calls:
         result = _send(attempt.channel, attempt.row.delivery)
     finish_attempt(attempt, result, calls)
 

@@ -1,5 +1,8 @@
-"""How an agent's settings become an SDK client's options and a request's headers."""
+"""Posting to an agent's server, with its key and headers."""
 
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import httpx2
@@ -12,26 +15,42 @@ CONNECT_SECONDS = 10
 _TRANSPORT_HEADERS = ("host", "content-length", "transfer-encoding")
 
 
-def client_options(settings: ModelSettings) -> dict[str, Any]:
-    return {
-        # Given no key, an SDK would look in the environment. `request_headers` decides what is sent.
-        "api_key": "unused",
-        "http_client": guarded_client(),
-        "max_retries": 0,
-        "timeout": timeout_of(settings),
-    }
+def post_json(
+    settings: ModelSettings,
+    base_url: str,
+    path: str,
+    body: Mapping[str, Any],
+    headers: Mapping[str, str] | None = None,
+) -> AbstractContextManager[httpx2.Response]:
+    """To a model's API. The agent's own headers go over `headers`."""
+    url = httpx2.URL(base_url)
+    content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    usual = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "Throughline"}
+    all_headers = {**usual, **(headers or {}), **request_headers(settings)}
+    return post(settings, url.copy_with(path=url.path.rstrip("/") + path), content, all_headers)
 
 
-def timeout_of(settings: ModelSettings) -> httpx2.Timeout:
-    return httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS)
+@contextmanager
+def post(
+    settings: ModelSettings, url: httpx2.URL | str, content: bytes, headers: Mapping[str, str]
+) -> Iterator[httpx2.Response]:
+    """The response, with its body still to be read. Raises `HTTPStatusError` unless it is a success."""
+    timeout = httpx2.Timeout(settings.timeout_seconds, connect=CONNECT_SECONDS)
+    with guarded_client().stream("POST", url, content=content, headers=headers, timeout=timeout) as response:
+        if not response.is_success:
+            response.read()
+            response.raise_for_status()
+        yield response
 
 
-def request_headers(settings: ModelSettings, omit: Any) -> dict[str, Any]:
-    """`omit` is the SDK's marker for a header that is left out on purpose."""
+def request_headers(settings: ModelSettings) -> dict[str, str]:
+    """An extra header with no value takes that header out."""
     key = settings.api_key.strip()
     extra = {name.strip().title(): value.strip() for name, value in settings.extra_headers.items()}
-    allowed = {name: value for name, value in extra.items() if name.lower() not in _TRANSPORT_HEADERS}
-    return {"Authorization": f"Bearer {key}" if key else omit, **allowed}
+    headers = {"Authorization": f"Bearer {key}" if key else "", **extra}
+    return {
+        name: value for name, value in headers.items() if value and name.lower() not in _TRANSPORT_HEADERS
+    }
 
 
 def check_credentials(settings: ModelSettings) -> None:

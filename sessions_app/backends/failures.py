@@ -63,7 +63,7 @@ def error_in_event(event: Mapping[str, Any]) -> BackendError | None:
 
 
 def error_from_exception(exception: Exception) -> BackendError:
-    """The SDKs wrap what went wrong, so this looks down the chain of causes."""
+    """Libraries wrap what went wrong, so this looks down the chain of causes."""
     for cause in _causes(exception):
         if isinstance(cause, BackendError):
             return cause

@@ -18,13 +18,12 @@ import httpx2
 
 from sessions_app.backends.base import BackendError, Failure, ModelSettings, Usage
 from sessions_app.backends.claude_code.ledger import Ledger
-from sessions_app.backends.connection import request_headers, secrets_of, timeout_of
+from sessions_app.backends.connection import post, request_headers, secrets_of
 from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
 from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
 from sessions_app.outbound.deadline import time_limit
-from sessions_app.outbound.http import guarded_client
 from sessions_app.text import redact
 
 VENDOR_URL = "https://api.anthropic.com"
@@ -101,16 +100,7 @@ class Exchange(BaseHTTPRequestHandler):
         settings = self.server.settings
         base_url = settings.base_url.rstrip("/").removesuffix("/v1") or VENDOR_URL
         started_at = datetime.now(UTC)
-        with guarded_client().stream(
-            "POST",
-            base_url + self.path,
-            content=body,
-            headers=self._upstream_headers(),
-            timeout=timeout_of(settings),
-        ) as response:
-            if not response.is_success:
-                response.read()
-                response.raise_for_status()
+        with post(settings, base_url + self.path, body, self._upstream_headers()) as response:
             self._pass_events(response, started_at)
 
     def _upstream_headers(self) -> httpx2.Headers:
@@ -124,10 +114,10 @@ class Exchange(BaseHTTPRequestHandler):
         # The API version that the program speaks takes the key here, not as a bearer token.
         headers["x-api-key"] = self.server.settings.api_key.strip()
         keyless = ModelSettings("claude_code", extra_headers=self.server.settings.extra_headers)
-        for name, value in request_headers(keyless, omit=None).items():
+        for name, value in request_headers(keyless).items():
             if name.lower() == "anthropic-beta" and name in headers:
                 headers[name] += f",{value}"  # the body depends on the program's own betas
-            elif value is not None:
+            else:
                 headers[name] = value
         return headers
 

@@ -8,12 +8,11 @@ from typing import Any
 import httpx2
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
-from sessions_app.backends.connection import request_headers, timeout_of
+from sessions_app.backends.connection import post, request_headers
 from sessions_app.backends.http.reply import AgentDraft, read_typed_events
 from sessions_app.backends.http.request import build_request, request_secrets
 from sessions_app.backends.http.signing import signature_headers, validate_signing_secret
 from sessions_app.backends.streaming import cancellation, guarded, receive, until_cancelled
-from sessions_app.outbound.http import guarded_client
 
 
 def attempt(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
@@ -29,12 +28,7 @@ def _exchange(
     headers = _headers(settings, body["turn_id"], content)
     if cancelled.is_set():
         raise cancellation()
-    with guarded_client().stream(
-        "POST", settings.base_url, content=content, headers=headers, timeout=timeout_of(settings)
-    ) as response:
-        if not response.is_success:
-            response.read()
-            response.raise_for_status()
+    with post(settings, settings.base_url, content, headers) as response:
         events = read_typed_events(until_cancelled(response.iter_bytes(), cancelled))
         return receive(events, AgentDraft(body["state"]), settings, prompt)
 
@@ -45,7 +39,7 @@ def _headers(settings: ModelSettings, turn_id: str, content: bytes) -> httpx2.He
     except ValueError as error:
         raise BackendError(Failure.BAD_KEY, str(error)) from None
     headers = httpx2.Headers({"Accept": "application/json, text/event-stream"})
-    headers.update({name: value for name, value in request_headers(settings, omit=None).items() if value})
+    headers.update(request_headers(settings))
     headers["Content-Type"] = "application/json"
     headers.update(signature_headers(settings.signing_secret, turn_id, content))
     return headers

@@ -1,13 +1,12 @@
 """OpenAI and Azure through the Responses API, and any compatible server through Chat Completions."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from openai import OpenAI, omit
-
 from sessions_app.backends.base import ModelSettings
-from sessions_app.backends.connection import client_options, request_headers
+from sessions_app.backends.connection import post_json
 from sessions_app.backends.openai import request as chat_request
 from sessions_app.backends.openai.reply import OpenAIDraft
 from sessions_app.backends.openai.responses import request as responses_request
@@ -30,30 +29,10 @@ def choose_api(settings: ModelSettings, quirks: Quirks) -> Api:
     return CHAT_COMPLETIONS
 
 
-def _client(settings: ModelSettings) -> OpenAI:
-    client = OpenAI(base_url=settings.base_url or VENDOR_URL, **client_options(settings))
-    # The SDK fills these from the environment, and no argument stops it.
-    client.organization = client.project = client.admin_api_key = None
-    client._custom_headers = {}
-    return client
+def _send(path: str, settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
+    return post_json(settings, settings.base_url or VENDOR_URL, path, body | {"stream": True})
 
 
-def _send_chat(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
-    return _client(settings).chat.completions.with_streaming_response.create(
-        model=body["model"],
-        messages=[],  # the SDK would walk every one; extra_body replaces them
-        stream=True,
-        extra_body=body,
-        extra_headers=request_headers(settings, omit),
-    )
-
-
-def _send_responses(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
-    return _client(settings).responses.with_streaming_response.create(
-        stream=True, extra_body=body, extra_headers=request_headers(settings, omit)
-    )
-
-
-CHAT_COMPLETIONS = Api(chat_request.build_request, _send_chat, OpenAIDraft)
-RESPONSES = Api(responses_request.build_request, _send_responses, lambda _: ResponsesDraft())
+CHAT_COMPLETIONS = Api(chat_request.build_request, partial(_send, "/chat/completions"), OpenAIDraft)
+RESPONSES = Api(responses_request.build_request, partial(_send, "/responses"), lambda _: ResponsesDraft())
 attempt = StreamedBackend(choose_api)
