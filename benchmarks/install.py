@@ -13,6 +13,6 @@ def install(database: Database) -> None:
     os.environ.clear()
     os.environ.update(environment, DJANGO_ALLOW_ASYNC_UNSAFE="1")  # seeding may block the loop
     django.setup()
-    from config.schema import migrate
+    from config.database.schema import migrate
 
     migrate(upgrade=True)

@@ -23,8 +23,8 @@ ROOT = Path(__file__).resolve().parent.parent
 if __name__ == "__main__":
     sys.path.insert(0, str(ROOT))  # measure this checkout, whichever one is installed
 
-from sessions_app.keep_warm import rules  # noqa: E402
 from sessions_app.keep_warm.adaptive import RECENT_GAPS, Gap, Rates, learn  # noqa: E402
+from sessions_app.rules import keep_warm  # noqa: E402
 
 DEFAULT_TRACE = ROOT.parent / "shared" / "data" / "request-times.csv"
 COLUMNS = ("session", "seconds", "prompt_tokens")
@@ -106,7 +106,7 @@ def _cost(gap: Gap, ttl: str, rates: Rates, refreshes: int, *, warm: bool) -> fl
 
 
 def _refreshes_needed(gap: Gap, ttl: str) -> int:
-    beyond_expiry = gap.seconds - rules.LIFETIMES[ttl].length.total_seconds()
+    beyond_expiry = gap.seconds - keep_warm.LIFETIMES[ttl].length.total_seconds()
     return max(math.ceil(beyond_expiry / BASELINE_INTERVALS[ttl]), 0) if gap.ended else 0
 
 
@@ -122,21 +122,21 @@ def clairvoyant_cost(gap: Gap, ttl: str, rates: Rates) -> float:
 
 def rulebook_cost(gap: Gap, ttl: str, rates: Rates, allowed: int | None) -> float:
     """The rulebook decides each refresh. `allowed` is None under the `fixed` policy."""
-    length = rules.LIFETIMES[ttl].length
+    length = keep_warm.LIFETIMES[ttl].length
     now, expires_at, sent = START, START + length, 0
     while (now - START).total_seconds() <= gap.seconds:
-        facts = rules.Facts(
+        facts = keep_warm.Facts(
             last_real_prompt_at=START,
-            cache=rules.Cache(ttl, expires_at, gap.cached),
+            cache=keep_warm.Cache(ttl, expires_at, gap.cached),
             choice=True,
             refreshes_left=None if allowed is None else allowed - sent,
         )
-        match rules.decide(facts, now):
-            case rules.Nudge():
+        match keep_warm.decide(facts, now):
+            case keep_warm.Nudge():
                 expires_at, sent = now + length, sent + 1
-            case rules.Wait(until):
+            case keep_warm.Wait(until):
                 now = until
-            case rules.Stop():
+            case keep_warm.Stop():
                 break
     return _cost(gap, ttl, rates, sent, warm=gap.seconds <= (expires_at - START).total_seconds())
 
@@ -147,7 +147,7 @@ def adaptive_costs(sessions: Sequence[Session], rates: Rates) -> list[float]:
     never_ended: list[Gap] = []
     costs = []
     for session in sessions:
-        plan = learn([*ended, *never_ended], rates, rules.Facts.max_hours)
+        plan = learn([*ended, *never_ended], rates, keep_warm.Facts.max_hours)
         ttl = plan.cache_ttl
         costs.append(sum(rulebook_cost(gap, ttl, rates, plan.refreshes[ttl]) for gap in session))
         ended.extend(gap for gap in session if gap.ended)
@@ -161,7 +161,7 @@ def figures(sessions: Sequence[Session], rates: Rates, shuffles: int = 0) -> dic
         "1h, no refresh": sum(baseline_cost(gap, "1h", rates, 0) for gap in gaps),
         "1h, two refreshes": sum(baseline_cost(gap, "1h", rates, 2) for gap in gaps),
         "clairvoyant limit": min(
-            sum(clairvoyant_cost(gap, ttl, rates) for gap in gaps) for ttl in rules.LIFETIMES
+            sum(clairvoyant_cost(gap, ttl, rates) for gap in gaps) for ttl in keep_warm.LIFETIMES
         ),
         "fixed policy, 1h": sum(rulebook_cost(gap, "1h", rates, None) for gap in gaps),
         "adaptive policy": sum(adaptive_costs(sessions, rates)),

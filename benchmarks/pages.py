@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from benchmarks.scratch import Database
 from benchmarks.turns import timed
-from channels_app.resolving import GivenOrigin, resolve_session
-from sessions_app.external.messages import Entry, append_messages
+from channels_app.inbound.resolving import GivenOrigin, resolve_session
 from sessions_app.models import Membership, Message, Tenant
 from sessions_app.scoping import tenant_scope
+from sessions_app.turns.external.messages import Entry, append_messages
 
 
 def time_pages(database: Database) -> dict[str, Any]:

@@ -6,16 +6,16 @@ from django.db import connection
 
 from benchmarks.peers import HISTORY, QUESTION, REPLY, TOKENS, Store
 from benchmarks.scratch import Database
-from channels_app.resolving import GivenOrigin, resolve_session
+from channels_app.inbound.resolving import GivenOrigin, resolve_session
 from config.celery import SWEEP_SECONDS, app
-from config.tenant_file.applying import apply_document
-from sessions_app import history
-from sessions_app.address import key_digest
+from config.ops.tenant_file.applying import apply_document
 from sessions_app.backends.base import Usage
-from sessions_app.external.messages import Entry, Spent, append_messages
+from sessions_app.conversations import history
+from sessions_app.conversations.search.sql import add_sqlite_functions
 from sessions_app.models import Chat, Message, Tenant
+from sessions_app.rules.address import key_digest
 from sessions_app.scoping import all_tenants, tenant_scope
-from sessions_app.search.sql import add_sqlite_functions
+from sessions_app.turns.external.messages import Entry, Spent, append_messages
 
 
 class Throughline(Store):

@@ -7,16 +7,15 @@ class ChannelsConfig(AppConfig):
 
     def ready(self) -> None:
         from channels_app import upkeep  # noqa: F401
+        from channels_app.accounts.log import expired_entries
         from channels_app.commands import keep_warm, reports, switching, turns  # noqa: F401 (they register)
         from channels_app.deliveries.outbox import ChannelOutbox
-        from channels_app.erasure import CHANNELS_PART
-        from channels_app.fetching import ChannelFetcher
-        from channels_app.log import expired_entries
-        from channels_app.retention import expire_deliveries
+        from channels_app.erasure import CHANNELS_PART, expire_deliveries
+        from channels_app.inbound.fetching import ChannelFetcher
         from sessions_app.attachments.fetcher import register_fetcher
+        from sessions_app.conversations.outbox import register_outbox
         from sessions_app.erasure.footprint import PARTS
-        from sessions_app.outbox import register_outbox
-        from sessions_app.pruning import EXPIRED
+        from sessions_app.retention.pruning import EXPIRED
         from sessions_app.retention.sweep import RETENTION_STEPS
 
         EXPIRED.append(expired_entries)

@@ -1,17 +1,18 @@
-"""The channels' share of a contact's export and erasure."""
+"""The channels' share of retention, and of a contact's export and erasure."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from channels_app.deliveries.line import make_due
 from channels_app.models import ChannelUser, Delivery, GroupAlbum, LogEntry, Route
+from sessions_app.conversations.outbox import Kind
 from sessions_app.erasure.footprint import Footprint, Part, Section, ids
 from sessions_app.erasure.shared import turns_that_heard
 from sessions_app.models import Chat, ChatType
-from sessions_app.outbox import Kind
-from sessions_app.retention.removal import batches
+from sessions_app.retention.removal import BATCH, batches
 
 
 def withdraw(deliveries: QuerySet[Delivery]) -> None:
@@ -84,3 +85,12 @@ def _erase(found: Footprint) -> None:
 
 
 CHANNELS_PART = Part(_find_chats, _find_rows, _export, _erase)
+
+
+def expire_deliveries(tenant_id: str, cutoff: datetime) -> bool:
+    """Locked, so that one which is being sent again stays."""
+    finished = (Delivery.State.SENT, Delivery.State.FAILED)
+    old = Delivery.objects.locked().filter(tenant_id=tenant_id, finished_at__lt=cutoff, state__in=finished)
+    batch = list(old.values_list("pk", flat=True)[:BATCH])
+    Delivery.objects.filter(pk__in=batch).delete()
+    return bool(batch)

@@ -2,15 +2,15 @@ from contextlib import suppress
 
 from celery import shared_task
 
-from channels_app.albums import forget_old_albums
 from channels_app.deliveries.line import DELIVER_TASK
 from channels_app.deliveries.sending import deliver_next
+from channels_app.inbound.albums import forget_old_albums
 from channels_app.models import Channel, Delivery
 from channels_app.upkeep import UPKEEP_TASK, keep_up, review_all
-from sessions_app.log_context import logged_as
+from sessions_app.core.log_context import logged_as
+from sessions_app.core.waking import Sweep
 from sessions_app.models import Chat
 from sessions_app.scoping import tenant_scope
-from sessions_app.waking import Sweep
 
 _sweep_deliveries = Sweep(lambda now: Delivery.objects.all(), DELIVER_TASK, "chat_id")
 _sweep_channels = Sweep(lambda now: Channel.objects.all(), UPKEEP_TASK)

@@ -11,19 +11,19 @@ from django.db.models import QuerySet
 from django.dispatch import receiver
 from django.utils import timezone, translation
 
+from channels_app.accounts.health import check_channel, is_about_credentials
+from channels_app.accounts.log import What, record
 from channels_app.commands.registry import descriptions
 from channels_app.deliveries.line import release_held_for_credentials
-from channels_app.health import check_channel, is_about_credentials
-from channels_app.log import What, record
 from channels_app.models import Channel
 from channels_app.platforms.base import PlatformError
 from channels_app.platforms.registry import ADAPTERS
 from channels_app.platforms.transport import recording_calls
-from sessions_app.database import release_connection
-from sessions_app.encryption import UnreadableSecret
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.signals import language_changed
 from sessions_app.models import Tenant
 from sessions_app.scoping import all_tenants, tenant_scope
-from sessions_app.signals import language_changed
 
 UPKEEP_TASK = "channels_app.tasks.keep_up_channel"
 _TRY_AGAIN_AFTER = timedelta(minutes=5)

@@ -14,9 +14,9 @@ from config.wsgi import application as wsgi_application
 from django.conf import settings
 from django.urls import re_path
 
-from channels_app.live.consumer import EventSocket, NoSuchSocket
-from config.gateway import Gateway
-from config.probes import PROBES
+from channels_app.api.socket.consumer import EventSocket, NoSuchSocket
+from config.web.gateway import Gateway
+from config.web.probes import PROBES
 
 gateway = Gateway(WSGIMiddleware(wsgi_application, workers=settings.THROUGHLINE_WEB_THREADS))  # type: ignore[arg-type]
 sockets = URLRouter(

@@ -7,7 +7,7 @@ from celery import Celery
 from celery.signals import beat_init
 from kombu import Queue
 
-from sessions_app.queues import DELIVERIES, QUEUES, SWEEPS, TURNS, WEBHOOKS
+from sessions_app.core.waking import DELIVERIES, QUEUES, SWEEPS, TURNS, WEBHOOKS
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 

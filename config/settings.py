@@ -83,9 +83,9 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "config.probes.probe_middleware",
+    "config.web.probes.probe_middleware",
     "django.middleware.security.SecurityMiddleware",
-    "channels_app.webhooks.webhook_middleware",
+    "channels_app.inbound.webhooks.webhook_middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -127,17 +127,17 @@ _database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": THROUGHLINE_HOME / DATABASE_FILE}
 )
 if _database["ENGINE"] == "django.db.backends.sqlite3":
-    _database["ENGINE"] = "config.sqlite"
+    _database["ENGINE"] = "config.database.sqlite"
     _database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",  # a deferred transaction fails when it turns from reading to writing
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA wal_autocheckpoint=4000",
     }
 elif _database["ENGINE"] == "django.db.backends.postgresql":
-    _database["ENGINE"] = "config.postgresql"
+    _database["ENGINE"] = "config.database.postgresql"
     _database["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": env.int("THROUGHLINE_DATABASE_POOL", 10)},
-        "prepare_threshold": 0,  # only sessions_app.statements binds on the server, so only it prepares
+        "prepare_threshold": 0,  # only sessions_app.core.statements binds on the server, so only it prepares
         "connect_timeout": 5,
         **_database.get("OPTIONS", {}),
     }
@@ -178,7 +178,7 @@ if REDIS_URL:
     }
 else:
     CELERY_BROKER_URL = "memory://localhost"
-    CELERY_BROKER_TRANSPORT = "config.memory_broker:Transport"
+    CELERY_BROKER_TRANSPORT = "config.runtime.memory_broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {}
     CACHES = {
         "default": {
@@ -186,10 +186,10 @@ else:
             "OPTIONS": {"MAX_ENTRIES": 50_000},
         }
     }
-    CHANNEL_LAYERS = {"default": {"BACKEND": "config.channel_layer.ThreadSafeInMemoryLayer"}}
+    CHANNEL_LAYERS = {"default": {"BACKEND": "config.runtime.channel_layer.ThreadSafeInMemoryLayer"}}
 
 # Turns mostly wait on a model, so threads serve. That pool ignores time limits: calls have their own.
-CELERY_WORKER_POOL = "config.worker_pool:LanedPool"
+CELERY_WORKER_POOL = "config.runtime.worker_pool:LanedPool"
 # With a limit, waiting turns would keep deliveries in the broker, and the memory transport stalls.
 CELERY_WORKER_PREFETCH_MULTIPLIER = 0
 CELERY_WORKER_CONCURRENCY = env.int("THROUGHLINE_WORKER_THREADS", 200)
@@ -198,7 +198,7 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # a sweep makes up for a lost message; a webhook must not wait
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_BEAT_SCHEDULER = "config.beat:PulsingScheduler"
+CELERY_BEAT_SCHEDULER = "config.runtime.beat:PulsingScheduler"
 
 REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "sessions_app.api.openapi.Schema"}
 SPECTACULAR_SETTINGS = {
@@ -260,9 +260,9 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "text": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
-        "json": {"()": "config.logs.JsonFormatter"},
+        "json": {"()": "config.runtime.logs.JsonFormatter"},
     },
-    "filters": {"path_secrets": {"()": "config.logs.HidePathSecrets"}},
+    "filters": {"path_secrets": {"()": "config.runtime.logs.HidePathSecrets"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _log_format}},
     "root": {"handlers": ["console"], "level": _log_level.upper()},
     "loggers": {

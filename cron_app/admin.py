@@ -19,9 +19,9 @@ from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
 from sessions_app.admin.display import badge_column, list_url, said_column
 from sessions_app.admin.forms import TenantOwnedForm
 from sessions_app.admin.scope import actor_of, may, where_allowed
-from sessions_app.errors import WrongState
-from sessions_app.staff import Right
-from sessions_app.validation import flatten_errors
+from sessions_app.core.errors import WrongState
+from sessions_app.core.validation import flatten_errors
+from sessions_app.tenants.staff import Right
 
 _NEXT_RUNS = 5
 _SETTINGS = tuple(jobs.JobFields().fields)

@@ -14,8 +14,8 @@ from channels_app.commands.registry import Declined
 from cron_app.in_chat import ACTIONS, ChatJobs
 from cron_app.jobs import read_as_person, read_as_program
 from sessions_app.backends.base import ToolSpec
+from sessions_app.core.signals import jobs_returned
 from sessions_app.models import Session, Turn
-from sessions_app.signals import jobs_returned
 from sessions_app.tools.registry import SHOWN_TO_USER, BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 

@@ -7,8 +7,7 @@ class CronConfig(AppConfig):
 
     def ready(self) -> None:
         from cron_app import agent_access, commands  # noqa: F401 (they register themselves)
-        from cron_app.erasure import JOBS_PART
-        from cron_app.retention import expire_outputs
+        from cron_app.erasure import JOBS_PART, expire_outputs
         from cron_app.runs import outcomes  # noqa: F401
         from sessions_app.erasure.footprint import PARTS
         from sessions_app.retention.sweep import RETENTION_STEPS

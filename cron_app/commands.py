@@ -12,7 +12,7 @@ from cron_app.in_chat import ACTIONS, ChatJobs
 from cron_app.jobs import context_in
 from cron_app.schedules.refusals import BadSchedule, Unclear
 from cron_app.schedules.reminders import read_reminder
-from sessions_app.clock import zone_name
+from sessions_app.core.clock import zone_name
 
 
 @command("remind", gettext_lazy("Set a reminder, as in /remind in 20m stretch"))

@@ -1,6 +1,7 @@
-"""The jobs' share of a contact's export and erasure."""
+"""The jobs' share of retention, and of a contact's export and erasure."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Left, Replace
@@ -9,9 +10,10 @@ from channels_app.erasure import withdraw
 from channels_app.models import Delivery
 from cron_app.models import Job, Run
 from cron_app.runs.outcomes import NOTE_LABEL
+from sessions_app.conversations.notes import LONGEST_NOTE
 from sessions_app.erasure.footprint import Footprint, Part, Section, ids
 from sessions_app.models import ChatNote, Message, Session
-from sessions_app.notes import LONGEST_NOTE
+from sessions_app.retention.removal import first_batch
 
 
 def _jobs(found: Footprint) -> QuerySet[Job]:
@@ -65,3 +67,10 @@ def _delete_notes(chat_id: str, others_runs: QuerySet[Run]) -> None:
 
 
 JOBS_PART = Part(_find_chats, _find_rows, _export, _erase)
+
+
+def expire_outputs(tenant_id: str, cutoff: datetime) -> bool:
+    """An output that has yet to be delivered stays, as its delivery does."""
+    old = Run.objects.filter(tenant_id=tenant_id, finished_at__lt=cutoff, output__gt="")
+    batch = first_batch(old.exclude(delivery_state__in=(Run.Delivery.PENDING, Run.Delivery.HELD)))
+    return batch is not None and bool(batch.update(output=""))

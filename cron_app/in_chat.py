@@ -16,9 +16,9 @@ from cron_app import jobs
 from cron_app.models import Job
 from cron_app.origins import Origin, same_place
 from cron_app.telling import confirmation, describe
-from sessions_app.errors import WrongState
+from sessions_app.core.errors import WrongState
+from sessions_app.core.validation import describe_errors
 from sessions_app.models import Chat, InboundMessage
-from sessions_app.validation import describe_errors
 
 ACTIONS = {"pause": jobs.pause_job, "resume": jobs.resume_job, "cancel": jobs.cancel_job}
 

@@ -18,11 +18,11 @@ from cron_app.origins import SEND_ORIGIN, Origin, same_place
 from cron_app.schedules.reading import Reading, read_schedule
 from cron_app.schedules.refusals import BadSchedule
 from cron_app.schedules.said import Context
-from sessions_app.chats import lock_chat, lock_session
-from sessions_app.errors import WrongState
-from sessions_app.text import storable
-from sessions_app.turns.queue import stop_turns
-from sessions_app.validation import LongText, StrictSerializer, TimeZone
+from sessions_app.conversations.chats import lock_chat, lock_session
+from sessions_app.conversations.turn_queue import stop_turns
+from sessions_app.core.errors import WrongState
+from sessions_app.core.text import storable
+from sessions_app.core.validation import LongText, StrictSerializer, TimeZone
 
 Reader = Callable[[str, str], Reading]  # of a schedule, in a zone
 

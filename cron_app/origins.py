@@ -8,16 +8,16 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 
-from channels_app.configure import api_channel
+from channels_app.accounts.configure import api_channel
+from channels_app.inbound.resolving import own_platform_of
 from channels_app.models import Channel
-from channels_app.own_platforms import own_platform_of
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.address import Address, key_digest, parse_dm_key
-from sessions_app.agents import require_agent
-from sessions_app.chats import lock_or_create_chat
+from sessions_app.conversations.chats import lock_or_create_chat
+from sessions_app.core.validation import external_id_problem
 from sessions_app.models import Agent, Chat, InboundMessage, Session, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
-from sessions_app.validation import external_id_problem
+from sessions_app.rules.address import Address, key_digest, parse_dm_key
+from sessions_app.tenants.agents import require_agent
 
 SEND_ORIGIN = "Send origin: {channel, chat_id} and, if they apply, chat_type and thread_id."
 

@@ -6,9 +6,9 @@ from django.core.exceptions import ObjectDoesNotExist
 from cron_app.models import Job, Run
 from cron_app.runs.firing import fire
 from cron_app.runs.outcomes import ADVANCE_TASK, advance
-from sessions_app.log_context import logged_as
+from sessions_app.core.log_context import logged_as
+from sessions_app.core.waking import Sweep
 from sessions_app.scoping import tenant_scope
-from sessions_app.waking import Sweep
 
 _sweep_jobs = Sweep(lambda now: Job.objects.all(), "cron_app.tasks.fire_job")
 _sweep_runs = Sweep(lambda now: Run.objects.all(), ADVANCE_TASK)

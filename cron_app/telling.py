@@ -6,7 +6,7 @@ from channels_app.deliveries.outbox import ChannelOutbox
 from channels_app.deliveries.routes import reach_warning
 from cron_app.models import Job
 from cron_app.schedules.wording import in_words, time_in_words
-from sessions_app.outbox import Kind
+from sessions_app.conversations.outbox import Kind
 
 
 def describe(job: Job) -> str:

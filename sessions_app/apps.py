@@ -8,15 +8,15 @@ class SessionsConfig(AppConfig):
     verbose_name = "Throughline"
 
     def ready(self) -> None:
-        from sessions_app import session_events  # noqa: F401
         from sessions_app.api.idempotency import expired_operator_requests, expired_requests
-        from sessions_app.events import expired_events
+        from sessions_app.conversations.search.sql import install_index
+        from sessions_app.events.live import publisher  # noqa: F401
+        from sessions_app.events.log import expired_events
+        from sessions_app.events.webhooks.queue import expired_sends
+        from sessions_app.keep_warm import evaluation  # noqa: F401
         from sessions_app.keep_warm.planning import expired_gaps
-        from sessions_app.live import hints  # noqa: F401
-        from sessions_app.pruning import EXPIRED
-        from sessions_app.search.sql import install_index
+        from sessions_app.retention.pruning import EXPIRED
         from sessions_app.tools.mcp.commands import check_setting
-        from sessions_app.webhooks.queue import expired_sends
 
         checks.register(check_setting)
         post_migrate.connect(install_index, sender=self)

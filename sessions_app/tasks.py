@@ -3,22 +3,23 @@ import time
 from celery import shared_task
 from django.db import IntegrityError
 
+from sessions_app.conversations.resets.expiry import sweep_batch
+from sessions_app.conversations.search.sql import compact_index
+from sessions_app.conversations.turn_queue import ANSWER_TASK
+from sessions_app.core.log_context import logged_as
+from sessions_app.core.waking import Sweep
 from sessions_app.erasure.tenants import delete_some, resume_deletions
+from sessions_app.events.webhooks.queue import SEND_TASK, webhooks_with_sends_due
+from sessions_app.events.webhooks.sending import send_next
 from sessions_app.keep_warm.evaluation import CHECK_TASK
 from sessions_app.keep_warm.nudging import check
-from sessions_app.log_context import logged_as
 from sessions_app.models import KeepWarm, Turn
-from sessions_app.pruning import prune
-from sessions_app.pulses import record_pulse
-from sessions_app.resets.expiry import sweep_batch
+from sessions_app.models.pulse import record_pulse
+from sessions_app.retention.pruning import prune
 from sessions_app.retention.sweep import expire_some, wake_for_each_tenant
 from sessions_app.scoping import tenant_scope
-from sessions_app.search.sql import compact_index
 from sessions_app.turns.answer import answer
-from sessions_app.turns.slots import ANSWER_TASK, fill_free_slots
-from sessions_app.waking import Sweep
-from sessions_app.webhooks.queue import SEND_TASK, webhooks_with_sends_due
-from sessions_app.webhooks.sending import send_next
+from sessions_app.turns.slots import fill_free_slots
 
 _SWEEP_FOR_SECONDS = 3  # less than the beat's period, so that sweeps do not overlap
 

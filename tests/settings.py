@@ -23,7 +23,7 @@ from config.settings import *  # noqa: E402, F403
 from config.settings import DATABASES  # noqa: E402
 
 # A file, not memory, so that threads contend for SQLite as they do when serving.
-is_sqlite = DATABASES["default"]["ENGINE"] == "config.sqlite"
+is_sqlite = DATABASES["default"]["ENGINE"] == "config.database.sqlite"
 DATABASES["default"]["TEST"] = {"NAME": f"{home}/test.sqlite3" if is_sqlite else f"test_throughline_{run_id}"}
 # These databases are thrown away, so no commit need wait for the disk.
 _options = DATABASES["default"]["OPTIONS"]

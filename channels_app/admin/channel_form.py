@@ -6,11 +6,11 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from channels_app.configure import merged_credentials
+from channels_app.accounts.configure import merged_credentials
 from channels_app.models.channel import credentials_of, default_mode, modes_of
 from channels_app.platforms.base import Credential
 from sessions_app.admin.forms import SAVED, Checkboxes, LinesField, SecretInput, TenantOwnedForm
-from sessions_app.changes import readable_secret
+from sessions_app.models.changes import readable_secret
 
 PREFIX = "credential_"
 

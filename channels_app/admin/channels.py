@@ -4,10 +4,10 @@ from django.contrib import admin
 from django.db.models import Model
 from django.http import HttpRequest
 
+from channels_app.accounts.configure import is_in_use, save_channel
+from channels_app.accounts.health import check_channel, connection_state
 from channels_app.admin.channel_form import PREFIX, form_for
 from channels_app.admin.weixin_login import WeixinLoginPages
-from channels_app.configure import is_in_use, save_channel
-from channels_app.health import check_channel, connection_state
 from channels_app.models import Channel, ChannelUser, Connection, LogEntry, Route
 from channels_app.models.channel import API_SERVER, credentials_of
 from channels_app.platforms.registry import ADAPTERS
@@ -16,9 +16,9 @@ from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge, badge_column, list_url, page_url
 from sessions_app.admin.kinds import FormPerKindAdmin
 from sessions_app.admin.scope import may
-from sessions_app.errors import WrongState
+from sessions_app.core.errors import WrongState
 from sessions_app.models import Chat
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 
 @admin.register(Channel)

@@ -8,16 +8,16 @@ from django.http import HttpRequest
 
 from channels_app.admin.session_lists import ChannelFilter
 from channels_app.admin.trail import trail_context
-from channels_app.deliveries.from_staff import send
+from channels_app.deliveries.staff_actions import send
+from channels_app.inbound.trail import explain
 from channels_app.models import LogEntry
 from channels_app.models.channel import API_SERVER
-from channels_app.trail import explain
-from sessions_app import takeover
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge, badge_column, list_url, page_url, said_column
 from sessions_app.admin.forms import MessageField
-from sessions_app.chains.controls import reset_chat
+from sessions_app.conversations import takeover
+from sessions_app.conversations.chains.controls import reset_chat
 from sessions_app.models import Chat, InboundMessage, Message, Session
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.http import HttpRequest
 
-from channels_app.deliveries.retrying import retry
+from channels_app.deliveries.staff_actions import retry
 from channels_app.models import Delivery, DeliveryAttempt
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import RecordAdmin

@@ -17,19 +17,17 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from channels_app.models import Channel
 from channels_app.models.channel import API_SERVER
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app import configure
 from sessions_app.admin.base import TenantOwnedAdmin
 from sessions_app.admin.forms import Checkboxes, TenantOwnedForm
 from sessions_app.admin.scope import visible_tenants
-from sessions_app.clock import local_time
+from sessions_app.conversations.resets.policies import in_force, row_for
+from sessions_app.conversations.resets.wording import policy_in_words, reset_notice, why_no_notice
+from sessions_app.core.clock import local_time
+from sessions_app.core.validation import flatten_errors
 from sessions_app.models import ChatType, ResetPolicy, Tenant
 from sessions_app.models.policy import POLICY_FIELDS
-from sessions_app.resets.notice import reset_notice
-from sessions_app.resets.policies import in_force, row_for
-from sessions_app.resets.policy import Policy
-from sessions_app.resets.rules import Clocks, next_reset
-from sessions_app.resets.wording import policy_in_words, why_no_notice
-from sessions_app.validation import flatten_errors
+from sessions_app.rules.resets import Clocks, Policy, next_reset
+from sessions_app.tenants import configure
 
 _PLATFORMS = {name: kind.capabilities.title for name, kind in ADAPTERS.items()} | {API_SERVER: "The REST API"}
 _MOST_TENANTS = 10

@@ -11,9 +11,9 @@ from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import link, page_url, said
 from sessions_app.admin.filters import PersonFilter
 from sessions_app.admin.scope import may, where_allowed
+from sessions_app.conversations.search import sessions_saying
 from sessions_app.models import Contact, Session
-from sessions_app.search import sessions_saying
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 _LONGEST_SEARCH = 200
 

@@ -13,24 +13,24 @@ from unfold.widgets import UnfoldAdminSelectWidget
 
 from channels_app.admin.session_lists import ChannelFilter, PersonOrUserFilter, SessionListAdmin
 from channels_app.admin.transcript import transcript_of
-from sessions_app import history
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.display import badge, badge_column, cost_column, list_url, page_url
 from sessions_app.admin.filters import DaysFilter
 from sessions_app.admin.forms import MessageField
 from sessions_app.admin.scope import may
 from sessions_app.admin.tickets import socket_ticket
-from sessions_app.chains import controls
-from sessions_app.chains.drawing import draw_chain
-from sessions_app.chains.export import export_conversation
-from sessions_app.chains.launching import continue_session
+from sessions_app.conversations import history
+from sessions_app.conversations.chains import controls
+from sessions_app.conversations.chains.export import export_conversation
+from sessions_app.conversations.chains.launching import continue_session
+from sessions_app.conversations.chains.tree import draw_chain
+from sessions_app.conversations.resets.policies import in_force, row_for
+from sessions_app.conversations.resets.wording import policy_in_words
 from sessions_app.keep_warm.status import status_of
 from sessions_app.models import ArchivedSession, Chat, ResetPolicy, Session, Turn
-from sessions_app.resets.policies import in_force, row_for
-from sessions_app.resets.rules import next_reset
-from sessions_app.resets.wording import policy_in_words
-from sessions_app.scopes import Scope
-from sessions_app.staff import Right
+from sessions_app.rules.permissions import Scope
+from sessions_app.rules.resets import next_reset
+from sessions_app.tenants.staff import Right
 
 _READ_AND_OPERATE = (Right.OPERATE, Right.READ_TRANSCRIPTS)
 Status = Session.Status

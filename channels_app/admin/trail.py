@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from channels_app.inbound.trail import explain, with_trails
 from channels_app.models import Delivery, LogEntry
-from channels_app.trail import explain, with_trails
 from sessions_app.models import InboundMessage
 
 PAGE = 25

@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 
 from channels_app.models import Delivery
 from sessions_app.attachments.rows import attachments_of
-from sessions_app.context.context import is_within
+from sessions_app.conversations.context.context import is_within
+from sessions_app.conversations.outbox import Kind
 from sessions_app.models import Attachment, Compaction, Message, Session
-from sessions_app.outbox import Kind
 
 PAGE = 60
 

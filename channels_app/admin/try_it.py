@@ -6,12 +6,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from channels_app.models.channel import API_SERVER
-from sessions_app import history
-from sessions_app.address import Address, key_digest
 from sessions_app.admin.scope import may, where_allowed
-from sessions_app.live.principals import trial_chat_id
+from sessions_app.api.socket_access import trial_chat_id
+from sessions_app.conversations import history
 from sessions_app.models import Agent, ChatType, Message, Session
-from sessions_app.staff import Right
+from sessions_app.rules.address import Address, key_digest
+from sessions_app.tenants.staff import Right
 
 _SHOWN = 40
 

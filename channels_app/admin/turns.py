@@ -7,9 +7,9 @@ from channels_app.admin.transcript import transcript_of
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge_column, cost_column, page_url
 from sessions_app.admin.scope import may
-from sessions_app.context.hindsight import hindsight
+from sessions_app.conversations.context.hindsight import hindsight
 from sessions_app.models import Session, Turn
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 
 @admin.register(Turn)

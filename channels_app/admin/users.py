@@ -5,8 +5,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from channels_app.access import set_status
 from channels_app.admin.trail import trail_context
+from channels_app.inbound.access import set_status
 from channels_app.models import ChannelUser, Delivery, LogEntry
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.contacts import PersonAdmin

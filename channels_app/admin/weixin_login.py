@@ -7,14 +7,14 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern
 from django.utils.safestring import mark_safe
 
+from channels_app.accounts.weixin_login import begin_login, go_on, sealed, unsealed
 from channels_app.models import Channel
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import UNDER_WAY, WANTS_CODE, Login, State
-from channels_app.weixin_login import begin_login, go_on, sealed, unsealed
 from sessions_app.admin.base import StaffAdmin
 from sessions_app.admin.scope import actor_of
-from sessions_app.audit import audit
-from sessions_app.changes import readable_secret
+from sessions_app.models.changes import readable_secret
+from sessions_app.tenants.audit import audit
 
 _WORDS = {
     State.WAITING: "Scan this code with WeChat.",

@@ -5,17 +5,16 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from channels_app.configure import ChannelFields, configure_channel, delete_channel
-from channels_app.health import check_channel, connection_state
+from channels_app.accounts.configure import ChannelFields, configure_channel, delete_channel
+from channels_app.accounts.health import check_channel, connection_state
 from channels_app.models import Channel, LogEntry
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.changes import readable_secret
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, ExternalId, Flag, Word
+from sessions_app.core.validation import Choice, ExternalId, Flag, TextOrNull, Word
+from sessions_app.models.changes import readable_secret
+from sessions_app.rules.permissions import Scope
 
 
 class ChannelSerializer(serializers.ModelSerializer):

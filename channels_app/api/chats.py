@@ -8,17 +8,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from channels_app.api.deliveries import DeliverySerializer
-from channels_app.deliveries.from_staff import send
-from channels_app.trail import explain, with_trails
+from channels_app.deliveries.staff_actions import send
+from channels_app.inbound.trail import explain, with_trails
 from sessions_app.api.base import TenantView
 from sessions_app.api.chats import get_chat
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import ContactSerializer, TextOrNull, TurnSerializer
+from sessions_app.conversations.serializers import ContactSerializer, TurnSerializer
+from sessions_app.conversations.takeover import AUTHOR_CHARS
+from sessions_app.core.validation import Choice, MessageText, Moment, StrictSerializer, TextOrNull
 from sessions_app.models import InboundMessage
-from sessions_app.scopes import Scope
-from sessions_app.takeover import AUTHOR_CHARS
-from sessions_app.validation import Choice, MessageText, Moment, StrictSerializer
+from sessions_app.rules.permissions import Scope
 
 
 class ReceivedMessageSerializer(serializers.Serializer):

@@ -7,27 +7,35 @@ from django.utils import timezone
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from channels_app.admit import admit
-from channels_app.configure import api_channel
+from channels_app.accounts.configure import api_channel
+from channels_app.inbound.admit import admit
 from channels_app.models.channel import API_SERVER, Channel
 from channels_app.platforms.base import IncomingMessage
-from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
 from sessions_app.api.operations import operation
-from sessions_app.api.problems import Problem
 from sessions_app.api.results import turn_result
-from sessions_app.api.serializers import (
+from sessions_app.api.waiting import respond_after
+from sessions_app.conversations.serializers import (
     SESSION_RELATIONS,
     SessionSerializer,
     TurnResultSerializer,
     TurnSerializer,
 )
-from sessions_app.api.waiting import respond_after
+from sessions_app.core.errors import Problem
+from sessions_app.core.validation import (
+    Choice,
+    ExternalId,
+    Flag,
+    LongText,
+    MessageText,
+    StrictSerializer,
+    Word,
+)
 from sessions_app.models import ChatType, InboundMessage, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
-from sessions_app.scopes import Scope
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.agents import require_agent
 from sessions_app.usage.budgets import BudgetExhausted, Exhaustion
-from sessions_app.validation import Choice, ExternalId, Flag, LongText, MessageText, StrictSerializer, Word
 
 
 class NewMessage(StrictSerializer):

@@ -4,14 +4,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from channels_app.resolving import GivenOrigin, Sender, SenderRefused, resolve_session
+from channels_app.inbound.resolving import GivenOrigin, Sender, SenderRefused, resolve_session
 from sessions_app.api.base import TenantView
 from sessions_app.api.operations import operation
-from sessions_app.api.problems import Problem
-from sessions_app.api.serializers import ContactSerializer, SessionSerializer, TextOrNull
+from sessions_app.conversations.serializers import ContactSerializer, SessionSerializer
+from sessions_app.core.errors import Problem
+from sessions_app.core.validation import Choice, ExternalId, LongText, StrictSerializer, TextOrNull, Word
 from sessions_app.models import ChatType
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, ExternalId, LongText, StrictSerializer, Word
+from sessions_app.rules.permissions import Scope
 
 
 class OriginToResolve(StrictSerializer):

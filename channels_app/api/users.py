@@ -2,15 +2,14 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from channels_app.access import set_status, user_with_code
+from channels_app.inbound.access import set_status, user_with_code
 from channels_app.models import ChannelUser
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, ExternalId, StrictSerializer, Word
+from sessions_app.core.validation import Choice, ExternalId, StrictSerializer, TextOrNull, Word
+from sessions_app.rules.permissions import Scope
 
 
 class UserSerializer(serializers.ModelSerializer):

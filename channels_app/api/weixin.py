@@ -2,16 +2,15 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from channels_app.accounts.weixin_login import begin_login, go_on, sealed, unsealed
 from channels_app.api.channels import get_channel
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import State
-from channels_app.weixin_login import begin_login, go_on, sealed, unsealed
 from sessions_app.api.base import TenantView
 from sessions_app.api.operations import operation
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.errors import WrongState
-from sessions_app.scopes import Scope
-from sessions_app.validation import StrictSerializer
+from sessions_app.core.errors import WrongState
+from sessions_app.core.validation import StrictSerializer, TextOrNull
+from sessions_app.rules.permissions import Scope
 
 
 class LoginStep(StrictSerializer):

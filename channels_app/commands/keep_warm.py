@@ -2,7 +2,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
-from sessions_app.clock import local_time
+from sessions_app.core.clock import local_time
 from sessions_app.keep_warm.evaluation import choose
 from sessions_app.keep_warm.status import status_of
 from sessions_app.models import Chat, KeepWarm, Session

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 from django.utils.translation import gettext as _
 
 from channels_app.models import Channel, ChannelUser
-from sessions_app.lifecycle import ChatState
+from sessions_app.conversations.lifecycle import ChatState
 from sessions_app.models import InboundMessage, Session
-from sessions_app.usage.budgets import exhaustion
-from sessions_app.usage.notice import budget_notice
+from sessions_app.usage.budgets import budget_notice, exhaustion
 
 if TYPE_CHECKING:
     from django.utils.functional import _StrOrPromise

@@ -6,13 +6,12 @@ from django.utils.translation import gettext_lazy
 
 from channels_app.commands.keep_warm import keep_warm_lines
 from channels_app.commands.registry import Invocation, command, descriptions
-from sessions_app.clock import local_time
-from sessions_app.context.store import load_context
+from sessions_app.conversations.context.store import load_context
+from sessions_app.conversations.turn_queue import waiting_message_count
+from sessions_app.core.clock import local_time
 from sessions_app.models import Session
 from sessions_app.models.usage import TOKEN_COUNTS
-from sessions_app.resets.policy import Policy
-from sessions_app.resets.rules import next_reset
-from sessions_app.turns.queue import waiting_message_count
+from sessions_app.rules.resets import Policy, next_reset
 
 
 @command("help", gettext_lazy("List the commands"))

@@ -8,11 +8,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
-from sessions_app.chains import in_chat
-from sessions_app.lifecycle import end_session
+from sessions_app.conversations.chains import in_chat
+from sessions_app.conversations.lifecycle import end_session
+from sessions_app.core.text import one_line
 from sessions_app.models import Session
 from sessions_app.models.chat import TITLE_CHARS
-from sessions_app.text import one_line
 
 _LISTED = 10
 _SEARCHED = 1000  # the most recent conversations in which a title is looked for

@@ -4,12 +4,17 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
-from sessions_app import history
-from sessions_app.chains import in_chat
-from sessions_app.context.store import load_context
+from sessions_app.conversations import history
+from sessions_app.conversations.chains import in_chat
+from sessions_app.conversations.context.store import load_context
+from sessions_app.conversations.turn_queue import (
+    cancel_waiting,
+    queue_turn,
+    stop_turns,
+    waiting_message_count,
+)
+from sessions_app.core.text import one_line
 from sessions_app.models import Turn
-from sessions_app.text import one_line
-from sessions_app.turns.queue import cancel_waiting, queue_turn, stop_turns, waiting_message_count
 
 _QUOTED_CHARS = 80
 

@@ -5,17 +5,22 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, F, Max, OuterRef, QuerySet, Subquery
+from django.dispatch import Signal
 from django.utils import timezone
 
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.registry import ADAPTERS
-from channels_app.signals import message_ended
-from sessions_app.chats import lock_chat
-from sessions_app.events import emit
+from sessions_app.conversations.chats import lock_chat
+from sessions_app.core.statements import Query
+from sessions_app.core.waking import wake
+from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Session
-from sessions_app.statements import Query
-from sessions_app.waking import wake
+
+# chat, source_id, state, error: no part of a message is pending any more. Sent under the chat's lock, and
+# again when a held message has had another try.
+message_ended = Signal()
+message_retried = Signal()  # source_id: it is pending again. Sent under the chat's lock.
 
 State = Delivery.State
 DELIVER_TASK = "channels_app.tasks.deliver_chat"

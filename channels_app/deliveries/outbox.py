@@ -20,12 +20,12 @@ from channels_app.markup import Part
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import Account
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.changes import readable_secret
+from sessions_app.conversations.outbox import Kind
+from sessions_app.core.statements import Query
+from sessions_app.core.waking import wake
 from sessions_app.models import Chat, InboundMessage, Turn
 from sessions_app.models.base import insert_all
-from sessions_app.outbox import Kind
-from sessions_app.statements import Query
-from sessions_app.waking import wake
+from sessions_app.models.changes import readable_secret
 
 logger = logging.getLogger(__name__)
 

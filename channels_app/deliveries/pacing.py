@@ -13,8 +13,8 @@ from django.core.cache import cache
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import Pace
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.address import key_digest
 from sessions_app.models import Chat, ChatType
+from sessions_app.rules.address import key_digest
 
 logger = logging.getLogger(__name__)
 

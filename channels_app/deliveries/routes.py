@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 from channels_app.models import Channel, Route
 from channels_app.platforms.base import Destination, IncomingMessage
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.changes import readable_secret
-from sessions_app.encryption import UnreadableSecret
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.statements import Query
 from sessions_app.models import Chat
-from sessions_app.statements import Query
+from sessions_app.models.changes import readable_secret
 
 # Among a route's values: by message id, oldest first, when each `reply_route` came and what it holds.
 _REPLIES = "replies"

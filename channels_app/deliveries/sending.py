@@ -15,24 +15,24 @@ from django.db import OperationalError, transaction
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
-from channels_app import health
+from channels_app.accounts import health
+from channels_app.accounts.log import What, record
 from channels_app.deliveries import line
+from channels_app.deliveries.moves import follow_move
 from channels_app.deliveries.pacing import take_turn
 from channels_app.deliveries.retry_rules import HOLDS, Attempts, retry_in
 from channels_app.deliveries.routes import channel_for, destination_of
-from channels_app.log import What, record
 from channels_app.models import Channel, Delivery, DeliveryAttempt
-from channels_app.moves import follow_move
 from channels_app.platforms.base import Outcome, OutgoingMessage, SendResult
 from channels_app.platforms.registry import ADAPTERS
 from channels_app.platforms.transport import recording_calls
-from sessions_app.chats import lock_chat
-from sessions_app.database import release_connection
-from sessions_app.encryption import UnreadableSecret
-from sessions_app.log_context import also_logged_as, logged_as
+from sessions_app.conversations.chats import lock_chat
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.log_context import also_logged_as, logged_as
+from sessions_app.core.statements import Query
+from sessions_app.core.text import storable
 from sessions_app.models import Chat
-from sessions_app.statements import Query
-from sessions_app.text import storable
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class SendsOnTurnThreads:
     which hangs cannot use up those threads, only a few of them may be sending at once."""
 
     def __init__(self) -> None:
-        self.most = settings.CELERY_WORKER_CONCURRENCY // 4
+        self.most: int = settings.CELERY_WORKER_CONCURRENCY // 4
         self._by_tenant: Counter[str] = Counter()
         self._lock = threading.Lock()
 

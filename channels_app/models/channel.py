@@ -11,15 +11,15 @@ from rest_framework import serializers
 
 from channels_app.platforms.base import Account, Adapter, Credential
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.changes import readable_secret
-from sessions_app.encryption import edition
-from sessions_app.errors import WrongState
+from sessions_app.core.encryption import edition
+from sessions_app.core.errors import WrongState
+from sessions_app.core.statements import Query
+from sessions_app.core.validation import ExternalIds, unknown_keys
 from sessions_app.models import Agent, Chat
 from sessions_app.models.base import TenantOwned
+from sessions_app.models.changes import readable_secret
 from sessions_app.models.fields import SLUG_CHARS, Secret, id_field, validate_slug
 from sessions_app.outbound.urls import validate_base_url
-from sessions_app.statements import Query
-from sessions_app.validation import ExternalIds, unknown_keys
 
 API_SERVER = "api_server"  # the slug and the platform of the channel that every tenant has
 PATH_SECRET = "path_secret"  # the credential of a platform that does not sign its bodies

@@ -2,10 +2,10 @@ from django.db import models
 from django.db.models import Q
 
 from channels_app.platforms.base import Outcome
+from sessions_app.conversations.outbox import Kind
 from sessions_app.models import Chat, Turn
 from sessions_app.models.base import TenantOwned, Work, tenant_field
 from sessions_app.models.fields import id_field, short_id
-from sessions_app.outbox import Kind
 
 
 class Delivery(Work):

@@ -192,7 +192,7 @@ class OutgoingMessage:
     formatted: bool
     idempotency_key: str  # the same for every attempt with this text; at most 50 characters
     first_part: bool = True
-    kind: str = "answer"  # as in `sessions_app.outbox.Kind`
+    kind: str = "answer"  # as in `sessions_app.conversations.outbox.Kind`
 
 
 class Outcome(StrEnum):

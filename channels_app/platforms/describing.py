@@ -1,5 +1,12 @@
 """How content that is not typed text reads to the model, in the same words on every platform."""
 
+from collections.abc import Sequence
+
+from channels_app.platforms.base import Quote
+
+MAX_DEPTH = 8  # of bundles inside bundles
+_HEADING = "chat history"
+
 
 def described(kind: str, *details: str) -> str:
     """As in "[sticker: 👍]" or "[contact: Ada, +44 20 7946 0000]"."""
@@ -13,3 +20,20 @@ def location(latitude: float | str, longitude: float | str, *names: str) -> str:
 
 def link(label: str, address: str) -> str:
     return f"{label} ({address})" if label and address and label != address else label or address
+
+
+def as_one_quote(messages: Sequence[Quote], title: str = "") -> Quote:
+    attachments = tuple(one for message in messages for one in message.attachments if not one.transcribed)
+    return Quote("\n".join([described(_HEADING, title), *map(_lines, messages)]), attachments=attachments)
+
+
+def _lines(message: Quote) -> str:
+    """Its further lines are indented, so that none of them can pass for another person's."""
+    is_a_bundle = message.text.startswith(f"[{_HEADING}")  # whose own lines say who sent each file
+    files = [
+        described("cannot be read" if one.kind == "other" else one.kind, one.name)
+        for one in message.attachments
+        if not is_a_bundle
+    ]
+    said = " ".join(filter(None, [*files, message.text]))
+    return "\n  ".join(f"{message.sender_name or 'Someone'}: {said}".splitlines())

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from channels_app.platforms.base import Malformed
-from sessions_app.jsonio import BadJson, load_object
+from sessions_app.core.jsonio import BadJson, load_object
 
 T = TypeVar("T")
 

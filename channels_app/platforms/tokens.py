@@ -14,7 +14,7 @@ from django.core.cache import cache
 from channels_app.platforms.base import Account, Outcome, SendResult
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.transport import Transport
-from sessions_app.encryption import decrypt, encrypt
+from sessions_app.core.encryption import decrypt, encrypt
 
 logger = logging.getLogger(__name__)
 

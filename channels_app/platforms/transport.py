@@ -15,10 +15,10 @@ import httpx2
 from channels_app.platforms.base import Outcome, SendResult, TooLarge
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import object_or_empty
+from sessions_app.core.text import safe_cause, storable
 from sessions_app.outbound.deadline import time_limit
 from sessions_app.outbound.guard import PrivateAddress
 from sessions_app.outbound.http import guarded_client
-from sessions_app.text import safe_cause, storable
 
 # Each covers all the calls of one operation, token requests included.
 SEND_TIMEOUT_SECONDS = 30.0

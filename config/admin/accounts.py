@@ -11,8 +11,8 @@ from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
 from sessions_app.admin.scope import actor_of
-from sessions_app.audit import audit
 from sessions_app.models import Membership
+from sessions_app.tenants.audit import audit
 
 admin.site.unregister([User, Group])
 

@@ -14,8 +14,8 @@ from cron_app.models import Job
 from sessions_app.admin.display import list_url
 from sessions_app.admin.scope import may
 from sessions_app.models import Agent, Chat, InboundMessage, Tenant, Turn, Webhook
-from sessions_app.pulses import BEAT, silent_parts
-from sessions_app.staff import Right
+from sessions_app.models.pulse import BEAT, silent_parts
+from sessions_app.tenants.staff import Right
 
 _FAILURES_SHOWN_FOR = timedelta(days=7)
 

@@ -16,11 +16,11 @@ from django.utils import timezone
 from config.admin.attention import needing_attention, next_step
 from sessions_app.admin.display import list_url, money
 from sessions_app.admin.scope import may, visible_tenants
-from sessions_app.clock import moment_of
+from sessions_app.core.clock import moment_of
 from sessions_app.models import ArchivedSession, InboundMessage, Session, Tenant, Turn, UsageDay
+from sessions_app.rules.prices import as_money
 from sessions_app.scoping import tenant_scope
-from sessions_app.staff import Right
-from sessions_app.usage.prices import as_money
+from sessions_app.tenants.staff import Right
 
 DAYS = 14
 _RESETS = {"idle": "var(--color-primary-500)", "daily": "#f59e0b", "manual": "#94a3b8"}

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from sessions_app.admin.display import list_url
 from sessions_app.admin.scope import may
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 _GROUPS = {
     "Support": (

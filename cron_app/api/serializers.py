@@ -7,9 +7,9 @@ from cron_app.jobs import JobFields
 from cron_app.models import Job, Run
 from cron_app.schedules.wording import in_words
 from cron_app.telling import delivery_warning
-from sessions_app.api.serializers import OriginSerializer, TextOrNull
+from sessions_app.conversations.serializers import OriginSerializer
+from sessions_app.core.validation import Choice, ExternalId, StrictSerializer, TextOrNull, Word
 from sessions_app.models import ChatType
-from sessions_app.validation import Choice, ExternalId, StrictSerializer, Word
 
 
 class OriginFields(StrictSerializer):

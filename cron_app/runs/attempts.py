@@ -5,13 +5,13 @@ from datetime import timedelta
 from django.utils import timezone
 
 from cron_app.models import Job, Run
-from sessions_app import history
-from sessions_app.chains.children import asked_again
-from sessions_app.chains.launching import new_session
-from sessions_app.clock import local_stamp
-from sessions_app.lifecycle import title_from
+from sessions_app.conversations import history
+from sessions_app.conversations.chains.children import asked_again
+from sessions_app.conversations.chains.launching import new_session
+from sessions_app.conversations.lifecycle import title_from
+from sessions_app.conversations.turn_queue import queue_question
+from sessions_app.core.clock import local_stamp
 from sessions_app.models import Message, Turn
-from sessions_app.turns.queue import queue_question
 
 LOOK_AGAIN_AFTER = timedelta(minutes=5)  # a turn that is deleted never announces its end
 _INSTRUCTIONS = (

@@ -13,7 +13,7 @@ from cron_app.runs.attempts import start_attempt
 from cron_app.runs.outcomes import end_run, succeed
 from cron_app.schedules.wording import time_in_words
 from cron_app.telling import tell_chat
-from sessions_app.errors import WrongState
+from sessions_app.core.errors import WrongState
 from sessions_app.usage.budgets import exhaustion, require_budget
 
 SCHEDULE = "schedule"

@@ -9,22 +9,22 @@ from django.dispatch import receiver
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from channels_app.deliveries.line import message_ended, message_retried
 from channels_app.deliveries.outbox import ChannelOutbox
-from channels_app.signals import message_ended, message_retried
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
 from cron_app.runs.attempts import LOOK_AGAIN_AFTER, start_attempt
 from cron_app.runs.silence import is_silence
 from cron_app.telling import tell_chat
 from sessions_app.backends.base import Failure
-from sessions_app.clock import local_stamp
-from sessions_app.events import emit
-from sessions_app.log_context import also_logged_as
+from sessions_app.conversations.notes import leave_note
+from sessions_app.conversations.outbox import Kind
+from sessions_app.core.clock import local_stamp
+from sessions_app.core.log_context import also_logged_as
+from sessions_app.core.signals import turn_ended
+from sessions_app.core.waking import wake
+from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Message, Turn
-from sessions_app.notes import leave_note
-from sessions_app.outbox import Kind
-from sessions_app.signals import turn_ended
-from sessions_app.waking import wake
 
 logger = logging.getLogger(__name__)
 

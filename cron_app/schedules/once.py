@@ -8,7 +8,7 @@ from cron_app.schedules import refusals
 from cron_app.schedules.clocks import ONE_DAY, as_time, times_of
 from cron_app.schedules.days import after, day_of
 from cron_app.schedules.said import Context, Part, Said, Span
-from sessions_app.clock import moment_of
+from sessions_app.core.clock import moment_of
 
 _STILL_UP_UNTIL = 4  # o'clock. Before it, "tomorrow" may mean after sleeping.
 

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from sessions_app.clock import moment_of
+from sessions_app.core.clock import moment_of
 
 _MOST_COUNTED = 10_000
 

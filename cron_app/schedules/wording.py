@@ -10,8 +10,8 @@ from django.utils.text import get_text_list
 from django.utils.translation import gettext as _
 
 from cron_app.schedules.schedule import Schedule
-from sessions_app.clock import local_time
-from sessions_app.resets.notice import duration
+from sessions_app.conversations.resets.wording import duration
+from sessions_app.core.clock import local_time
 
 _MOST_TIMES_LISTED = 6
 

@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from cron_app.schedules import refusals
-from sessions_app.clock import zone_name
+from sessions_app.core.clock import zone_name
 
 LOCAL = "local"
 # Each zone's abbreviations and other names. The cities in IANA's own names need no entry.

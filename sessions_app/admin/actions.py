@@ -19,9 +19,9 @@ from unfold.admin import ModelAdmin
 
 from sessions_app.admin.display import page_url
 from sessions_app.admin.scope import actor_of, may
-from sessions_app.audit import audit
-from sessions_app.errors import NotAllowed, WrongState
-from sessions_app.staff import Right
+from sessions_app.core.errors import NotAllowed, WrongState
+from sessions_app.tenants.audit import audit
+from sessions_app.tenants.staff import Right
 from sessions_app.usage.budgets import BudgetExhausted
 
 

@@ -5,7 +5,6 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 
-from sessions_app import configure
 from sessions_app.admin.agent_form import AgentForm, sections_of
 from sessions_app.admin.display import badge, list_url
 from sessions_app.admin.kinds import FormPerKindAdmin
@@ -13,8 +12,9 @@ from sessions_app.admin.scope import may
 from sessions_app.admin.tickets import socket_ticket
 from sessions_app.models import Agent, Session, Turn
 from sessions_app.models.agent import AGENT_SECRETS, LOCKED_FIELDS, default_timeout_seconds
-from sessions_app.scopes import Scope
-from sessions_app.staff import Right
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants import configure
+from sessions_app.tenants.staff import Right
 
 _FOLDED = ("Tuning", "Keep-warm", "Prices")
 

@@ -19,11 +19,11 @@ from sessions_app.admin.display import list_url, page_url
 from sessions_app.admin.filters import TenantFilter
 from sessions_app.admin.forms import TenantOwnedForm, TextArea
 from sessions_app.admin.scope import actor_of, may, visible_tenants, where_allowed
-from sessions_app.audit import audit
 from sessions_app.models import AuditEntry, Tenant
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import ExactJSONField, NewId
-from sessions_app.staff import Right
+from sessions_app.tenants.audit import audit
+from sessions_app.tenants.staff import Right
 
 _LOOKUP_ENDING = re.compile(r"(__id)?(__(exact|isnull)|_from|_to)?\Z")
 

@@ -9,7 +9,7 @@ from sessions_app.admin.display import list_url
 from sessions_app.erasure.contacts import erase_contact
 from sessions_app.erasure.export import export_file
 from sessions_app.models import Contact, Session
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 
 def _contact_of(row: Any) -> Contact:

@@ -12,8 +12,8 @@ from django.utils.html import format_html
 from django.utils.text import Truncator, capfirst
 
 from sessions_app.admin.scope import may
-from sessions_app.staff import Right
-from sessions_app.usage.prices import as_money
+from sessions_app.rules.prices import as_money
+from sessions_app.tenants.staff import Right
 
 _TONES = {
     "good": "completed sent approved active succeeded healthy open armed nudged connected received ready",

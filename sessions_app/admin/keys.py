@@ -8,10 +8,10 @@ from django.template.response import TemplateResponse
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import TenantOwnedAdmin
 from sessions_app.admin.forms import Checkboxes, TenantOwnedForm
-from sessions_app.api_keys import assign_key, generate_key, revoke
 from sessions_app.models import ApiKey
-from sessions_app.scopes import Scope
-from sessions_app.staff import Right
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.api_keys import assign_key, generate_key, revoke
+from sessions_app.tenants.staff import Right
 
 
 class ApiKeyForm(TenantOwnedForm):

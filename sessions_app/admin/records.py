@@ -6,10 +6,10 @@ from django.http import FileResponse, HttpRequest
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge_column, said_column
-from sessions_app.attachments.download import download
-from sessions_app.errors import WrongState
+from sessions_app.api.attachments import download
+from sessions_app.core.errors import WrongState
 from sessions_app.models import Attachment, ChatNote, Compaction, Message
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 
 class TranscriptAdmin(RecordAdmin):

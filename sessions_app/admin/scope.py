@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils import timezone
 
-from sessions_app.audit import tenant_id_of
 from sessions_app.models import Tenant
 from sessions_app.scoping import all_tenants, tenant_scope
-from sessions_app.staff import Access, Right, access_of
+from sessions_app.tenants.audit import tenant_id_of
+from sessions_app.tenants.staff import Access, Right, access_of
 
 View = Callable[[HttpRequest], HttpResponse]
 Rows = TypeVar("Rows", bound=QuerySet)

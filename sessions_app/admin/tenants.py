@@ -7,7 +7,6 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpRequest
 
-from sessions_app import configure
 from sessions_app.admin.actions import RowAction
 from sessions_app.admin.base import RecordAdmin, StaffAdmin, TenantOwnedAdmin
 from sessions_app.admin.display import badge
@@ -16,8 +15,9 @@ from sessions_app.admin.forms import TenantOwnedForm
 from sessions_app.admin.scope import may
 from sessions_app.erasure.tenants import begin_deleting
 from sessions_app.models import AuditEntry, Membership, Tenant
-from sessions_app.operating import let_log_in, set_suspended
-from sessions_app.staff import Right
+from sessions_app.tenants import configure
+from sessions_app.tenants.operating import let_log_in, set_suspended
+from sessions_app.tenants.staff import Right
 
 _OPERATORS_LIMITS = ("requests_per_minute", "max_running_turns")
 

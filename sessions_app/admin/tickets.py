@@ -2,11 +2,10 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, JsonResponse
 
 from sessions_app.admin.scope import may
-from sessions_app.api.problems import Problem
-from sessions_app.live.principals import staff_identity
-from sessions_app.live.tickets import issue_ticket
+from sessions_app.api.socket_access import issue_ticket, staff_identity
+from sessions_app.core.errors import Problem
 from sessions_app.models.base import TenantOwned
-from sessions_app.staff import Right
+from sessions_app.tenants.staff import Right
 
 
 def socket_ticket(request: HttpRequest, row: TenantOwned, right: Right, *scopes: str) -> HttpResponse:

@@ -5,17 +5,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import TextOrNull
 from sessions_app.backends.registry import BACKEND_NAMES
-from sessions_app.configure import OwnAgentFields, configure_agent, delete_agent
-from sessions_app.errors import NotAllowed
+from sessions_app.core.errors import NotAllowed
+from sessions_app.core.validation import Choice, TextOrNull
 from sessions_app.models import Agent
 from sessions_app.models.agent import AGENT_SECRETS, DEFAULT_AGENT
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.configure import OwnAgentFields, configure_agent, delete_agent
 
 
 class Price(serializers.DecimalField):

@@ -1,3 +1,6 @@
+import io
+import mimetypes
+
 from django.http import FileResponse
 from rest_framework.request import Request
 
@@ -5,9 +8,30 @@ from sessions_app.api.base import TenantView
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation
 from sessions_app.api.problems import not_found
-from sessions_app.attachments.download import download
+from sessions_app.core import storage
 from sessions_app.models import Attachment
-from sessions_app.scopes import Scope
+from sessions_app.rules.permissions import Scope
+
+# A stranger wrote the file, so no browser may run it as a page of ours.
+_INERT = {
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": "default-src 'none'; sandbox",
+    "Cache-Control": "private, no-store",
+}
+
+
+def download(attachment: Attachment) -> FileResponse | None:
+    """None if the file is gone."""
+    if (content := storage.read(attachment.stored_name)) is None:
+        return None
+    name = attachment.name or attachment.pk + (mimetypes.guess_extension(attachment.media_type) or "")
+    return FileResponse(
+        io.BytesIO(content),
+        as_attachment=True,
+        filename=name,
+        content_type=attachment.media_type,
+        headers=_INERT,
+    )
 
 
 class AttachmentContent(TenantView):

@@ -3,11 +3,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.operations import operation, page_of
+from sessions_app.core.validation import Moment, Word
 from sessions_app.models import AuditEntry
-from sessions_app.scopes import Scope
-from sessions_app.validation import Moment, Word
+from sessions_app.rules.permissions import Scope
 
 
 class AuditEntrySerializer(serializers.ModelSerializer):

@@ -14,15 +14,16 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from sessions_app.api.idempotency import Claim, Replay, claim
-from sessions_app.api.problems import Problem, not_found, problem_response, read_body
+from sessions_app.api.problems import not_found, problem_response, read_body
 from sessions_app.api.rate_limits import count_request
-from sessions_app.api_keys import find_key, find_operator_key
-from sessions_app.audit import audit
-from sessions_app.jsonio import load_object
-from sessions_app.log_context import also_logged_as, logged_as
+from sessions_app.core.errors import Problem
+from sessions_app.core.jsonio import load_object
+from sessions_app.core.log_context import also_logged_as, logged_as
 from sessions_app.models import ApiKey, OperatorKey, Tenant
 from sessions_app.models.base import TenantOwned
 from sessions_app.scoping import tenant_scope
+from sessions_app.tenants.api_keys import find_key, find_operator_key
+from sessions_app.tenants.audit import audit
 
 
 class Bearer(BaseAuthentication):

@@ -7,27 +7,28 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
 from sessions_app.api.lookups import get_session, get_spawner
 from sessions_app.api.operations import operation
 from sessions_app.api.results import turn_result
-from sessions_app.api.serializers import (
+from sessions_app.api.sessions import SessionList
+from sessions_app.api.waiting import respond_after
+from sessions_app.conversations.chains import controls
+from sessions_app.conversations.chains.export import FORMATS, export_conversation
+from sessions_app.conversations.chains.launching import continue_session, start_session
+from sessions_app.conversations.chains.tree import chain_tree
+from sessions_app.conversations.serializers import (
     ChainMemberSerializer,
     MessageSerializer,
     SessionSerializer,
     TurnResultSerializer,
 )
-from sessions_app.api.sessions import SessionList
-from sessions_app.api.waiting import respond_after
-from sessions_app.chains import controls
-from sessions_app.chains.export import FORMATS, export_conversation
-from sessions_app.chains.launching import continue_session, start_session
-from sessions_app.chains.tree import chain_tree
+from sessions_app.core.validation import Choice, Flag, LongText, MessageText, StrictSerializer, Word
 from sessions_app.models import Session, Turn
 from sessions_app.models.agent import DEFAULT_AGENT, MOST_STEPS
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, Flag, LongText, McpConfig, MessageText, StrictSerializer, Word
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.agents import require_agent
+from sessions_app.tools.mcp.config import McpConfig
 
 _OVERRIDES = ("system_prompt", "custom_instructions", "max_turns", "mcp_config", "keep_warm")
 

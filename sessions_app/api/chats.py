@@ -6,17 +6,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app import takeover
-from sessions_app.address import key_digest
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import SESSION_RELATIONS, OriginSerializer, SessionSerializer, TextOrNull
-from sessions_app.chains.controls import reset_chat, restore
+from sessions_app.conversations import takeover
+from sessions_app.conversations.chains.controls import reset_chat, restore
+from sessions_app.conversations.serializers import SESSION_RELATIONS, OriginSerializer, SessionSerializer
+from sessions_app.core.validation import Choice, Flag, Moment, StrictSerializer, TextOrNull, TimeZone, Word
 from sessions_app.models import Chat, ChatType, InboundMessage, Session
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, Flag, Moment, StrictSerializer, TimeZone, Word
+from sessions_app.rules.address import key_digest
+from sessions_app.rules.permissions import Scope
 
 
 class ChatSerializer(serializers.Serializer):

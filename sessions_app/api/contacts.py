@@ -5,17 +5,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView, require_scope
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import ContactSerializer
+from sessions_app.conversations.serializers import ContactSerializer
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import Flag, Moment, StrictSerializer
 from sessions_app.erasure.contacts import erase_contact
 from sessions_app.erasure.export import export_file
 from sessions_app.models import Contact
 from sessions_app.models.chat import NAME_CHARS
-from sessions_app.scopes import Scope
-from sessions_app.text import one_line
-from sessions_app.validation import Flag, Moment, StrictSerializer
+from sessions_app.rules.permissions import Scope
 
 
 class ContactDetailSerializer(ContactSerializer):

@@ -3,24 +3,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters, PageQuery
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.paging import PageQuery
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.events import event_log
+from sessions_app.core.validation import Choice
+from sessions_app.events.log import EventSerializer, event_log
 from sessions_app.models import Event
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice
-
-
-class EventSerializer(serializers.ModelSerializer):
-    id = serializers.CharField(source="public_id")
-    session_id = TextOrNull()
-    data = serializers.DictField()  # type: ignore[assignment]
-
-    class Meta:
-        model = Event
-        fields = ("id", "type", "created_at", "session_id", "data")
+from sessions_app.rules.permissions import Scope
 
 
 class OldestFirst(PageQuery):

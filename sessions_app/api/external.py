@@ -8,22 +8,22 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.agents import require_agent
 from sessions_app.api.base import TenantView
 from sessions_app.api.keep_warm import KeepWarmSerializer, keep_warm_response
 from sessions_app.api.lookups import get_session, get_spawner
 from sessions_app.api.operations import operation
-from sessions_app.api.serializers import SessionSerializer
 from sessions_app.backends.base import Usage
-from sessions_app.external.claude_code import read_claude_code
-from sessions_app.external.report import MOST_TOKENS, CacheReport, Report
-from sessions_app.external.sessions import register, take_report
-from sessions_app.keep_warm.rules import LIFETIMES
+from sessions_app.conversations.serializers import SessionSerializer
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import Choice, Flag, LongText, StrictSerializer, Word
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.models.chat import TITLE_CHARS
-from sessions_app.scopes import Scope
-from sessions_app.text import one_line
-from sessions_app.validation import Choice, Flag, LongText, StrictSerializer, Word
+from sessions_app.rules.keep_warm import LIFETIMES
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.agents import require_agent
+from sessions_app.turns.external.claude_code import read_claude_code
+from sessions_app.turns.external.report import MOST_TOKENS, CacheReport, Report
+from sessions_app.turns.external.sessions import register, take_report
 
 _FURTHEST_EXPIRY = timedelta(hours=2)
 

@@ -11,20 +11,20 @@ from sessions_app.api.external import UsageFields
 from sessions_app.api.lookups import get_or_404, get_session
 from sessions_app.api.operations import operation
 from sessions_app.api.results import turn_result
-from sessions_app.api.serializers import (
+from sessions_app.backends.base import Usage
+from sessions_app.conversations.serializers import (
     MessageSerializer,
     SessionSerializer,
     TurnResultSerializer,
     TurnSerializer,
 )
-from sessions_app.backends.base import Usage
-from sessions_app.external.messages import Entry, Spent, append_messages
-from sessions_app.external.turns import finish_turn, keep_running, start_turn
-from sessions_app.keep_warm.rules import LIFETIMES
+from sessions_app.core.text import storable
+from sessions_app.core.validation import Choice, ExternalId, Flag, LongText, MessageText, StrictSerializer
 from sessions_app.models import Contact, Message, Turn
-from sessions_app.scopes import Scope
-from sessions_app.text import storable
-from sessions_app.validation import Choice, ExternalId, Flag, LongText, MessageText, StrictSerializer
+from sessions_app.rules.keep_warm import LIFETIMES
+from sessions_app.rules.permissions import Scope
+from sessions_app.turns.external.messages import Entry, Spent, append_messages
+from sessions_app.turns.external.turns import finish_turn, keep_running, start_turn
 
 Role = Message.Role
 

@@ -11,7 +11,8 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.problems import Problem, read_body
+from sessions_app.api.problems import read_body
+from sessions_app.core.errors import Problem
 from sessions_app.models import ApiKey, IdempotentRequest, OperatorKey, OperatorRequest
 from sessions_app.models.fields import Secret
 from sessions_app.models.key import FirstResponse

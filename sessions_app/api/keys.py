@@ -7,16 +7,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_or_404, require_free
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.api_keys import is_within, revoke
-from sessions_app.configure import Scopes, configure_api_key
-from sessions_app.errors import NotAllowed
+from sessions_app.core.errors import NotAllowed
+from sessions_app.core.validation import Flag, Moment, StrictSerializer, TextOrNull
 from sessions_app.models import ApiKey
-from sessions_app.scopes import Scope
-from sessions_app.validation import Flag, Moment, StrictSerializer
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.api_keys import is_within, revoke
+from sessions_app.tenants.configure import Scopes, configure_api_key
 
 
 class ApiKeySerializer(serializers.ModelSerializer):

@@ -7,11 +7,11 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from sessions_app.api.problems import not_found
-from sessions_app.api.serializers import SESSION_RELATIONS
-from sessions_app.errors import WrongState
+from sessions_app.conversations.serializers import SESSION_RELATIONS
+from sessions_app.core.errors import WrongState
+from sessions_app.core.statements import Query
 from sessions_app.models import Session
 from sessions_app.models.base import Row
-from sessions_app.statements import Query
 
 _SESSION = Query(lambda pk: Session.objects.select_related("tenant", *SESSION_RELATIONS).filter(pk=pk))
 

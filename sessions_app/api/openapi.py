@@ -8,7 +8,8 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-from sessions_app.validation import CheckedString, McpConfig, Money, StrictSerializer
+from sessions_app.core.validation import CheckedString, Money, StrictSerializer
+from sessions_app.tools.mcp.config import McpConfig
 
 Json = dict[str, Any]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers
 
-from sessions_app.scopes import Scope
+from sessions_app.rules.permissions import Scope
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 SerializerClass = type[serializers.Serializer]

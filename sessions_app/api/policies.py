@@ -4,16 +4,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
+from sessions_app.api.lists import PageQuery, page
 from sessions_app.api.lookups import get_or_404, require_free, with_fixed
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.paging import PageQuery, page
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.configure import configure_policy, delete_policy
+from sessions_app.core.validation import Choice, TextOrNull, Word
 from sessions_app.models import ChatType, ResetPolicy
 from sessions_app.models.policy import POLICY_FIELDS
-from sessions_app.resets.policy import PolicyFields
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, Word
+from sessions_app.rules.permissions import Scope
+from sessions_app.rules.resets import PolicyFields
+from sessions_app.tenants.configure import configure_policy, delete_policy
 
 
 class ResetPolicySerializer(serializers.ModelSerializer):

@@ -1,9 +1,6 @@
 """Errors as RFC 9457 problems, each with a stable `code`."""
 
 import logging
-import math
-from http import HTTPStatus
-from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ObjectDoesNotExist, RequestDataTooBig, SuspiciousOperation, ValidationError
@@ -13,35 +10,12 @@ from django.utils import timezone
 from rest_framework import exceptions
 from rest_framework.serializers import as_serializer_error
 
-from sessions_app.errors import NotAllowed, WrongState
-from sessions_app.jsonio import BadJson
+from sessions_app.core.errors import NotAllowed, Problem, WrongState
+from sessions_app.core.jsonio import BadJson
+from sessions_app.core.validation import flatten_errors
 from sessions_app.usage.budgets import BudgetExhausted
-from sessions_app.validation import flatten_errors
 
 logger = logging.getLogger(__name__)
-
-
-class Problem(Exception):
-    def __init__(
-        self, status: int, code: str, detail: str, *, retry_after: float | None = None, **members: Any
-    ) -> None:
-        super().__init__(detail)
-        self.status, self.code, self.detail, self.members = status, code, detail, members
-        self.retry_after = retry_after
-
-    def response(self) -> JsonResponse:
-        body = {
-            "type": "about:blank",
-            "title": HTTPStatus(self.status).phrase,
-            "status": self.status,
-            "code": self.code,
-            "detail": self.detail,
-            **self.members,
-        }
-        headers = {} if self.retry_after is None else {"Retry-After": max(math.ceil(self.retry_after), 1)}
-        return JsonResponse(
-            body, status=self.status, content_type="application/problem+json", headers=headers
-        )
 
 
 def not_found(what: str) -> Problem:

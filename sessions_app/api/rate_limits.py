@@ -7,7 +7,7 @@ import time
 from django.conf import settings
 from django.core.cache import cache
 
-from sessions_app.api.problems import Problem
+from sessions_app.core.errors import Problem
 from sessions_app.models import Tenant
 
 logger = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sessions_app.api.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
+from sessions_app.conversations.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
+from sessions_app.core.text import joined
 from sessions_app.models import Turn
-from sessions_app.text import joined
 from sessions_app.turns.finish import answer_of, apology
 
 

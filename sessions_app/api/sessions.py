@@ -3,21 +3,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app import history
-from sessions_app.address import key_digest
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import MAX_LIMIT, By, Filters, PageQuery, page
 from sessions_app.api.lookups import get_session
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.paging import MAX_LIMIT, PageQuery, page
-from sessions_app.api.serializers import SESSION_RELATIONS, MessageSerializer, SessionSerializer
+from sessions_app.conversations import history
+from sessions_app.conversations.search import sessions_saying
+from sessions_app.conversations.serializers import SESSION_RELATIONS, MessageSerializer, SessionSerializer
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import Choice, Flag, Moment, StrictSerializer, Word
 from sessions_app.keep_warm.evaluation import choose
 from sessions_app.models import Chat, Session
 from sessions_app.models.chat import TITLE_CHARS
-from sessions_app.scopes import Scope
-from sessions_app.search import sessions_saying
-from sessions_app.text import one_line
-from sessions_app.validation import Choice, Flag, Moment, StrictSerializer, Word
+from sessions_app.rules.address import key_digest
+from sessions_app.rules.permissions import Scope
 
 
 class SessionFilters(Filters):

@@ -8,11 +8,10 @@ from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView, require_scope
 from sessions_app.api.operations import operation
-from sessions_app.live.principals import SOCKET_SCOPES, key_identity
-from sessions_app.live.tickets import issue_ticket
+from sessions_app.api.socket_access import SOCKET_SCOPES, issue_ticket, key_identity
+from sessions_app.core.validation import Choice, StrictSerializer
 from sessions_app.models import ApiKey, OperatorKey
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, StrictSerializer
+from sessions_app.rules.permissions import Scope
 
 
 class NewTicket(StrictSerializer):

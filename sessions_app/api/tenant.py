@@ -4,14 +4,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView, require_scope
+from sessions_app.api.lists import PageQuery, page
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.paging import PageQuery, page
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.configure import OwnTenantFields, configure_tenant
+from sessions_app.core.validation import Choice, Flag, StrictSerializer, TextOrNull
 from sessions_app.models import Membership, Tenant
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, Flag, StrictSerializer
+from sessions_app.rules.permissions import Scope
+from sessions_app.tenants.configure import OwnTenantFields, configure_tenant
 
 
 class TenantSerializer(serializers.ModelSerializer):

@@ -3,13 +3,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
-from sessions_app.api.filters import By, Filters
+from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
-from sessions_app.api.serializers import TurnSerializer
+from sessions_app.conversations.serializers import TurnSerializer
+from sessions_app.core.validation import Choice, Moment, Word
 from sessions_app.models import Turn
-from sessions_app.scopes import Scope
-from sessions_app.validation import Choice, Moment, Word
+from sessions_app.rules.permissions import Scope
 
 
 class TurnFilters(Filters):

@@ -15,10 +15,10 @@ from sessions_app.api import (
     tenant,
     turns,
     usage,
+    webhooks,
 )
 from sessions_app.api.base import route
 from sessions_app.api.socket_tickets import SocketTickets
-from sessions_app.webhooks import urls as webhooks
 
 urlpatterns = [
     route("tenant", tenant.OwnTenant),
@@ -65,5 +65,13 @@ urlpatterns = [
     route("usage", usage.UsageReport),
     route("keep-warm/ledger", usage.Ledger),
     route("budget", usage.BudgetDetail),
-    *webhooks.urlpatterns,
+    route("webhooks", webhooks.WebhookList),
+    route("webhooks/{webhook_id}", webhooks.WebhookDetail),
+    route("webhooks/{webhook_id}/enable", webhooks.Enable),
+    route("webhooks/{webhook_id}/disable", webhooks.Disable),
+    route("webhooks/{webhook_id}/rotate-secret", webhooks.RotateSecret),
+    route("webhooks/{webhook_id}/test", webhooks.SendTestEvent),
+    route("webhooks/{webhook_id}/sends", webhooks.SendList),
+    route("webhooks/{webhook_id}/sends/{send_id}/resend", webhooks.Resend),
+    route("webhooks/{webhook_id}/attempts", webhooks.AttemptList),
 ]

@@ -10,16 +10,15 @@ from rest_framework.response import Response
 
 from sessions_app.api.base import TenantView
 from sessions_app.api.keep_warm import LedgerSerializer
+from sessions_app.api.lists import query_of
 from sessions_app.api.operations import operation
-from sessions_app.api.paging import query_of
-from sessions_app.api.serializers import TextOrNull
-from sessions_app.clock import iso_utc
+from sessions_app.core.clock import iso_utc
+from sessions_app.core.validation import Choice, StrictSerializer, TextOrNull, Word, Words
 from sessions_app.models import Budget, Turn, UsageDay
-from sessions_app.scopes import Scope
+from sessions_app.rules.permissions import Scope
 from sessions_app.usage.budgets import allowances, exhaustion, today
 from sessions_app.usage.configure import BudgetFields, configure_budget
 from sessions_app.usage.reports import DIMENSIONS, ledger_report, usage_report
-from sessions_app.validation import Choice, StrictSerializer, Word, Words
 
 AddUp = Callable[[QuerySet[UsageDay], Sequence[str]], dict[str, Any]]
 

@@ -16,8 +16,8 @@ from rest_framework.response import Response
 
 from sessions_app.api.base import KeyedView
 from sessions_app.api.problems import problem_response
-from sessions_app.database import release_connection
-from sessions_app.live.deltas import Delta
+from sessions_app.core.database import release_connection
+from sessions_app.events.live.deltas import Delta
 from sessions_app.models import Turn
 from sessions_app.scoping import tenant_scope
 

@@ -9,10 +9,10 @@ import sys
 import threading
 from pathlib import Path
 
-from sessions_app.attachments.contents import Contents
+from sessions_app.attachments.decoders.contents import Contents
 from sessions_app.attachments.limits import FILES_READ_AT_ONCE, READING_SECONDS
-from sessions_app.attachments.problems import Problem, Unusable
-from sessions_app.text import one_line
+from sessions_app.core.text import one_line
+from sessions_app.models.attachment import Problem, Unusable
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def _read(content: bytes, max_chars: int) -> Contents | None:
 
 
 def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:
-    command = [sys.executable, "-P", "-m", "sessions_app.attachments.decoder", kind, str(max_chars)]
+    command = [sys.executable, "-P", "-m", "sessions_app.attachments.decoders.program", kind, str(max_chars)]
     # None of the worker's variables, which hold secrets.
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, [_IMPORT_ROOT, *sys.path]))}
     try:

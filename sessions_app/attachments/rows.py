@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from sessions_app.core.statements import Query
 from sessions_app.models import Attachment, InboundMessage, Message
-from sessions_app.statements import Query
 
 _OF_INBOUND = Query(lambda pk: Attachment.objects.filter(inbound=pk).order_by("position").values_list("pk"))
 

@@ -1,17 +1,73 @@
-"""How an attachment appears in a prompt. It depends only on its row and the agent's settings."""
+"""How files, quotes and the names that senders chose appear in a prompt."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from sessions_app.attachments import storage
-from sessions_app.attachments.fences import fenced
-from sessions_app.attachments.names import in_quotes
-from sessions_app.attachments.quotes import shown_quote
+from django.conf import settings
+
+from sessions_app.attachments.fetcher import Quoted
 from sessions_app.backends.base import Media
+from sessions_app.core import storage
+from sessions_app.core.text import one_line, storable
 from sessions_app.models import Agent, Attachment
+from sessions_app.models.attachment import NAME_CHARS
+
+_NO_DELIMITERS = str.maketrans('[]［］"', "()()'")
 
 Kind = Attachment.Kind
 _NOUNS: dict[str, str] = {Kind.IMAGE: "image", Kind.PDF: "PDF"}
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def clean_name(name: str) -> str:
+    """One line, without the invisible characters that reorder or hide text."""
+    line = one_line(name, NAME_CHARS)
+    return "".join(one for one in line if unicodedata.category(one) not in ("Cc", "Cf")).strip()
+
+
+def file_name(claimed: str) -> str:
+    return clean_name(claimed.replace("\\", "/").rpartition("/")[2])
+
+
+def in_quotes(name: str) -> str:
+    """For a label, which the name must not be able to close."""
+    return f'"{name.translate(_NO_DELIMITERS)}"'
+
+
+def quote_fields(quoted: Quoted) -> dict[str, Any]:
+    text, limit = storable(quoted.text).strip(), settings.THROUGHLINE_MAX_MESSAGE_CHARS
+    known = {"name": clean_name(quoted.sender_name), "quotes_agent": quoted.is_agents}
+    return known | {"state": Attachment.State.READY, "text": text[:limit], "is_cut": len(text) > limit}
+
+
+def shown_quote(quote: Attachment) -> str:
+    text, is_forward = (
+        f"{quote.text}{'…' if quote.is_cut else ''}",
+        quote.origin == Attachment.Origin.FORWARDED,
+    )
+    if not quote.text:
+        return f"[{'forwarding' if is_forward else 'replying to'} a message that you cannot see]"
+    if is_forward:
+        return as_forwarded(text, quote.name)
+    whom = "you" if quote.quotes_agent else in_quotes(quote.name) if quote.name else "a message"
+    return _marked(f"replying to {whom}", text)
+
+
+def as_forwarded(text: str, author: str) -> str:
+    name = clean_name(author)
+    return _marked(f"forwarded from {in_quotes(name)}" if name else "forwarded", storable(text).strip())
+
+
+def _marked(heading: str, text: str) -> str:
+    """Every line is marked, so that none can pass for a label or for the sender's own words."""
+    return "\n".join([f"[{heading}]", *(f"> {line}" for line in text.splitlines())])
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from sessions_app.attachments.problems import Problem
+from sessions_app.models.attachment import Problem
 
 
 def problems_notice(problems: Iterable[tuple[str, str]]) -> str:

@@ -16,8 +16,8 @@ from sessions_app.backends.preview import Preview
 from sessions_app.backends.refusals import repairs_in
 from sessions_app.backends.repairs import CONCESSIONS, repaired_prompt, repaired_settings
 from sessions_app.backends.replay import Quirk, Quirks, known_quirks, seal
+from sessions_app.core.text import safe_cause
 from sessions_app.outbound.deadline import time_limit
-from sessions_app.text import safe_cause
 
 CANCEL_GRACE_SECONDS = 1.0
 SHORTEST_DEADLINE_SECONDS = 600.0

@@ -10,7 +10,7 @@ from typing import Any
 
 from sessions_app.backends.base import Prompt, PromptMessage, ToolCall
 from sessions_app.backends.loose_json import parse_strictly
-from sessions_app.text import storable
+from sessions_app.core.text import storable
 
 MAX_TOOL_CALLS = 32  # in one step
 MAX_ARGUMENT_CHARACTERS = 100_000

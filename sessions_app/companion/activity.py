@@ -1,8 +1,8 @@
 """What the program and its user are doing, from hooks and from the screen."""
 
+from sessions_app.backends.nudge_text import is_nudge_text
 from sessions_app.companion.client import Json
 from sessions_app.companion.composer import Composer, read_composer, shows_working_hint
-from sessions_app.keep_warm.nudge_text import is_nudge_text
 
 TYPING_REPORT_SECONDS = 5
 STILL_SECONDS = 2

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.companion.activity import Activity
 from sessions_app.companion.client import Json
 from sessions_app.companion.composer import TEXT_COLUMN, read_composer, shows_working_hint
 from sessions_app.companion.errors import NotTyped
 from sessions_app.companion.pane import Pane
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
 
 REDRAW_SECONDS = 3
 

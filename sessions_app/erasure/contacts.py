@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
-from sessions_app.chats import lock_chat
+from sessions_app.conversations.chats import lock_chat
+from sessions_app.conversations.turn_queue import stop_turns
+from sessions_app.core.errors import WrongState
 from sessions_app.erasure.footprint import PARTS, Footprint, footprint_of
 from sessions_app.erasure.mentions import empty_mentions
 from sessions_app.erasure.shared import leave_shared_sessions
-from sessions_app.errors import WrongState
 from sessions_app.models import Chat, Contact, Session
 from sessions_app.retention.heirs import lock_sessions
 from sessions_app.retention.removal import batches, lock_tenant
-from sessions_app.turns.queue import stop_turns
 
 
 @dataclass(frozen=True)

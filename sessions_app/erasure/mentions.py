@@ -3,12 +3,12 @@
 import json
 import re
 
-from sessions_app.api.problems import Problem
-from sessions_app.changes import readable_secret
+from sessions_app.core.errors import Problem
 from sessions_app.erasure.footprint import Footprint, ids
 from sessions_app.erasure.shared import turns_that_heard
 from sessions_app.models import Event, IdempotentRequest, Turn
 from sessions_app.models.base import RemovedBy
+from sessions_app.models.changes import readable_secret
 from sessions_app.models.fields import Secret
 from sessions_app.retention.removal import EVENTS_WITH_TEXT, batches, empty_events
 

@@ -5,18 +5,23 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import translation
 
+from sessions_app.conversations.lifecycle import placeholder_owner
+from sessions_app.conversations.outbox import Kind, outbox
+from sessions_app.conversations.turn_queue import (
+    ANSWER_TASK,
+    Stopped,
+    cancel_waiting,
+    end_turn,
+    unfinished_turns,
+)
+from sessions_app.core.waking import wake
 from sessions_app.erasure.footprint import Footprint, ids
 from sessions_app.keep_warm.evaluation import reconsider
-from sessions_app.keep_warm.reasons import Reason
-from sessions_app.lifecycle import placeholder_owner
 from sessions_app.models import Attachment, Chat, Contact, InboundMessage, Message, Session, Turn
 from sessions_app.models.base import RemovedBy
-from sessions_app.outbox import Kind, outbox
 from sessions_app.retention.heirs import descendants
 from sessions_app.retention.removal import batches, drop_retellings, empty_inbound, retitle
-from sessions_app.turns.queue import Stopped, cancel_waiting, end_turn, unfinished_turns
-from sessions_app.turns.slots import ANSWER_TASK
-from sessions_app.waking import wake
+from sessions_app.rules.keep_warm import Reason
 
 _AGENTS_ROLES = (Message.Role.ASSISTANT, Message.Role.TOOL)
 

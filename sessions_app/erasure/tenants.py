@@ -7,11 +7,11 @@ from django.apps import apps
 from django.db import models, transaction
 from django.utils import timezone
 
-from sessions_app.attachments import storage
+from sessions_app.conversations.search.sql import compact_index
+from sessions_app.core import storage
+from sessions_app.core.waking import wake
 from sessions_app.models import Tenant
 from sessions_app.models.base import TenantOwned
-from sessions_app.search.sql import compact_index
-from sessions_app.waking import wake
 
 DELETE_TASK = "sessions_app.tasks.delete_tenant"
 BATCH = 500

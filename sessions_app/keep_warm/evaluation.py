@@ -2,19 +2,21 @@
 so no evaluation can be stale."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
+from django.dispatch import receiver
 from django.utils import timezone
 
-from sessions_app.chats import lock_session
-from sessions_app.events import emit
+from sessions_app.conversations.chats import lock_session
+from sessions_app.core.signals import session_changed
+from sessions_app.core.statements import Query
+from sessions_app.core.waking import wake
+from sessions_app.events.log import emit
 from sessions_app.keep_warm import handing_over
 from sessions_app.keep_warm.facts import facts_of
-from sessions_app.keep_warm.reasons import Reason
-from sessions_app.keep_warm.rules import Decision, Nudge, Stop, Wait, decide, window_end
 from sessions_app.models import Event, KeepWarm, Session
-from sessions_app.statements import Query
-from sessions_app.waking import wake
+from sessions_app.rules.keep_warm import Decision, Nudge, Reason, Stop, Wait, decide, window_end
 
 CHECK_TASK = "sessions_app.tasks.check_keep_warm"
 LEASE = timedelta(seconds=90)
@@ -35,6 +37,11 @@ def reconsider(session: Session, *, spoilt: Reason | None = None) -> None:
     if session.agent.kind.has_cache_state and not (state := locked_state(session))._state.adding:
         state.spoilt = spoilt or state.spoilt
         evaluate(session, state)
+
+
+@receiver(session_changed)
+def _session_changed(session: Session, was_compacted: bool = False, **signal: Any) -> None:
+    reconsider(session, spoilt=Reason.COMPACTED if was_compacted else None)
 
 
 @transaction.atomic

@@ -5,14 +5,13 @@ import json
 from dataclasses import replace
 from typing import cast
 
-from sessions_app.encryption import edition
+from sessions_app.conversations.outbox import outbox
+from sessions_app.conversations.resets.policies import policy_for
+from sessions_app.core.encryption import edition
 from sessions_app.keep_warm.planning import is_adaptive, plan_of
-from sessions_app.keep_warm.reasons import Reason
-from sessions_app.keep_warm.rules import Cache, Composer, Facts
 from sessions_app.models import KeepWarm, Session
-from sessions_app.outbox import outbox
-from sessions_app.resets.policies import policy_for
-from sessions_app.resets.rules import next_reset
+from sessions_app.rules.keep_warm import Cache, Composer, Facts, Reason
+from sessions_app.rules.resets import next_reset
 from sessions_app.usage.budgets import exhaustion
 
 

@@ -5,9 +5,9 @@ Callers hold the session's lock and save the state.
 
 from datetime import datetime, timedelta
 
-from sessions_app.clock import iso_utc
-from sessions_app.events import emit
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.nudge_text import NUDGE_TEXT
+from sessions_app.core.clock import iso_utc
+from sessions_app.events.log import emit
 from sessions_app.models import Event, KeepWarm, Session, Turn
 from sessions_app.usage.books import booking_turn
 

@@ -10,7 +10,6 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
 from django.utils import timezone
 
-from sessions_app.agents import record_health
 from sessions_app.backends.base import (
     BackendError,
     Failure,
@@ -22,15 +21,16 @@ from sessions_app.backends.base import (
     TurnBrief,
 )
 from sessions_app.backends.registry import get_refresh
-from sessions_app.chats import lock_session
-from sessions_app.context.store import load_context
-from sessions_app.database import release_connection
-from sessions_app.encryption import UnreadableSecret
+from sessions_app.conversations.chats import lock_session
+from sessions_app.conversations.context.store import load_context
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.text import storable
 from sessions_app.keep_warm.evaluation import LEASE, evaluate, locked_state
 from sessions_app.keep_warm.observing import note_refresh
 from sessions_app.keep_warm.planning import learn_if_stale
 from sessions_app.models import KeepWarm, Session, Tenant, Turn
-from sessions_app.text import storable
+from sessions_app.tenants.agents import record_health
 from sessions_app.usage.books import Books, booking_turn, open_books
 
 logger = logging.getLogger(__name__)

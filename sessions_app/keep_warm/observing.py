@@ -8,8 +8,8 @@ from django.utils import timezone
 from sessions_app.backends.base import Completion, ModelCall, ToolSpec
 from sessions_app.keep_warm.evaluation import evaluate, locked_state
 from sessions_app.keep_warm.facts import settings_digest
-from sessions_app.keep_warm.reasons import Reason
 from sessions_app.models import CacheGap, KeepWarm, Session, Turn
+from sessions_app.rules.keep_warm import Reason
 from sessions_app.usage.books import Books
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from sessions_app.backends.base import ModelSettings
 from sessions_app.keep_warm.adaptive import RECENT_GAPS, Gap, Plan, Rates, learn
 from sessions_app.models import Agent, CacheGap, KeepWarm, Session
-from sessions_app.usage.prices import Prices
+from sessions_app.rules.prices import Prices
 
 _LEARN_EVERY = timedelta(minutes=10)
 _GAPS_KEPT_FOR = timedelta(days=90)

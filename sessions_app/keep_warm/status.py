@@ -8,9 +8,8 @@ from django.utils.translation import gettext as _
 
 from sessions_app.keep_warm.evaluation import show
 from sessions_app.keep_warm.facts import facts_of
-from sessions_app.keep_warm.reasons import Reason
-from sessions_app.keep_warm.rules import decide, window_end
 from sessions_app.models import KeepWarm, Session
+from sessions_app.rules.keep_warm import Reason, decide, window_end
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from sessions_app.backends.registry import BACKEND_NAMES, BACKENDS, RESERVED_BOD
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import SLUG_CHARS, ExactJSONField, Secret, id_field, validate_slug
 from sessions_app.outbound.urls import validate_base_url
-from sessions_app.usage.prices import Prices
+from sessions_app.rules.prices import Prices
 
 DEFAULT_AGENT = "main"
 MOST_STEPS = 1000

@@ -4,14 +4,36 @@ from django.db import models, transaction
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from sessions_app.attachments import storage
-from sessions_app.attachments.problems import Problem
+from sessions_app.core import storage
 from sessions_app.models.agent import Agent
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import Secret, id_field, short_id
 from sessions_app.models.message import InboundMessage
 
 NAME_CHARS = 120
+
+
+class Problem(models.TextChoices):
+    """Why an attachment does not reach the model. The values are stored."""
+
+    TOO_LARGE = "too_large"
+    TOO_MANY = "too_many"
+    NOT_DOWNLOADED = "not_downloaded"
+    UNSUPPORTED = "unsupported"
+    UNREADABLE = "unreadable"  # damaged, locked, or too costly to decode
+    UNKNOWN_ENCODING = "unknown_encoding"  # only in rows that the first release stored
+    NO_TEXT = "no_text"
+    IMAGES_NOT_ACCEPTED = "images_not_accepted"
+    NO_TRANSCRIPT = "no_transcript"
+    NO_FILES_HERE = "not_on_this_platform"
+    QUOTE_NOT_FOUND = "quote_not_found"
+    FORWARD_NOT_FOUND = "forward_not_found"
+
+
+class Unusable(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
 
 
 class Attachment(TenantOwned):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from django.db import DatabaseError, models
 from django.utils import timezone
 
+from sessions_app.core.statements import insert_row, update_row
 from sessions_app.scoping import InScope, ScopeError, require_in_scope
-from sessions_app.statements import insert_row, update_row
 
 if TYPE_CHECKING:
     from sessions_app.models.tenant import Tenant

@@ -1,9 +1,9 @@
 from django.db import models
 
-from sessions_app.address import Address
 from sessions_app.models.agent import Agent
 from sessions_app.models.base import TenantOwned, tenant_field
 from sessions_app.models.fields import SLUG_CHARS, id_field
+from sessions_app.rules.address import Address
 
 NAME_CHARS = 255
 TITLE_CHARS = 100

@@ -12,7 +12,7 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.deconstruct import deconstructible
 
-from sessions_app.encryption import UnreadableSecret, decrypt, encrypt
+from sessions_app.core.encryption import UnreadableSecret, decrypt, encrypt
 
 Value = TypeVar("Value")
 

@@ -1,15 +1,16 @@
 from datetime import datetime
 
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Q
+from django.utils import timezone
 
-from sessions_app.keep_warm.reasons import Reason
-from sessions_app.keep_warm.rules import LIFETIMES, Lifetime
 from sessions_app.models.base import TenantOwned, Work
 from sessions_app.models.fields import ExactJSONField, short_id
 from sessions_app.models.session import Session
 from sessions_app.models.turn import Turn
 from sessions_app.models.usage import Savings
+from sessions_app.rules.keep_warm import LIFETIMES, Lifetime, Reason
+from sessions_app.scoping import tenant_scope
 
 
 class KeepWarm(Work, Savings):
@@ -110,3 +111,18 @@ class CacheGap(TenantOwned):
 
     def __str__(self) -> str:
         return f"{self.seconds:.0f} s"
+
+
+def recheck_caches(tenant_id: str) -> None:
+    """Have the sweep apply the keep-warm rules again, after a change that many sessions share."""
+
+    @transaction.atomic
+    def make_due() -> None:
+        now = timezone.now()
+        with tenant_scope(tenant_id):
+            live = KeepWarm.objects.locked().filter(tenant_id=tenant_id, expires_at__gt=now).order_by("pk")
+            KeepWarm.objects.filter(pk__in=live.values("pk")).update(due_at=now, woken_at=None)
+
+    # Afterwards, since the caller may hold locks that come later in the order. A lost recheck only leaves
+    # a status out of date: no nudge goes out without a fresh look at the facts.
+    transaction.on_commit(make_due, robust=True)

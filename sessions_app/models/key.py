@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import Secret, id_field
-from sessions_app.scopes import Scope, covers
+from sessions_app.rules.permissions import Scope, covers
 
 
 class Key(models.Model):

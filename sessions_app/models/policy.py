@@ -5,11 +5,11 @@ from django.db import models
 from django.db.models import Q
 from rest_framework import serializers
 
+from sessions_app.core.validation import flatten_errors
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.chat import ChatType
 from sessions_app.models.fields import id_field, validate_slug
-from sessions_app.resets.policy import MODES, Policy
-from sessions_app.validation import flatten_errors
+from sessions_app.rules.resets import MODES, Policy
 
 POLICY_FIELDS = tuple(field.name for field in fields(Policy))
 

@@ -1,4 +1,12 @@
+from datetime import timedelta
+
 from django.db import models
+from django.utils import timezone
+
+from sessions_app.core.waking import QUEUES
+
+BEAT = "beat"
+_SILENT_AFTER = timedelta(seconds=60)
 
 
 class Pulse(models.Model):
@@ -9,3 +17,15 @@ class Pulse(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+def record_pulse(name: str) -> None:
+    """Whether beat and the workers are alive. Beat records its own pulse, and asks for each queue's."""
+    pulse = Pulse(name, timezone.now())
+    Pulse.objects.bulk_create([pulse], update_conflicts=True, unique_fields=["name"], update_fields=["at"])
+
+
+def silent_parts() -> list[str]:
+    """Without beat no worker is asked, so none can be judged."""
+    alive = set(Pulse.objects.filter(at__gt=timezone.now() - _SILENT_AFTER).values_list("name", flat=True))
+    return [name for name in QUEUES if name not in alive] if BEAT in alive else [BEAT]

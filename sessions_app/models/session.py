@@ -5,15 +5,15 @@ from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
 
-from sessions_app.address import key_digest
-from sessions_app.keep_warm.rules import is_enabled
+from sessions_app.core.signals import session_archived
 from sessions_app.models.agent import Agent
 from sessions_app.models.base import RemovedBy, TenantOwned, tenant_field
 from sessions_app.models.chat import TITLE_CHARS, Chat, Contact
 from sessions_app.models.fields import SLUG_CHARS, NewId, Secret, id_field, short_id
 from sessions_app.models.usage import TokenCounts
-from sessions_app.resets.rules import Clocks
-from sessions_app.signals import session_archived
+from sessions_app.rules.address import key_digest
+from sessions_app.rules.keep_warm import is_enabled
+from sessions_app.rules.resets import Clocks
 
 LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)  # before any retention period
 

@@ -4,7 +4,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from sessions_app.clock import zone_name
+from sessions_app.core.clock import zone_name
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import SLUG_CHARS, id_field, validate_slug
 

@@ -7,7 +7,7 @@ from django.db import models
 from sessions_app.backends.base import Usage
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import SLUG_CHARS
-from sessions_app.usage.prices import Charge, as_money
+from sessions_app.rules.prices import Charge, as_money
 
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from django.db.models import QuerySet
 
-from sessions_app.lifecycle import title_from
+from sessions_app.conversations.lifecycle import title_from
 from sessions_app.models import (
     Attachment,
     ChatNote,

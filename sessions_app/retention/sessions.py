@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from sessions_app.chats import lock_session
+from sessions_app.conversations.chats import lock_session
 from sessions_app.models import InboundMessage, Session
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.session import LONG_AGO

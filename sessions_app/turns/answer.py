@@ -7,25 +7,25 @@ from django.db import OperationalError
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from sessions_app.agents import record_health
-from sessions_app.attachments.gathering import gather_attachments
 from sessions_app.backends.base import BackendError, Failure, Usage
-from sessions_app.context.store import load_context, save_context
-from sessions_app.encryption import UnreadableSecret
-from sessions_app.external.requests import request_turn
-from sessions_app.log_context import logged_as
+from sessions_app.conversations.context.store import load_context, save_context
+from sessions_app.conversations.turn_queue import ANSWER_TASK, end_turn
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.log_context import logged_as
+from sessions_app.core.waking import wake
 from sessions_app.models import Turn
+from sessions_app.tenants.agents import record_health
 from sessions_app.turns import slots
+from sessions_app.turns.attachments import gather_attachments
 from sessions_app.turns.claim import claim_turn
+from sessions_app.turns.external.handover import request_turn
 from sessions_app.turns.finish import fail, tell
 from sessions_app.turns.leases import keeper
 from sessions_app.turns.names import fill_in_names
-from sessions_app.turns.queue import end_turn
 from sessions_app.turns.responding import respond
 from sessions_app.turns.run import LeaseLost, TurnRun
 from sessions_app.turns.stepping import leave_out_what_failed
 from sessions_app.turns.summarising import compacted
-from sessions_app.waking import wake
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ def _come_back_after(run: TurnRun, wait: timedelta) -> None:
     with run.commit():
         turn = run.turn
         turn.set_due(timezone.now() + wait, lease="", slot=None, rate_limit_waits=turn.rate_limit_waits + 1)
-        wake(slots.ANSWER_TASK, turn.tenant_id, turn.pk, at=turn.due_at)
+        wake(ANSWER_TASK, turn.tenant_id, turn.pk, at=turn.due_at)
 
 
 def _hand_over(run: TurnRun) -> None:

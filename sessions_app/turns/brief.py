@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from sessions_app.api.serializers import OriginSerializer
 from sessions_app.backends.base import Media, ToolCall, ToolResult, TurnBrief
 from sessions_app.backends.media import encoded
-from sessions_app.clock import iso_utc
-from sessions_app.context.context import Context, Exchange
-from sessions_app.database import release_connection
+from sessions_app.conversations.context.context import Context, Exchange
+from sessions_app.conversations.serializers import OriginSerializer
+from sessions_app.core.clock import iso_utc
+from sessions_app.core.database import release_connection
 from sessions_app.models import Contact, Message, Turn
 from sessions_app.turns.run import TurnRun
 

@@ -10,12 +10,12 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from sessions_app import history
 from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.backends.base import Failure
+from sessions_app.conversations import history
+from sessions_app.conversations.notes import take_notes
+from sessions_app.core.statements import Query
 from sessions_app.models import Attachment, InboundMessage, Message, Session, Turn
-from sessions_app.notes import take_notes
-from sessions_app.statements import Query
 from sessions_app.turns import slots
 from sessions_app.turns.finish import fail
 from sessions_app.turns.leases import LEASE

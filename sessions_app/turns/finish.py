@@ -5,15 +5,14 @@ from dataclasses import asdict
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from sessions_app import history
 from sessions_app.backends.base import Completion, Failure
 from sessions_app.backends.tokens import estimate_tokens
+from sessions_app.conversations import history
+from sessions_app.conversations.outbox import Kind, outbox
+from sessions_app.conversations.turn_queue import end_turn
+from sessions_app.core.text import joined, storable
 from sessions_app.models import InboundMessage, Message, Session, Turn
-from sessions_app.outbox import Kind, outbox
-from sessions_app.text import joined, storable
-from sessions_app.turns.queue import end_turn
-from sessions_app.usage.budgets import Exhaustion
-from sessions_app.usage.notice import budget_notice, sender_knows
+from sessions_app.usage.budgets import Exhaustion, budget_notice, sender_knows
 
 
 def add_model_step(session: Session, turn: Turn, completion: Completion) -> None:

@@ -11,7 +11,7 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.database import release_connection
+from sessions_app.core.database import release_connection
 from sessions_app.models import Turn
 from sessions_app.scoping import all_tenants
 

@@ -7,9 +7,9 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from sessions_app.core.statements import Query
 from sessions_app.models import Turn
 from sessions_app.models.presence import note_presence, presence_of
-from sessions_app.statements import Query
 from sessions_app.turns.slots import slot_proposal
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from sessions_app.attachments.fetcher import fetcher
-from sessions_app.attachments.names import clean_name
+from sessions_app.attachments.showing import clean_name
+from sessions_app.core.text import name_in_label, with_names
 from sessions_app.models import Attachment
 from sessions_app.models.chat import TITLE_CHARS
-from sessions_app.text import name_in_label, with_names
 from sessions_app.turns.run import TurnRun
 
 

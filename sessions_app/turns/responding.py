@@ -7,22 +7,22 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from sessions_app.attachments.gathering import gather_attachments
 from sessions_app.backends.base import BackendError, Completion, Failure
-from sessions_app.context.context import Context, Exchange
-from sessions_app.context.store import load_context
+from sessions_app.conversations.context.context import Context, Exchange
+from sessions_app.conversations.context.store import load_context
+from sessions_app.conversations.outbox import Draft, Kind, outbox
+from sessions_app.conversations.turn_queue import end_turn
+from sessions_app.core.signals import jobs_returned
+from sessions_app.core.text import joined, storable
 from sessions_app.models import Message, Turn
-from sessions_app.outbox import Draft, Kind, outbox
-from sessions_app.signals import jobs_returned
-from sessions_app.text import joined, storable
 from sessions_app.tools.registry import BUILTIN_TOOLS, SHOWN_TO_USER
-from sessions_app.tools.toolbox import Toolbox, open_toolbox
+from sessions_app.turns.attachments import gather_attachments
 from sessions_app.turns.finish import tell
 from sessions_app.turns.names import fill_in_names
-from sessions_app.turns.queue import end_turn
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.stepping import Step
 from sessions_app.turns.summarising import carry_over
+from sessions_app.turns.toolbox import Toolbox, open_toolbox
 
 
 def respond(run: TurnRun) -> None:

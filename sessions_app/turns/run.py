@@ -9,7 +9,6 @@ from functools import cached_property
 
 from django.db import transaction
 
-from sessions_app.agents import warn
 from sessions_app.backends.base import (
     BackendError,
     Completion,
@@ -20,13 +19,14 @@ from sessions_app.backends.base import (
     Usage,
 )
 from sessions_app.backends.retries import complete, rate_limit_wait
-from sessions_app.database import release_connection
+from sessions_app.core.database import release_connection
+from sessions_app.core.text import with_lines
+from sessions_app.events.live.feed import Feed
 from sessions_app.keep_warm.observing import observe_step
 from sessions_app.keep_warm.planning import settings_for
-from sessions_app.live.feed import Feed
 from sessions_app.models import Tenant
 from sessions_app.scoping import tenant_scope
-from sessions_app.text import with_lines
+from sessions_app.tenants.agents import warn
 from sessions_app.turns.claim import Claim
 from sessions_app.turns.finish import add_model_step
 from sessions_app.turns.locking import lock_turn_again

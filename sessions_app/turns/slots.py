@@ -14,12 +14,12 @@ from django.db.models import Exists, IntegerField, OuterRef
 from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
+from sessions_app.conversations.turn_queue import ANSWER_TASK
+from sessions_app.core.statements import Query, Update
+from sessions_app.core.waking import wake
 from sessions_app.models import Tenant, Turn
 from sessions_app.scoping import all_tenants
-from sessions_app.statements import Query, Update
-from sessions_app.waking import wake
 
-ANSWER_TASK = "sessions_app.tasks.answer_turn"
 _NEXT_IN_LINE = 20  # turns that end together each take another
 _LAST_FEW = 5  # with more slots free than this, a claim is spared the look at the line
 

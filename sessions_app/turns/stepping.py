@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
-from sessions_app.agents import warn_if_truncated
 from sessions_app.attachments.wording import refused_notice
 from sessions_app.backends.base import BackendError, Completion, Failure
-from sessions_app.context import cuts, media
-from sessions_app.context.context import Context
-from sessions_app.context.store import load_context, save_context
+from sessions_app.conversations.context import cuts, media
+from sessions_app.conversations.context.context import Context
+from sessions_app.conversations.context.store import load_context, save_context
+from sessions_app.core.text import one_line
 from sessions_app.models import Attachment, Message
-from sessions_app.text import one_line
-from sessions_app.tools.toolbox import Toolbox
+from sessions_app.tenants.agents import warn_if_truncated
 from sessions_app.turns.brief import brief_for
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import compact_full, limits_of, too_long_notice, try_compacted
+from sessions_app.turns.toolbox import Toolbox
 
 _REFUSALS = (Failure.CONTENT_REFUSED, Failure.BAD_REQUEST)
 

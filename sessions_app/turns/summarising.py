@@ -7,12 +7,12 @@ from dataclasses import replace
 from django.utils.translation import gettext as _
 
 from sessions_app.backends.base import BackendError, Completion, Failure
-from sessions_app.context.context import Context, Exchange
-from sessions_app.context.cuts import Limits, oldest_to_cut
-from sessions_app.context.store import load_context, save_context
-from sessions_app.context.summary import bounded_summary, summary_request
+from sessions_app.conversations.context.context import Context, Exchange
+from sessions_app.conversations.context.cuts import Limits, oldest_to_cut
+from sessions_app.conversations.context.store import load_context, save_context
+from sessions_app.conversations.context.summary import bounded_summary, summary_request
+from sessions_app.core.text import storable
 from sessions_app.models import Agent, Session, Turn
-from sessions_app.text import storable
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 

@@ -10,10 +10,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from sessions_app.backends.base import Usage
-from sessions_app.keep_warm.rechecks import recheck_caches
+from sessions_app.core.statements import Update
 from sessions_app.models import KeepWarm, Session, Turn, UsageDay
+from sessions_app.models.keep_warm import recheck_caches
 from sessions_app.models.usage import amounts_of
-from sessions_app.statements import Update
 from sessions_app.usage.budgets import announce_thresholds, today
 
 

@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from sessions_app.clock import iso_utc, moment_of
-from sessions_app.events import emit
-from sessions_app.models import Budget, Event, Tenant, UsageDay
+from sessions_app.core.clock import iso_utc, local_time, moment_of
+from sessions_app.core.statements import Query
+from sessions_app.events.log import emit
+from sessions_app.models import Budget, Chat, Event, InboundMessage, Tenant, UsageDay
 from sessions_app.models.usage import TOKEN_COUNTS
-from sessions_app.statements import Query
-from sessions_app.usage.prices import as_money, to_nanos
+from sessions_app.rules.prices import as_money, to_nanos
 
 LIMITS = ("daily_cost", "monthly_cost", "daily_tokens", "monthly_tokens")
 _WARN_AT_PERCENT = 80
@@ -169,3 +170,21 @@ def announce_thresholds(tenant: Tenant) -> bool:
             budget.update(announced=budget.announced | {allowance.name: told})
             ran_out |= allowance.is_spent
     return ran_out
+
+
+def budget_notice(exhaustion: Exhaustion, chat: Chat) -> str:
+    if exhaustion.returns_at is None:
+        return _("I have reached my usage limit and cannot answer for now. Commands still work.")
+    notice = _(
+        "I have reached my usage limit and cannot answer until %(time)s. "
+        "Please write again then. Commands still work."
+    )
+    return notice % {"time": local_time(exhaustion.returns_at, chat.zone_name)}
+
+
+def sender_knows(inbound: InboundMessage) -> bool:
+    """Whether their message before this one in the chat was refused in the same way, until the same time."""
+    theirs = InboundMessage.objects.filter(chat_id=inbound.chat_id, sender_id=inbound.sender_id)
+    earlier = theirs.filter(pk__lt=inbound.pk).exclude(state=InboundMessage.State.COMMAND)
+    before = earlier.order_by("-pk").values_list("refusal", "refused_until").first()
+    return before == (inbound.refusal, inbound.refused_until)

@@ -5,11 +5,11 @@ from typing import Any
 from django.db import transaction
 from rest_framework import serializers
 
-from sessions_app.changes import Change, ChangeFields, assign
-from sessions_app.keep_warm.rechecks import recheck_caches
+from sessions_app.core.validation import Money
 from sessions_app.models import Agent, Budget, Tenant
+from sessions_app.models.changes import Change, ChangeFields, assign
+from sessions_app.models.keep_warm import recheck_caches
 from sessions_app.usage.budgets import LIMITS, announce_thresholds, lock_budgets
-from sessions_app.validation import Money
 
 
 class BudgetFields(ChangeFields):

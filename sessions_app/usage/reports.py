@@ -7,7 +7,7 @@ from django.db.models import Count, Q, QuerySet, Sum
 
 from sessions_app.models import KeepWarm, Turn, UsageDay
 from sessions_app.models.usage import TOKEN_COUNTS
-from sessions_app.usage.prices import as_money
+from sessions_app.rules.prices import as_money
 
 DIMENSIONS = ("day", "agent", "channel", "kind")
 _SPENT = (*TOKEN_COUNTS, "cost_nanos", "unpriced_tokens")

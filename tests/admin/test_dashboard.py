@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from channels_app.models import Channel, ChannelUser
 from config.celery import sweep_at_start_up
 from sessions_app.models import Chat, Session, Turn
-from sessions_app.pulses import record_pulse
+from sessions_app.models.pulse import record_pulse
 from tests.admin.world import MODELS
 from tests.support.admin import logged_in, url, words
 from tests.support.factories import AgentFactory, TenantFactory, UserFactory

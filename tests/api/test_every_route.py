@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from sessions_app.scopes import Scope, covers
+from sessions_app.rules.permissions import Scope, covers
 from tests.api.world import call, operations
 from tests.support.factories import make_api_key
 from tests.support.server import ROOT

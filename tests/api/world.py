@@ -8,7 +8,7 @@ from django.urls import URLResolver, get_resolver
 
 from channels_app.models import Channel, ChannelUser, Delivery
 from cron_app.models import Job, Run
-from sessions_app.attachments import storage
+from sessions_app.core import storage
 from sessions_app.models import (
     Agent,
     ApiKey,

@@ -8,7 +8,7 @@ from cron_app.schedules.reading import read_schedule
 from cron_app.schedules.refusals import BadSchedule
 from cron_app.schedules.said import Context
 from cron_app.schedules.wording import in_words
-from sessions_app.clock import local_time
+from sessions_app.core.clock import local_time
 from tests.support.clock import at
 
 ZONE = "Asia/Kolkata"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 
 def no_dedupe():
-    from channels_app import admit
+    from channels_app.inbound import admit
 
     admit._dedupe_digest = lambda *_: None
 
@@ -15,7 +15,7 @@ def no_dedupe():
 def acknowledge_unstored():
     from django.http import HttpResponse
 
-    from channels_app import webhooks
+    from channels_app.inbound import webhooks
 
     webhooks.problem_response = lambda error: HttpResponse()
 

@@ -22,7 +22,7 @@ from hypothesis.stateful import (
 
 from channels_app.commands.registry import COMMANDS
 from channels_app.models import Delivery
-from sessions_app.context.context import SUMMARY_HEADING
+from sessions_app.conversations.context.context import SUMMARY_HEADING
 from sessions_app.models import InboundMessage, Message, Session, Tenant, Turn
 from sessions_app.turns import run
 from tests.fakes.model import Refusal

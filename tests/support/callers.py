@@ -4,7 +4,7 @@ import json
 
 from django.db import connection
 
-from channels_app.connectors.supervisor import Supervisor
+from channels_app.inbound.connectors.supervisor import Supervisor
 from tests.fakes.platform import Hook
 from tests.fakes.server import wait_for
 from tests.support.unscoped import Client, unscoped

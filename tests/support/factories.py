@@ -4,8 +4,8 @@ from factory.django import DjangoModelFactory
 
 from channels_app.models import Channel
 from channels_app.models.channel import default_mode
-from sessions_app.api_keys import assign_key, generate_key
 from sessions_app.models import Agent, ApiKey, Membership, Tenant
+from sessions_app.tenants.api_keys import assign_key, generate_key
 
 
 class TenantFactory(DjangoModelFactory):

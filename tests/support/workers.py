@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from config.celery import SWEEP_SECONDS, app
-from sessions_app.queues import QUEUES
+from sessions_app.core.waking import QUEUES
 from tests.support.unscoped import unscoped
 
 _numbers = itertools.count()

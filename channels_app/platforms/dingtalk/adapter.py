@@ -18,10 +18,10 @@ from channels_app.platforms.base import (
     SendResult,
     WebhookRequest,
 )
-from channels_app.platforms.dingtalk import formatting, routes, sending, stream
+from channels_app.platforms.dingtalk import formatting, receiving, routes, sending
 from channels_app.platforms.dingtalk.api import DEFAULT_API_BASE, DingTalkApi
-from channels_app.platforms.dingtalk.callback import verified_payload
 from channels_app.platforms.dingtalk.events import read_event
+from channels_app.platforms.dingtalk.receiving import verified_payload
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
 
@@ -67,7 +67,7 @@ class DingTalkAdapter(Adapter):
         return verified_payload(request, self.account.credentials)
 
     def listen(self, link: Link) -> None:
-        stream.listen(DingTalkApi(self.account, transport.CHECK_TIMEOUT_SECONDS).stream_url(), link)
+        receiving.listen(DingTalkApi(self.account, transport.CHECK_TIMEOUT_SECONDS).stream_url(), link)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         return read_event(Fields(payload), self.account)

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from channels_app.platforms.base import Attachment, Quote
-from channels_app.platforms.bundles import MAX_DEPTH, as_one_quote
-from channels_app.platforms.describing import described, link, location
+from channels_app.platforms.describing import MAX_DEPTH, as_one_quote, described, link, location
 from channels_app.platforms.payload import dig, object_or_empty
 
 _Kind = Literal["image", "file", "voice", "video"]

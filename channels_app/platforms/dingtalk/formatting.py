@@ -12,7 +12,7 @@ from channels_app.markup.commonmark import markdown_if_needed, markdown_text
 from channels_app.markup.document import Block, Code, Paragraph, Row, has_markup
 from channels_app.markup.tables import as_record
 from channels_app.platforms.transport import compact_json, json_bytes
-from sessions_app.text import one_line
+from sessions_app.core.text import one_line
 
 MAX_BYTES = 12_000  # of the 15,000 that a group takes, which leaves room for the title
 _TITLE_CHARS = 30

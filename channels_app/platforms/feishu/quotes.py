@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from channels_app.platforms.base import Attachment, PlatformError, Quote
-from channels_app.platforms.bundles import MAX_DEPTH, as_one_quote
-from channels_app.platforms.describing import described
+from channels_app.platforms.describing import MAX_DEPTH, as_one_quote, described
 from channels_app.platforms.feishu.api import FeishuApi
 from channels_app.platforms.feishu.content import BUNDLE, add_content
 from channels_app.platforms.feishu.names import look_up_name

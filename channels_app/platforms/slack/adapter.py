@@ -20,7 +20,8 @@ from channels_app.platforms.base import (
 )
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
-from channels_app.platforms.slack import errors, files, formatting, slash_commands, socket_mode, webhook
+from channels_app.platforms.slack import api as errors
+from channels_app.platforms.slack import files, formatting, receiving, slash_commands
 from channels_app.platforms.slack.api import SlackApi
 from channels_app.platforms.slack.content import name_in
 from channels_app.platforms.slack.events import read_event
@@ -55,10 +56,10 @@ class SlackAdapter(Adapter):
     command_prefix = "/throughline "
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
-        return webhook.verify(request, self.account.credentials.get("signing_secret", ""))
+        return receiving.verify(request, self.account.credentials.get("signing_secret", ""))
 
     def listen(self, link: Link) -> None:
-        socket_mode.listen(SlackApi(self.account, transport.CHECK_TIMEOUT_SECONDS).socket_url(), link)
+        receiving.listen(SlackApi(self.account, transport.CHECK_TIMEOUT_SECONDS).socket_url(), link)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         fields = Fields(payload)

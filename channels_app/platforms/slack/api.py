@@ -6,8 +6,49 @@ from urllib.parse import urlencode
 from channels_app.platforms.base import Account, Bot, Outcome, PlatformError, SendResult
 from channels_app.platforms.outcomes import CallFailed, outcome_of_status, wait_seconds
 from channels_app.platforms.payload import dig
-from channels_app.platforms.slack import errors
 from channels_app.platforms.transport import Reply, Transport, is_platform_url
+
+NOT_A_MEMBER = frozenset({"channel_not_found", "not_in_channel"})
+NO_SUCH_USER = frozenset({"user_not_found", "user_not_visible"})
+
+_OUTCOMES = {
+    "account_inactive": Outcome.BAD_CREDENTIALS,
+    "invalid_auth": Outcome.BAD_CREDENTIALS,
+    "not_allowed_token_type": Outcome.BAD_CREDENTIALS,
+    "not_authed": Outcome.BAD_CREDENTIALS,
+    "token_expired": Outcome.BAD_CREDENTIALS,
+    "token_revoked": Outcome.BAD_CREDENTIALS,
+    "org_login_required": Outcome.RETRY,  # the workspace is being migrated
+    "rate_limited": Outcome.RETRY,
+    "ratelimited": Outcome.RETRY,
+    "request_timeout": Outcome.RETRY,  # our request arrived cut short
+    "service_unavailable": Outcome.RETRY,
+    "team_added_to_org": Outcome.RETRY,
+    # Part of the operation may have succeeded.
+    "fatal_error": Outcome.UNKNOWN,
+    "internal_error": Outcome.UNKNOWN,
+    "msg_blocks_too_long": Outcome.MARKUP_REFUSED,
+    "msg_too_long": Outcome.MARKUP_REFUSED,
+    **dict.fromkeys(NOT_A_MEMBER, Outcome.REFUSED),
+    "access_denied": Outcome.REFUSED,
+    "cannot_reply_to_message": Outcome.REFUSED,
+    "ekm_access_denied": Outcome.REFUSED,
+    "is_archived": Outcome.REFUSED,
+    "message_limit_exceeded": Outcome.REFUSED,
+    "messages_tab_disabled": Outcome.REFUSED,
+    "missing_scope": Outcome.REFUSED,
+    "no_permission": Outcome.REFUSED,
+    "no_text": Outcome.REFUSED,
+    "team_access_not_granted": Outcome.REFUSED,
+}
+_BY_PREFIX = {"restricted_action": Outcome.REFUSED}
+_BY_METHOD = {("apps.connections.open", "missing_scope"): Outcome.BAD_CREDENTIALS}  # it needs a new token
+
+
+def outcome_of(method: str, code: str) -> Outcome | None:
+    """What Slack's error codes mean. Most arrive inside an HTTP 200."""
+    by_prefix = (outcome for prefix, outcome in _BY_PREFIX.items() if code.startswith(prefix))
+    return _BY_METHOD.get((method, code)) or _OUTCOMES.get(code) or next(by_prefix, None)
 
 
 class SlackApi:
@@ -47,7 +88,7 @@ class SlackApi:
         try:
             return dig(self.get("users.info", {"user": user_id}), dict, "user") or {}
         except CallFailed as failure:
-            if failure.code in errors.NO_SUCH_USER:
+            if failure.code in NO_SUCH_USER:
                 return {}
             raise
 
@@ -63,7 +104,7 @@ class SlackApi:
         cause = code or f"HTTP {reply.status}, not from the Web API"
         if needed := dig(reply.body, str, "needed"):
             cause += f" (needs {needed})"
-        outcome = errors.outcome_of(method, code or "") or outcome_of_status(
+        outcome = outcome_of(method, code or "") or outcome_of_status(
             reply.status, from_platform=code is not None
         )
         detail = self.transport.safe(f"Slack answered {method} with {cause}")

@@ -9,7 +9,7 @@ from channels_app.platforms.base import Attachment, Event, Handshake, IncomingMe
 from channels_app.platforms.payload import Fields
 from channels_app.platforms.tencent.callback import ECHO
 from channels_app.platforms.verification import as_bytes
-from sessions_app.address import key_digest
+from sessions_app.rules.address import key_digest
 
 _MEDIA: dict[str, Literal["image", "voice", "video"]] = {
     "image": "image",

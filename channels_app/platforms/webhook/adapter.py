@@ -23,7 +23,7 @@ from channels_app.platforms.payload import Fields
 from channels_app.platforms.webhook.incoming import HTTP_URL, read_event
 from channels_app.platforms.webhook.outgoing import delivery_event, post
 from channels_app.platforms.webhook.signatures import SECRET_PATTERN, verified_payload
-from sessions_app.text import storable
+from sessions_app.core.text import storable
 
 
 class WebhookAdapter(Adapter):

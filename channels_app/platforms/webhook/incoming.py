@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 from channels_app.platforms.base import Attachment, Event, IncomingMessage, Malformed, Quote
 from channels_app.platforms.payload import Fields
-from sessions_app.validation import external_id_problem
+from sessions_app.core.validation import external_id_problem
 
 HTTP_URL = r"(?=[\x21-\x7e]+\Z)https?://[^/?#].*"
 

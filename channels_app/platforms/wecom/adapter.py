@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from channels_app.markup import Part
@@ -18,18 +18,34 @@ from channels_app.platforms.base import (
     OutgoingMessage,
     Pace,
     SendResult,
+    Unverified,
     WebhookRequest,
 )
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields
 from channels_app.platforms.tencent import formatting
+from channels_app.platforms.tencent.callback import ECHO, Callback
 from channels_app.platforms.tencent.cipher import ENCODING_AES_KEY
 from channels_app.platforms.tencent.messages import read_callback
-from channels_app.platforms.wecom.addresses import names_one_member
-from channels_app.platforms.wecom.api import WeComApi
-from channels_app.platforms.wecom.webhook import verified_payload
+from channels_app.platforms.verification import require_match
+from channels_app.platforms.wecom.api import WeComApi, names_one_member
 
 MAX_BYTES = 2048  # WeCom cuts off the rest and reports success
+
+
+def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
+    callback = Callback(request, credentials, receiver="corp_id")
+    if request.method == "GET":
+        echo = callback.opened(request.query.get("echostr", "")).decode(errors="replace")
+        # Messages are signed the same way, so this would decrypt a captured one for whoever replays it.
+        if "<" in echo:
+            raise Unverified("The echostr holds a message, not a handshake.")
+        return {ECHO: echo}
+    fields = callback.message()
+    is_company_wide = fields.get("MsgType") == "event" and fields.get("AgentID", "0") == "0"
+    if not is_company_wide:
+        require_match(fields.get("AgentID"), credentials.get("agent_id", ""), "agent_id")
+    return fields
 
 
 class WeComAdapter(Adapter):

@@ -7,7 +7,7 @@ from channels_app.platforms.base import Attachment, Event, IncomingMessage, Quot
 from channels_app.platforms.describing import described
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.weixin.media import MediaKind, has_address, read_attachment
-from sessions_app.address import key_digest
+from sessions_app.rules.address import key_digest
 
 FROM_USER, FROM_BOT = 1, 2
 TEXT, IMAGE, VOICE, FILE, VIDEO = 1, 2, 3, 4, 5

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from channels_app.markup import Part
@@ -12,6 +12,7 @@ from channels_app.platforms.base import (
     Destination,
     Event,
     Handshake,
+    Malformed,
     Outcome,
     OutgoingMessage,
     SendResult,
@@ -21,12 +22,23 @@ from channels_app.platforms.base import (
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields
 from channels_app.platforms.tencent import formatting
+from channels_app.platforms.tencent.callback import ECHO, Callback
 from channels_app.platforms.tencent.cipher import ENCODING_AES_KEY
 from channels_app.platforms.tencent.messages import read_callback
 from channels_app.platforms.weixin_oa.api import OfficialAccountApi
-from channels_app.platforms.weixin_oa.webhook import verified_payload
 
 MAX_BYTES = 2000  # the limit is unpublished, and reported to be about 2,048
+
+
+def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
+    callback = Callback(request, credentials, receiver="app_id")
+    if request.method != "GET":
+        return callback.message()
+    # This signature covers no content, so it is good for the handshake and for nothing else.
+    callback.require_signature("signature")
+    if not request.query.get("echostr"):
+        raise Malformed("echostr is missing.")
+    return {ECHO: request.query["echostr"]}
 
 
 class WeixinOaAdapter(Adapter):

@@ -6,10 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from config.schema import migrate
-from config.tenant_file.applying import Report, apply_document
-from config.tenant_file.errors import TenantFileError
-from config.tenant_file.reading import read_document
+from config.database.schema import migrate
+from config.ops.tenant_file.applying import Report, apply_document
+from config.ops.tenant_file.reading import TenantFileError, read_document
 
 
 class Command(BaseCommand):

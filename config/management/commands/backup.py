@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from config.data.backing_up import back_up
-from config.data.command import DataCommand
-from config.data.embedded import configured_file
+from config.ops.data.backing_up import back_up
+from config.ops.data.command import DataCommand
+from config.ops.data.embedded import configured_file
 
 
 class Command(DataCommand):

@@ -1,7 +1,7 @@
 from typing import Any
 
-from config import process
-from config.part_command import PartCommand
+from config.runtime import process
+from config.runtime.part_command import PartCommand
 
 
 class Command(PartCommand):

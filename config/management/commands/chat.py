@@ -9,16 +9,15 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from channels_app.configure import api_channel
-from config.chat.conversation import Conversation
-from config.chat.screen import Screen
-from config.data.command import DataCommand
-from config.schema import migrate
-from config.terminal import one_tenant, without_warnings_logged
-from sessions_app.agents import require_agent
+from channels_app.accounts.configure import api_channel
+from config.database.schema import migrate
+from config.ops.chat import Conversation, Screen
+from config.ops.data.command import DataCommand
+from config.ops.terminal import one_tenant, without_warnings_logged
 from sessions_app.models import Agent, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.scoping import tenant_scope
+from sessions_app.tenants.agents import require_agent
 
 
 class Command(DataCommand):

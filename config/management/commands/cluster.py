@@ -9,12 +9,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from config.first_start import set_up_if_new
-from config.listening import add_address_arguments, allow_url, listen
-from config.part_command import require_shared_services
-from config.process import SUPERVISOR_VARIABLE, on_stop_signal
-from config.schema import migrate
-from sessions_app.database import release_connection
+from config.database.schema import migrate
+from config.ops.first_start import set_up_if_new
+from config.runtime.part_command import add_address_arguments, allow_url, listen, require_shared_services
+from config.runtime.process import SUPERVISOR_VARIABLE, on_stop_signal
+from sessions_app.core.database import release_connection
 
 logger = logging.getLogger(__name__)
 

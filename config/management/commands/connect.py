@@ -3,8 +3,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand
 
-from config import process
-from config.schema import require_migrated
+from config.database.schema import require_migrated
+from config.runtime import process
 
 
 class Command(BaseCommand):

@@ -5,8 +5,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from config.demo.stories import SLUG, fill_demo_tenant
-from config.schema import migrate
+from config.database.schema import migrate
+from config.ops.demo.stories import SLUG, fill_demo_tenant
 from sessions_app.models import Tenant
 
 

@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from config.data.command import DataCommand
-from config.doctor.examination import PARTS, examine
-from config.doctor.findings import Verdict
-from config.terminal import inert, without_warnings_logged
+from config.ops.data.command import DataCommand
+from config.ops.doctor.examination import PARTS, examine
+from config.ops.doctor.findings import Verdict
+from config.ops.terminal import inert, without_warnings_logged
 
 
 class Command(DataCommand):

@@ -6,13 +6,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import CommandError
 
-from config.data.command import DataCommand
-from config.hermes.errors import SourceError
-from config.hermes.importing import import_home
-from config.hermes.report import Report
-from config.schema import migrate
-from config.terminal import inert, one_tenant
-from sessions_app.clock import zone_name
+from config.database.schema import migrate
+from config.ops.data.command import DataCommand
+from config.ops.hermes.importing import import_home
+from config.ops.hermes.report import Report
+from config.ops.hermes.values import SourceError
+from config.ops.terminal import inert, one_tenant
+from sessions_app.core.clock import zone_name
 
 _NAMES_SHOWN = 10
 _PROGRESS_SECONDS = 2

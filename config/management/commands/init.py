@@ -9,24 +9,24 @@ from django.core.management import CommandError
 from django.utils import timezone
 from rest_framework import serializers
 
-from channels_app.invitations import LASTS_HOURS, invitation_code
-from config.data.command import DataCommand
-from config.data.embedded import configured_file
-from config.data.in_use import is_served
+from channels_app.inbound.invitations import LASTS_HOURS, invitation_code
+from config.database.schema import migrate
 from config.home import PRIVATE_HOSTS_FILE, store_private_hosts
-from config.onboarding.addresses import PrivateHosts
-from config.onboarding.asking import Asker, unquoted
-from config.onboarding.bot import choose_bot
-from config.onboarding.choices import BACKENDS, ChosenBot, Flags, Stored
-from config.onboarding.model import choose_model
-from config.onboarding.tenant_file import Contents, Unwritten, apply_and_save
-from config.onboarding.time_zone import machine_zone
-from config.onboarding.trials import Trials
-from config.schema import migrate
-from config.terminal import command_line, inert, without_warnings_logged
-from sessions_app.clock import zone_name
-from sessions_app.configure import Language
+from config.ops.data.command import DataCommand
+from config.ops.data.embedded import configured_file
+from config.ops.data.in_use import is_served
+from config.ops.onboarding.addresses import PrivateHosts
+from config.ops.onboarding.asking import Asker, unquoted
+from config.ops.onboarding.bot import choose_bot
+from config.ops.onboarding.choices import BACKENDS, ChosenBot, Flags, Stored
+from config.ops.onboarding.model import choose_model
+from config.ops.onboarding.tenant_file import Contents, Unwritten, apply_and_save
+from config.ops.onboarding.time_zone import machine_zone
+from config.ops.onboarding.trials import Trials
+from config.ops.terminal import command_line, inert, without_warnings_logged
+from sessions_app.core.clock import zone_name
 from sessions_app.models.fields import validate_slug
+from sessions_app.tenants.configure import Language
 
 _SECRET_VARIABLES = {"bot_token": "THROUGHLINE_BOT_TOKEN", "model_key": "THROUGHLINE_MODEL_KEY"}
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from django.conf import settings
 
-from config.data.backing_up import MEDIA_FOLDER
-from config.data.command import DataCommand
-from config.data.moving import move
 from config.home import DATABASE_FILE
+from config.ops.data.backing_up import MEDIA_FOLDER
+from config.ops.data.command import DataCommand
+from config.ops.data.moving import move
 
 
 class Command(DataCommand):

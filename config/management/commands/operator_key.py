@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from config.schema import migrate
-from sessions_app import api_keys
+from config.database.schema import migrate
+from sessions_app.core.text import one_line
 from sessions_app.models import OperatorKey
-from sessions_app.text import one_line
+from sessions_app.tenants import api_keys
 
 
 class Command(BaseCommand):

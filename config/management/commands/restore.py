@@ -5,9 +5,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from config.data.command import DataCommand
-from config.data.embedded import configured_file
-from config.data.restoring import restore
+from config.ops.data.command import DataCommand
+from config.ops.data.embedded import configured_file
+from config.ops.data.restoring import restore
 
 
 class Command(DataCommand):

@@ -3,11 +3,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
-from config.data.command import DataCommand
-from config.data.in_use import is_served_without_current_key
-from config.data.rotating import Tally, rotate
-from config.schema import require_migrated
-from config.terminal import some_of
+from config.database.schema import require_migrated
+from config.ops.data.command import DataCommand
+from config.ops.data.in_use import is_served_without_current_key
+from config.ops.data.rotating import Tally, rotate
+from config.ops.terminal import some_of
 
 _MOST_PASSES = 4
 _IDS_SHOWN = 10

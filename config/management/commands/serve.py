@@ -3,11 +3,11 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from config import process
-from config.data.in_use import mark_served
-from config.first_start import set_up_if_new
-from config.listening import add_address_arguments, allow_url, listen
-from config.schema import migrate
+from config.database.schema import migrate
+from config.ops.data.in_use import mark_served
+from config.ops.first_start import set_up_if_new
+from config.runtime import process
+from config.runtime.part_command import add_address_arguments, allow_url, listen
 
 
 class Command(BaseCommand):

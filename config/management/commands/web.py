@@ -3,9 +3,8 @@ import socket
 from argparse import ArgumentParser
 from typing import Any
 
-from config import process
-from config.listening import add_address_arguments, allow_url, listen
-from config.part_command import PartCommand
+from config.runtime import process
+from config.runtime.part_command import PartCommand, add_address_arguments, allow_url, listen
 
 logger = logging.getLogger(__name__)
 

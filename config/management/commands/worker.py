@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from config import process
-from config.part_command import PartCommand
-from sessions_app.queues import QUEUES
+from config.runtime import process
+from config.runtime.part_command import PartCommand
+from sessions_app.core.waking import QUEUES
 
 
 class Command(PartCommand):

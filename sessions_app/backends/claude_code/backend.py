@@ -11,7 +11,7 @@ from django.conf import settings as django_settings
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelCall, ModelSettings, Prompt
 from sessions_app.backends.claude_code.ledger import Ledger
 from sessions_app.backends.connection import check_credentials, secrets_of
-from sessions_app.text import safe_cause
+from sessions_app.core.text import safe_cause
 
 _SDK = "claude_agent_sdk"
 

@@ -23,8 +23,8 @@ from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
 from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
+from sessions_app.core.text import redact
 from sessions_app.outbound.deadline import time_limit
-from sessions_app.text import redact
 
 VENDOR_URL = "https://api.anthropic.com"
 _MESSAGES_PATH = "/v1/messages"

@@ -3,30 +3,67 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, ResultMessage, query
 
-from sessions_app.backends.base import BackendError, Failure, ModelSettings, Prompt, TurnBrief
+from sessions_app.backends.base import (
+    BackendError,
+    Failure,
+    Media,
+    ModelSettings,
+    Prompt,
+    PromptMessage,
+    TurnBrief,
+)
 from sessions_app.backends.claude_code import launch
 from sessions_app.backends.claude_code.home import throw_away_home
 from sessions_app.backends.claude_code.ledger import Ledger
 from sessions_app.backends.claude_code.process import Program, running
-from sessions_app.backends.claude_code.question import build_question
 from sessions_app.backends.claude_code.relay import Exchange, Relay, serving
 from sessions_app.backends.claude_code.stored_media import with_media
 from sessions_app.backends.claude_code.tools import SERVER_NAME, tool_server
 from sessions_app.backends.claude_code.transcript import Entry, Transcript
 from sessions_app.backends.failures import Refused
+from sessions_app.backends.media import Block, media_blocks, messages_api_block, text_block
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL
-from sessions_app.text import storable
+from sessions_app.core.text import storable
+
+_CONTEXT_HEADING = "This was said before the next message. The assistant's part is yours."
 
 SHORTEST_DEADLINE_SECONDS = 1800.0
 _SILENCES_PER_DEADLINE = 5
 _POLL_SECONDS = 0.05
+
+
+def build_question(unseen: Sequence[PromptMessage]) -> dict[str, Any]:
+    """The trailing user messages, after an account of any earlier ones that the transcript lacks."""
+    start = len(unseen)
+    while start and unseen[start - 1].role == "user":
+        start -= 1
+    content: list[Block] = []
+    if start:
+        parts = [part for message in unseen[:start] for part in _tagged(message)]
+        account = "\n".join(("<earlier_messages>", _CONTEXT_HEADING, *parts, "</earlier_messages>"))
+        content += _blocks(account, [media for message in unseen[:start] for media in message.media])
+    for message in unseen[start:]:
+        content += _blocks(message.content, message.media)
+    return {"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": None}
+
+
+def _blocks(text: str, media: Sequence[Media]) -> list[Block]:
+    return media_blocks(media, messages_api_block) + ([text_block(text)] if text.strip() else [])
+
+
+def _tagged(message: PromptMessage) -> Iterator[str]:
+    tag = "tool_result" if message.role == "tool" else message.role
+    if message.content.strip():
+        yield f"<{tag}>{message.content}</{tag}>"
+    for call in message.tool_calls:
+        yield f'<tool_call name="{call.name}">{call.arguments}</tool_call>'
 
 
 def brief_of(prompt: Prompt) -> TurnBrief:

@@ -1,6 +1,7 @@
 """What the program is run for: a turn that is answered, or one that only refreshes the cache."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +14,39 @@ from sessions_app.backends.base import (
     Prompt,
     PromptMessage,
 )
-from sessions_app.backends.claude_code.answer import text_and_reasoning
 from sessions_app.backends.claude_code.launch import turns_off_idle_compaction
 from sessions_app.backends.claude_code.ledger import Ledger
-from sessions_app.backends.claude_code.refresh_exchange import RefreshExchange
+from sessions_app.backends.claude_code.refresh import RefreshExchange
 from sessions_app.backends.claude_code.run import brief_of, run_program
 from sessions_app.backends.claude_code.stored_media import without_media
-from sessions_app.backends.claude_code.transcript import rebuild, reply_ids
+from sessions_app.backends.claude_code.transcript import Entry, blocks_of, rebuild, reply_ids
 from sessions_app.backends.draft import MAX_ANSWER_CHARACTERS
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.inline_reasoning import split_reasoning
+from sessions_app.backends.loose_json import as_text, join_fragments
+from sessions_app.backends.nudge_text import NUDGE_TEXT
+
+
+def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
+    """Reading a turn's answer from the entries that it added to the transcript. The program's own result
+    holds only the last part of an answer that took several calls to write."""
+    steps: list[list[str]] = [[]]  # a tool call ends a step
+    thoughts: list[str] = []
+    for entry in added:
+        # The program files its own error texts as the assistant's.
+        if entry.get("type") != "assistant" or entry.get("isApiErrorMessage"):
+            continue
+        for block in blocks_of(entry):
+            match block.get("type"):
+                case "text":
+                    steps[-1].append(as_text(block.get("text")))
+                case "thinking":
+                    thoughts.append(join_fragments([as_text(block.get("thinking"))]))
+                case "tool_use":
+                    steps.append([])
+    parts = [split_reasoning(join_fragments(step), may_start_inside=not thoughts) for step in steps]
+    said = [text.strip() for text, _ in (parts[-1:] if last_step_only else parts)]
+    thoughts += [inline for _, inline in parts]
+    return "\n\n".join(filter(None, said)), "\n\n".join(filter(None, thoughts)).strip()
 
 
 def take_turn(

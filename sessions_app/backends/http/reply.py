@@ -7,7 +7,7 @@ from typing import Any
 from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, ToolCall, Usage
 from sessions_app.backends.draft import Draft
 from sessions_app.backends.events import parse_event, read_frames
-from sessions_app.backends.http.state import state_as_replay
+from sessions_app.backends.http.request import state_as_replay
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_text, join_fragments
 from sessions_app.backends.tokens import reported_count

@@ -6,9 +6,10 @@ from typing import Any
 
 import httpx2
 from django.core.exceptions import ValidationError
+from rest_framework import serializers
 
-from sessions_app.jsonio import BadJson, load_object
-from sessions_app.text import storable
+from sessions_app.core.jsonio import BadJson, load_object
+from sessions_app.core.text import storable
 from sessions_app.tools.mcp.secrets import secrets_in
 
 __all__ = ["read_mcp_config", "secrets_in", "uses_sse"]
@@ -182,3 +183,10 @@ def _read_url(value: object) -> str:
     if not is_http or any(character.isspace() for character in text):
         raise _BadServer('"url" must be a URL that starts with https:// or http://.')
     return text
+
+
+class McpConfig(serializers.Field):
+    """An object, or its JSON as a string."""
+
+    def to_internal_value(self, data: Any) -> dict[str, Any]:
+        return {"mcpServers": {}} | read_mcp_config(data)

@@ -1,29 +1,96 @@
 """The MCP servers of one turn, for a worker thread. The async SDK runs on a thread of its own meanwhile."""
 
+import hashlib
+import json
+import re
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from typing import Any
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import types
 from mcp.types import Tool
 
 from sessions_app.backends.base import BackendError, Failure, ToolResult, ToolSpec
+from sessions_app.core.text import redact, safe_cause, storable
 from sessions_app.outbound.guard import PrivateAddress
-from sessions_app.text import redact, safe_cause, storable
 from sessions_app.tools.mcp.config import secrets_in
 from sessions_app.tools.mcp.failures import ServerFault, describe, root_cause
 from sessions_app.tools.mcp.link import ServerLink
 from sessions_app.tools.mcp.listing import MAX_TOOLS
-from sessions_app.tools.mcp.names import ServerAndTool, model_names
-from sessions_app.tools.mcp.results import as_tool_result
+
+MAX_NAME_CHARS = 64
+_NOT_ALLOWED = re.compile("[^A-Za-z0-9_-]")
+_DIGEST_CHARS = 8
+
+ServerAndTool = tuple[str, str]
+
+MAX_RESULT_CHARS = 50_000
 
 STARTUP_SECONDS: float = 60  # `npx` may have to download the server first
 CALL_SECONDS: float = 120
 MAX_DESCRIPTION_CHARS = 4000
 _CANCEL_POLL_SECONDS = 0.05
+
+
+def model_names(tools: Iterable[ServerAndTool], reserved: Collection[str]) -> dict[str, ServerAndTool]:
+    """Sorted by name, and independent of the order of `tools`."""
+    named: dict[str, ServerAndTool] = {}
+    # A name that needs no change has first claim to itself.
+    for tool in sorted(tools, key=lambda tool: (bool(_NOT_ALLOWED.search("".join(tool))), tool)):
+        name = plain = _NOT_ALLOWED.sub("_", "__".join(tool))
+        attempt = 0
+        while len(name) > MAX_NAME_CHARS or name in named or name in reserved:
+            digest = hashlib.sha256("\0".join([*tool, str(attempt)]).encode()).hexdigest()[:_DIGEST_CHARS]
+            name = f"{plain[: MAX_NAME_CHARS - _DIGEST_CHARS - 1]}_{digest}"
+            attempt += 1
+        named[name] = tool
+    return dict(sorted(named.items()))
+
+
+def as_tool_result(result: types.CallToolResult, secrets: Sequence[str]) -> ToolResult:
+    parts = [_as_text(block) for block in result.content]
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    if result.structured_content is not None and not _repeats(result.structured_content, texts):
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    # Redacted before it is cut, or half a secret could remain.
+    text = storable(redact("\n".join(filter(None, parts)), secrets))
+    if len(text) > MAX_RESULT_CHARS:
+        text = f"{text[:MAX_RESULT_CHARS]}\n[cut: {len(text) - MAX_RESULT_CHARS} more characters]"
+    return ToolResult(text if text.strip() else "[no output]", result.is_error)
+
+
+def _as_text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return resource.text
+        case types.EmbeddedResource():
+            return f"[file not shown: {block.resource.uri}]"
+        case types.ResourceLink():
+            return f"[link: {block.name} {block.uri}]"
+        case _:
+            return f"[{block.type} not shown: {block.mime_type}]"
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Servers usually send one value both ways, and wrap it in a single field if it is not an object."""
+    forms = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms.extend(structured.values())
+    parsed = [_parsed(text) for text in texts]
+    return bool(texts) and any(form in (texts, parsed) or form in texts or form in parsed for form in forms)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 class McpTools:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp import ClientSession, MCPError
 from mcp.types import PaginatedRequestParams, Tool
 
-from sessions_app.text import safe_cause
+from sessions_app.core.text import safe_cause
 from sessions_app.tools.mcp.failures import ServerFault
 from sessions_app.tools.mcp.schemas import UnusableSchema, object_schema
 

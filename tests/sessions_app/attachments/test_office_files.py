@@ -12,11 +12,11 @@ from docx.oxml.ns import nsdecls
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from sessions_app.attachments.office import documents
-from sessions_app.attachments.office.documents import DOCX, PPTX, XLSM, XLSX, read_document
-from sessions_app.attachments.problems import Problem, Unusable
+from sessions_app.attachments.decoders.office import documents
+from sessions_app.attachments.decoders.office.documents import DOCX, PPTX, XLSM, XLSX, read_document
 from sessions_app.attachments.reading import read_file
 from sessions_app.models import Attachment
+from sessions_app.models.attachment import Problem, Unusable
 from tests.support.files import files_in, heic, office_file, picture, saved
 from tests.support.prompts import said
 

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from sessions_app.attachments import reading
-from sessions_app.attachments.images import read_image
+from sessions_app.attachments.decoders.images import read_image
+from sessions_app.attachments.decoders.pdfs import read_pdf
+from sessions_app.attachments.decoders.text_files import read_text
 from sessions_app.attachments.limits import MAX_IMAGE_BYTES
-from sessions_app.attachments.pdfs import read_pdf
-from sessions_app.attachments.problems import Problem, Unusable
 from sessions_app.attachments.reading import read_file
-from sessions_app.attachments.text_files import read_text
+from sessions_app.models.attachment import Problem, Unusable
 from tests.support.files import heic, pdf, picture
 
 CHINESE = "会议纪要\n下周三发货，共 12 箱。"

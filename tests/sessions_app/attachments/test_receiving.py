@@ -1,12 +1,12 @@
 import pytest
 from django.db import connection
 
-from channels_app.admit import admit
+from channels_app.inbound.admit import admit
 from channels_app.platforms.base import Attachment as Offered
 from channels_app.platforms.base import IncomingMessage, Quote
 from channels_app.platforms.telegram.adapter import TelegramAdapter
-from sessions_app.attachments import allowance
 from sessions_app.models import Attachment, Chat, Session, Tenant
+from sessions_app.turns import attachments
 from tests.support.files import files_in, pdf, picture
 from tests.support.prompts import said
 from tests.support.unscoped import Client
@@ -134,7 +134,7 @@ def test_a_locator_is_encrypted_until_it_is_used_and_then_forgotten(telegram, ag
 
 def test_a_turns_media_is_bounded_and_a_pdf_falls_back_to_its_text(send, model, configure, monkeypatch):
     configure(agents=[{"accepts_pdf": True}])
-    monkeypatch.setattr(allowance, "MAX_MEDIA_BYTES_PER_TURN", len(picture()) + 10)
+    monkeypatch.setattr(attachments, "MAX_MEDIA_BYTES_PER_TURN", len(picture()) + 10)
     send("image", picture(), run=False)
     send("image", picture(colour="blue"), run=False)
     replies = send("file", pdf("Total: 12"))

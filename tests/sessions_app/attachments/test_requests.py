@@ -3,7 +3,7 @@ import base64
 import pytest
 
 from channels_app.platforms.telegram.adapter import TelegramAdapter
-from sessions_app.context import media
+from sessions_app.conversations.context import media
 from sessions_app.models import Message
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.model import Refusal, Reply

@@ -5,12 +5,13 @@ import json
 import pytest
 from django.utils import timezone
 
-from sessions_app.attachments import decoder, reading
+from sessions_app.attachments import reading
+from sessions_app.attachments.decoders import program
 from sessions_app.backends import failures
 from sessions_app.backends.base import Failure
 from sessions_app.backends.openai import backend
 from sessions_app.backends.refusals import TABLE
-from sessions_app.context.context import SUMMARY_HEADING
+from sessions_app.conversations.context.context import SUMMARY_HEADING
 from sessions_app.models import Turn
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.mcp_server import remote_server
@@ -96,7 +97,7 @@ def rows_met(monkeypatch):
 def chat_with_a_past(provider, sample, telegram, agent, settings, tmp_path, monkeypatch):
     """It has what repairs work on: reasoning, a tool's result that got no answer, and a lone question."""
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", decoder._decode)
+    monkeypatch.setattr(reading, "_decode_apart", program._decode)
     if callable(sample.outcome) and not sample.api.startswith("gateway"):
         provider.fake.script(Reply("One.", reasoning="Hm."), FAILING_CALL, Reply(), Reply())
         for text in ("one", "two", "three"):

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.companion.activity import Activity
 from sessions_app.companion.errors import NotTyped
 from sessions_app.companion.nudge import require_still_wanted
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
 
 
 def screen(name):

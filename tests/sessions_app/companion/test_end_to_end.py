@@ -10,7 +10,7 @@ import time_machine
 from django.core.handlers.wsgi import WSGIHandler
 from django.test.testcases import LiveServerThread
 
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from tests.fakes.model import Reply
 from tests.fakes.server import wait_for
 from tests.support.factories import AgentFactory

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from sessions_app.companion import claude_settings
+from sessions_app.companion import launch as claude_settings
 from sessions_app.companion.errors import CompanionError
 from sessions_app.companion.spool import Spool
 from tests.fakes.server import Response, wait_for

@@ -2,7 +2,7 @@
 
 import json
 
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from tests.fakes.model import Call, Reply
 from tests.fakes.server import Response, wait_for
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.companion import nudge
 from sessions_app.companion.errors import NotTyped
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
 
 
 class FakePane:

@@ -2,7 +2,7 @@ import pytest
 from django.db import connection
 
 from config.celery import app
-from sessions_app.encryption import decrypt
+from sessions_app.core.encryption import decrypt
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from channels_app.models import ChannelUser, Delivery
 from channels_app.platforms.telegram.adapter import TelegramAdapter
-from sessions_app.events import emit
+from sessions_app.events.log import emit
 from sessions_app.models import Event, Message, Session, UsageDay
 from tests.fakes.model import Reply
 from tests.fakes.platform import SERVER_ERROR

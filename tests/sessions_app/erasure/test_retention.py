@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from sessions_app.events import emit
+from sessions_app.events.log import emit
 from sessions_app.models import Event, Session, UsageDay
 from sessions_app.retention import removal, sessions, sweep
 from sessions_app.tasks import expire_content

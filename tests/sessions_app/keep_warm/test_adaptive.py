@@ -3,9 +3,9 @@ import random
 
 import pytest
 
-from sessions_app.keep_warm import returns
+from sessions_app.keep_warm import adaptive
 from sessions_app.keep_warm.adaptive import Gap, Plan, Rates, learn
-from sessions_app.keep_warm.rules import MIN_TOKENS
+from sessions_app.rules.keep_warm import MIN_TOKENS
 
 MINUTE, HOUR = 60, 3600
 TOKENS = 50_000
@@ -131,7 +131,7 @@ def simulated_cost(gap, ttl, allowed, rates, max_hours):
 
 @pytest.fixture
 def no_prior(monkeypatch):
-    monkeypatch.setattr(returns, "_prior", lambda tokens: [(math.inf, 1e-6, 0, 0)])
+    monkeypatch.setattr(adaptive, "_prior", lambda tokens: [(math.inf, 1e-6, 0, 0)])
 
 
 @pytest.mark.usefixtures("no_prior")
@@ -155,7 +155,7 @@ def test_the_estimate_agrees_with_the_product_limit_formula(seed):
     rng = random.Random(seed)
     ended, still_open = ([(rng.randint(1, 30), rng.randint(1, 9)) for _ in range(40)] for _ in range(2))
     everyone = [*ended, *still_open, (math.inf, 5)]
-    estimate = returns.Returns([(*gap, gap[1], 0) for gap in ended], everyone[len(ended) :])
+    estimate = adaptive.Returns([(*gap, gap[1], 0) for gap in ended], everyone[len(ended) :])
     idle = total = sum(tokens for _, tokens in everyone)
     for now in range(1, 32):
         assert estimate.idle_at(now) == pytest.approx(idle, rel=1e-4)

@@ -5,8 +5,8 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessions_app.external.claude_code import read_claude_code
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.nudge_text import NUDGE_TEXT
+from sessions_app.turns.external.claude_code import read_claude_code
 
 
 class Outside:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sessions_app.backends.base import BackendError, Failure
-from sessions_app.tools.mcp import connection, link, process
+from sessions_app.tools.mcp import connection, link, stdio
 from sessions_app.tools.mcp.commands import CommandRefused, check_setting, require_listed
 from sessions_app.tools.mcp.connection import connect_servers
 from tests.fakes.mcp_server import STDIO_SERVER
@@ -35,7 +35,7 @@ def allowed(settings):
 @pytest.fixture
 def stubborn(tmp_path, monkeypatch):
     """Never answers, and ignores both the end of its input and SIGTERM, as does its child."""
-    monkeypatch.setattr(process, "EXIT_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(stdio, "EXIT_GRACE_SECONDS", 0.1)
     path = tmp_path / "pids"
     path.touch()
     server = script(f"trap '' TERM; sleep 60 & echo $$ $! > {path}; wait")
@@ -192,7 +192,7 @@ def test_a_program_that_is_no_server_fails_the_launch(allowed, server, cause, mo
 
 def test_a_flood_of_output_times_out(allowed, monkeypatch):
     monkeypatch.setattr(connection, "STARTUP_SECONDS", 0.1)
-    monkeypatch.setattr(process, "EXIT_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(stdio, "EXIT_GRACE_SECONDS", 0.1)
     assert "did not answer within 0.1 seconds" in launch_failure(allowed(local={"command": "yes"}))
 
 

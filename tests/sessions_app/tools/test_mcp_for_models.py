@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp.types import CallToolResult
 
-from sessions_app.tools.mcp import results
-from sessions_app.tools.mcp.names import model_names
-from sessions_app.tools.mcp.results import as_tool_result
+from sessions_app.tools.mcp import connection
+from sessions_app.tools.mcp.connection import as_tool_result, model_names
 
 parts = st.text("a_.文", min_size=1, max_size=3) | st.just("x" * 70)
 
@@ -64,5 +63,5 @@ def test_structured_content_is_shown_unless_the_text_repeats_it(content, structu
 
 
 def test_a_long_result_is_cut_after_it_is_redacted(monkeypatch):
-    monkeypatch.setattr(results, "MAX_RESULT_CHARS", 8)
+    monkeypatch.setattr(connection, "MAX_RESULT_CHARS", 8)
     assert shown("is hunter22") == "is [reda\n[cut: 5 more characters]"

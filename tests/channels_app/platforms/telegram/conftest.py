@@ -1,6 +1,7 @@
 import pytest
 
-from sessions_app.attachments import decoder, reading
+from sessions_app.attachments import reading
+from sessions_app.attachments.decoders import program
 from tests.channels_app.platforms.telegram.contents import NOTES
 from tests.support.files import picture
 
@@ -9,7 +10,7 @@ from tests.support.files import picture
 def bot(make_bot, settings, tmp_path, monkeypatch):
     """A channel whose Telegram has the files that contents.py refers to."""
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", decoder._decode)  # quicker than a process for each file
+    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # quicker than a process for each file
     bot = make_bot("telegram")
     for file_id, content in {"picture": picture(), "document": NOTES.encode(), "audio": bytes(99)}.items():
         bot.fake.stored_file(content, file_id)

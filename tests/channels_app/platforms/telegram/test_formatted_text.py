@@ -24,8 +24,8 @@ from tests.channels_app.platforms.telegram.contents import (
     paragraph,
     rich,
 )
+from tests.channels_app.platforms.telegram.test_parse import THE_BOT, read, update
 from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
-from tests.channels_app.platforms.test_telegram_parse import THE_BOT, read, update
 
 BOT = "@demo_example_bot"
 MENTION = node("mention", BOT, username=BOT[1:])

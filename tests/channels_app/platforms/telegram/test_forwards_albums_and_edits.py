@@ -12,8 +12,8 @@ from tests.channels_app.platforms.telegram.contents import (
     WEN,
     marked,
 )
+from tests.channels_app.platforms.telegram.test_parse import THE_BOT, read
 from tests.channels_app.platforms.test_any_input import AWKWARD
-from tests.channels_app.platforms.test_telegram_parse import THE_BOT, read
 from tests.support.files import picture
 from tests.support.prompts import said
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from sessions_app.attachments import decoder, reading
+from sessions_app.attachments import reading
+from sessions_app.attachments.decoders import program
 from tests.channels_app.platforms.tencent.support import adapter_for, received
 from tests.fakes.platform import Hook
 from tests.fakes.tencent import as_xml
@@ -105,7 +106,7 @@ SILENT = " ".join(SILENT_EVENTS.values()).split()
 @pytest.fixture(params=SDKS)
 def bot(request, make_bot, settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", decoder._decode)  # in this process, which is quicker
+    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # in this process, which is quicker
     return make_bot(request.param, access="open")
 
 

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from sessions_app.attachments import decoder, reading
+from sessions_app.attachments import reading
+from sessions_app.attachments.decoders import program
 from sessions_app.models import Chat, InboundMessage
 from tests.channels_app.platforms.webhook.test_receive import DOCUMENTED, PAGE
 from tests.fakes.model import text_of
@@ -38,7 +39,7 @@ ATTACHMENTS = {
 @pytest.fixture
 def bot(make_bot, model, settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", decoder._decode)  # quicker than a process for each file
+    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # quicker than a process for each file
     model.respond = lambda body: "Seen."
     return make_bot("webhook")
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from sessions_app.attachments import decoder, reading
+from sessions_app.attachments import reading
+from sessions_app.attachments.decoders import program
 from tests.fakes.weixin import text_item
 from tests.support.files import files_in, picture
 
@@ -47,7 +48,7 @@ def items(fake):
 def exchange(make_bot, model, workers, clock, settings, tmp_path, monkeypatch):
     """The fake, and what sends it items and checks the result against a row."""
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", decoder._decode)  # in this process, which is quicker
+    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # in this process, which is quicker
     bot = make_bot("weixin", access="open")
     model.respond = lambda body: "Seen."
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sessions_app.backends.base import BackendError, Failure, PromptMessage, ToolSpec, Usage
-from sessions_app.keep_warm.nudge_text import NUDGE_TEXT
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from tests.fakes.model import Call, Refusal, Reply
 
 LONG = "word " * 2000

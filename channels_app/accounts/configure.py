@@ -1,0 +1,120 @@
+"""Creating and changing channels."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from rest_framework import serializers
+
+from channels_app.models import Channel
+from channels_app.models.channel import (
+    API_SERVER,
+    BY_SLUG,
+    credentials_of,
+    default_access,
+    default_mode,
+    platform_choices,
+    validate_credentials,
+)
+from sessions_app.core.errors import WrongState
+from sessions_app.core.validation import Choice, ExternalIds, Flag, Word
+from sessions_app.models import Chat, Tenant
+from sessions_app.models.agent import DEFAULT_AGENT
+from sessions_app.models.changes import Change, ChangeFields, assign, differs, readable_secret
+from sessions_app.models.keep_warm import recheck_caches
+from sessions_app.tenants.agents import require_agent
+
+
+def _choices(name: str) -> Any:
+    return Channel._meta.get_field(name).choices  # type: ignore[union-attr]
+
+
+class ChannelFields(ChangeFields):
+    platform = Choice(platform_choices())
+    slug = Word()
+    agent = Word()
+    enabled = Flag()
+    mode = Choice(_choices("mode"))
+    access = Choice(_choices("access"))
+    allowlist = ExternalIds()
+    messages_per_minute = serializers.IntegerField()
+    group_sessions = Choice(_choices("group_sessions"))
+    group_control = Choice(_choices("group_control"))
+    admins = ExternalIds()
+    api_base = serializers.CharField()
+    credentials = serializers.DictField(child=serializers.CharField(allow_null=True, allow_blank=True))
+
+
+def api_channel(tenant: Tenant) -> Channel:
+    if channel := BY_SLUG.first(tenant.pk, API_SERVER):
+        return channel
+    defaults = {"platform": API_SERVER, "mode": Channel.Mode.WEBHOOK, "access": Channel.Access.OPEN}
+    return Channel.objects.get_or_create(tenant=tenant, slug=API_SERVER, defaults=defaults)[0]
+
+
+def configure_channel(tenant: Tenant, data: Any, *, by_operator: bool = True) -> tuple[Channel, Change]:
+    values = ChannelFields.read(data)
+    values["slug"] = values.get("slug") or values.get("platform")
+    channel = Channel.objects.locked().filter(tenant=tenant, slug=values["slug"]).first() or Channel(
+        tenant=tenant
+    )
+    platform = values["platform"] = values.get("platform") or channel.platform
+    if not platform:
+        raise ValidationError({"platform": "This field is required."})
+    if channel.platform not in ("", platform):
+        raise ValidationError(
+            {"platform": f"{channel} is a {channel.platform} channel. Choose another slug."}
+        )
+    if "agent" in values or not (channel.agent_id or platform == API_SERVER):
+        values["agent"] = require_agent(tenant, values.get("agent") or DEFAULT_AGENT)
+    for name, default in (("mode", default_mode), ("access", default_access)):
+        values[name] = values.get(name, getattr(channel, name)) or default(platform)
+    if not by_operator and "api_base" in values and differs(channel, "api_base", values["api_base"]):
+        channel.credentials = {}  # no saved secret follows a new URL
+        values.setdefault("credentials", {})
+    if "credentials" in values or values["mode"] != channel.mode:
+        given = values.get("credentials") or {}
+        values["credentials"] = merged_credentials(channel, platform, given, values["mode"])
+    change = assign(channel, values)
+    channel.full_clean()
+    if change != Change.UNCHANGED:
+        save_channel(channel)
+    return channel, change
+
+
+def merged_credentials(
+    channel: Channel, platform: str, given: Mapping[str, Any], mode: str = ""
+) -> dict[str, str]:
+    """Omitted credentials stay, and empty ones are removed."""
+    mode = mode or channel.mode or default_mode(platform)
+    merged = {**(readable_secret(channel, "credentials") or {}), **given}
+    for credential in credentials_of(platform):
+        if credential.generated and credential.only_in in (None, mode) and not merged.get(credential.name):
+            merged[credential.name] = secrets.token_hex(24)
+    validate_credentials(platform, mode, merged)
+    return {name: value for name, value in merged.items() if value}
+
+
+def save_channel(channel: Channel) -> None:
+    """New credentials may be another bot's, and get a fresh start."""
+    channel.bot_id, channel.bot_name, channel.bot_checked_at = "", "", None
+    channel.unhealthy_since, channel.unhealthy_reason, channel.set_up_digest = None, "", ""
+    channel.due_at, channel.woken_at = timezone.now(), None
+    channel.save()
+    recheck_caches(channel.tenant_id)
+
+
+def is_in_use(channel: Channel) -> bool:
+    """Such a channel is disabled, not deleted, since chats refer to it by slug."""
+    return (
+        channel.slug == API_SERVER
+        or Chat.objects.filter(tenant_id=channel.tenant_id, channel=channel.slug).exists()
+    )
+
+
+def delete_channel(channel: Channel) -> None:
+    if is_in_use(channel):
+        raise WrongState("channel_in_use", "The channel has chats or is built in. Disable it instead.")
+    channel.delete()

@@ -1,0 +1,110 @@
+"""Whether a channel's credentials work. Refused ones are not tried again by the clock, since a platform
+may ban the address that all tenants share."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from channels_app.accounts.log import What, record
+from channels_app.models import Channel
+from channels_app.models.channel import API_SERVER
+from channels_app.platforms.base import Outcome, PlatformError
+from channels_app.platforms.outcomes import CallFailed
+from channels_app.platforms.registry import ADAPTERS
+from channels_app.platforms.tokens import forget_token
+from channels_app.platforms.transport import recording_calls
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret, same_edition
+from sessions_app.core.text import storable
+
+_SHORTEST_REST = timedelta(minutes=1)
+LONGEST_REST = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Check:
+    ok: bool
+    detail: str
+
+
+def is_about_credentials(error: Exception) -> bool:
+    is_refusal = isinstance(error, CallFailed) and error.result.outcome is Outcome.BAD_CREDENTIALS
+    return is_refusal or isinstance(error, UnreadableSecret)
+
+
+def mark_unhealthy(channel: Channel, reason: str) -> None:
+    now = timezone.now()
+    _unchanged(channel).update(
+        unhealthy_since=channel.unhealthy_since or now,
+        unhealthy_reason=storable(reason),
+        credentials_tried_at=now,
+    )
+
+
+def mark_healthy(channel: Channel) -> None:
+    if channel.unhealthy_since:
+        _unchanged(channel).update(
+            unhealthy_since=None, unhealthy_reason="", due_at=timezone.now(), woken_at=None
+        )
+
+
+def recover_if_replaced(channel: Channel) -> None:
+    """New credentials may have been saved while the old ones were being refused."""
+    Channel.objects.filter(pk=channel.pk, unhealthy_since=None).update(due_at=timezone.now(), woken_at=None)
+
+
+def may_call(channel: Channel) -> bool:
+    """A new message may try an unhealthy channel, less and less often, in case the refusal was a glitch."""
+    if channel.unhealthy_since is None:
+        return True
+    now = timezone.now()
+    rest = min(max((now - channel.unhealthy_since) / 2, _SHORTEST_REST), LONGEST_REST)
+    return bool(
+        _unchanged(channel).filter(credentials_tried_at__lte=now - rest).update(credentials_tried_at=now)
+    )
+
+
+def connection_state(channel: Channel) -> str | None:
+    """In words, for a channel that should have a poller or a socket."""
+    if channel.mode != Channel.Mode.CONNECT or not channel.enabled:
+        return None
+    held = getattr(channel, "connection", None)
+    if held is None or held.lease_ends_at is None or held.lease_ends_at <= timezone.now():
+        return "no connector is running"
+    return "connected" if held.connected_at else f"not connected: {held.error or 'starting'}"
+
+
+def check_channel(channel: Channel) -> Check:
+    if channel.platform == API_SERVER:
+        return Check(True, "It has no credentials.")
+    tried_at = channel.credentials_tried_at if channel.unhealthy_since else None
+    if (
+        ADAPTERS[channel.platform].bans_wrong_secrets
+        and tried_at
+        and timezone.now() < tried_at + _SHORTEST_REST
+    ):
+        return Check(False, f"{channel.unhealthy_reason} They can be tried again in a minute.")
+    release_connection()
+    with recording_calls() as calls:
+        try:
+            adapter = channel.adapter()
+            forget_token(adapter.account)  # which can outlive the secret that it was issued for
+            check = Check(True, storable(adapter.check()))
+            mark_healthy(channel)
+        except (PlatformError, UnreadableSecret) as error:
+            check = Check(False, storable(str(error)))
+            if is_about_credentials(error):
+                mark_unhealthy(channel, check.detail)
+    record(channel, What.CHECK_PASSED if check.ok else What.CHECK_FAILED, check.detail, calls=calls)
+    return check
+
+
+def _unchanged(channel: Channel) -> QuerySet[Channel]:
+    """What the old credentials met with says nothing about new ones."""
+    return Channel.objects.filter(
+        same_edition("encrypted_credentials", channel.encrypted_credentials),
+        pk=channel.pk,
+        api_base=channel.api_base,
+    )

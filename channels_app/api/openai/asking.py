@@ -1,0 +1,64 @@
+"""Putting a question to an agent, in a chat or in a session of its own."""
+
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from channels_app.api.messages import enabled_api_channel, refusal_error
+from channels_app.api.openai.reading import Question
+from channels_app.inbound.admit import admit
+from channels_app.platforms.base import IncomingMessage
+from sessions_app.conversations.chains.launching import start_seeded_session
+from sessions_app.core.errors import Problem
+from sessions_app.models import Agent, InboundMessage, Message, Turn
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Where the answer will be: on the turn or, with none, in a command's reply."""
+
+    turn_id: str | None = None
+    session_id: str = ""
+    inbound_id: int = 0  # none, without a chat
+
+
+@transaction.atomic
+def ask(agent: Agent, question: Question) -> Asked:
+    if not question.chat_id:
+        said = [Message(role=role, content=text) for role, text in question.said]
+        # The client sends its whole history again, so nothing would ever read this session's cache.
+        overrides = {"custom_instructions": question.instructions, "keep_warm": False}
+        turn = start_seeded_session(agent, said, overrides)
+        return Asked(turn.pk, turn.session_id)
+    message = IncomingMessage(
+        dedupe_key="",
+        chat_type="dm",
+        chat_id=question.chat_id,
+        sender_id=question.user_id,
+        text=question.said[-1][1],
+        mentions_bot=True,
+    )
+    inbound = admit(enabled_api_channel(agent.tenant), agent, message)
+    assert inbound
+    if inbound.state == InboundMessage.State.REFUSED:
+        raise refusal_error(inbound)
+    if (
+        inbound.turn and inbound.turn.kind == Turn.Kind.HUMAN
+    ):  # that of /retry is, and that of /compact is not
+        return Asked(inbound.turn.pk, inbound.turn.session_id, inbound.pk)
+    return Asked(inbound_id=inbound.pk)
+
+
+def reply_without_turn(asked: Asked) -> str:
+    inbound = InboundMessage.objects.filter(pk=asked.inbound_id).first()
+    if inbound is None:
+        raise gone()
+    if inbound.state != InboundMessage.State.COMMAND:
+        raise Problem(
+            409, "not_answered", "The message was recorded, but the agent is not answering this chat."
+        )
+    return inbound.reply
+
+
+def gone() -> Problem:
+    return Problem(404, "not_found", "The conversation has been deleted.")

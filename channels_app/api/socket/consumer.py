@@ -1,0 +1,180 @@
+"""The socket at /ws/v1/events."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from functools import partial
+from typing import Any
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+
+from channels_app.api.socket import streams
+from channels_app.api.socket.handshake import shake_hands
+from channels_app.api.socket.requests import AboutSession, Envelope, send_message, session_to_watch
+from channels_app.api.socket.streams import TooSlow, Wire
+from sessions_app.api.problems import as_problem, not_found
+from sessions_app.api.socket_access import Principal, admit_request
+from sessions_app.core.errors import Problem
+from sessions_app.core.jsonio import load_object
+from sessions_app.events.live.listening import off_loop
+
+MAX_FOLLOWED = 100  # unanswered messages and watched sessions together
+_GOODBYE_SECONDS = 60  # a stalled reader has this long to get as far as the close code
+_CLOSE_CODES = {401: 4401, 403: 4403, 408: 4408, 413: 1009, 503: 1013}
+
+Stream = Callable[[], Coroutine[Any, Any, None]]
+
+
+class Socket(AsyncWebsocketConsumer):
+    channel_layer_alias = "none"  # a channel of its own would tie its life to Redis's; see `listening`
+
+    async def refuse(self, problem: Problem) -> None:
+        """With the response that REST would give, if the server can send one."""
+        if "websocket.http.response" not in self.scope.get("extensions", {}):
+            await self.close()
+            return
+        response = problem.response()
+        headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+        await self.base_send(
+            {"type": "websocket.http.response.start", "status": problem.status, "headers": headers}
+        )
+        await self.base_send({"type": "websocket.http.response.body", "body": response.content})
+
+
+class NoSuchSocket(Socket):
+    async def connect(self) -> None:
+        await self.refuse(not_found("route"))
+
+
+class EventSocket(Socket):
+    def __init__(self) -> None:
+        super().__init__()
+        self._wire = Wire(self.send)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._answers: set[asyncio.Task[None]] = set()
+        self._watches: dict[str, asyncio.Task[None]] = {}
+        self._is_open = False
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._stop_streams()
+
+    async def connect(self) -> None:
+        try:
+            opening = await off_loop(lambda: shake_hands(self.scope))
+        except Exception as error:
+            await self.refuse(as_problem(error))
+            return
+        self._identity, cursor = opening.identity, opening.cursor
+        await self.accept()
+        self._is_open = True
+        last_event_id = cursor.started_after if cursor else None
+        await self._wire.send("ready", scopes=sorted(opening.principal.scopes), last_event_id=last_event_id)
+        self._start(partial(streams.guard, opening.identity, opening.principal))
+        if cursor:
+            self._start(partial(streams.send_events, self._wire, cursor))
+
+    async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
+        if self._is_open:
+            await self._or_end(partial(self._take_frame, bytes_data or (text_data or "").encode()))
+
+    async def _take_frame(self, raw: bytes) -> None:
+        if len(raw) > (limit := settings.THROUGHLINE_MAX_BODY_BYTES):
+            raise Problem(413, "body_too_large", f"The frame is larger than the limit of {limit:,} bytes.")
+        ref = None
+        try:
+            try:
+                fields = await off_loop(lambda: load_object(raw))
+                envelope = Envelope.read({name: fields.pop(name, None) for name in ("type", "ref")})
+                ref = envelope.get("ref")
+            finally:  # a frame that cannot be read counts too
+                principal = await off_loop(lambda: admit_request(self._identity))
+            await self._carry_out(envelope["type"], principal, ref, fields)
+        except (TooSlow, OSError):
+            raise
+        except Exception as error:
+            problem = as_problem(error)
+            if problem.status == 401 or problem.code == "tenant_suspended":
+                raise
+            await self._wire.send_problem(problem, ref)
+
+    async def _carry_out(
+        self, kind: str, principal: Principal, ref: str | None, fields: dict[str, Any]
+    ) -> None:
+        match kind:
+            case "message":
+                await self._message(principal, ref, fields)
+            case "watch":
+                await self._watch(principal, ref, fields)
+            case "unwatch":
+                self._unwatch(AboutSession.read(fields)["session_id"])
+                await self._wire.send("ack", ref=ref)
+            case "ping":
+                await self._wire.send("ack", ref=ref)
+
+    async def _message(self, principal: Principal, ref: str | None, fields: dict[str, Any]) -> None:
+        self._require_room()
+        sent = await off_loop(lambda: send_message(principal, fields))
+        await self._wire.send("ack", ref=ref, **sent.acknowledgement)
+        if not (turn := sent.turn):
+            await self._wire.send("reply", ref=ref, **sent.acknowledgement)
+            return
+
+        async def answer() -> None:
+            try:
+                await streams.send_answer(self._wire, ref, turn.session_id, turn.pk, sent.result)
+            except Problem as problem:
+                if problem.status != 404:  # its session was deleted, which is no reason to close
+                    raise
+                await self._wire.send_problem(problem, ref)
+
+        self._answers.add(task := self._start(answer))
+        task.add_done_callback(self._answers.discard)
+
+    async def _watch(self, principal: Principal, ref: str | None, fields: dict[str, Any]) -> None:
+        session_id = await off_loop(lambda: session_to_watch(principal, fields))
+        self._unwatch(session_id)
+        self._require_room()
+        await self._wire.send("ack", ref=ref)
+        self._watches[session_id] = self._start(partial(streams.send_deltas, self._wire, ref, session_id))
+
+    def _unwatch(self, session_id: str) -> None:
+        if task := self._watches.pop(session_id, None):
+            task.cancel()
+
+    def _require_room(self) -> None:
+        if len(self._answers) + len(self._watches) >= MAX_FOLLOWED:
+            detail = f"A socket is at its limit of {MAX_FOLLOWED} unanswered messages and watched sessions."
+            raise Problem(429, "too_many_streams", detail)
+
+    def _start(self, stream: Stream) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(self._or_end(stream)))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _or_end(self, stream: Stream) -> None:
+        try:
+            if self._is_open:
+                await stream()
+        except OSError:  # the client has left
+            self._stop_streams()
+        except Exception as error:
+            if self._is_open:
+                await self._end(as_problem(error))
+
+    async def _end(self, problem: Problem) -> None:
+        self._stop_streams()
+        with contextlib.suppress(TooSlow, OSError, RuntimeError):
+            if not isinstance(problem, TooSlow):
+                await self._wire.send_problem(problem)
+        with contextlib.suppress(OSError, RuntimeError):  # a timeout, or it has closed already
+            async with asyncio.timeout(_GOODBYE_SECONDS):
+                await self.close(_CLOSE_CODES.get(problem.status, 1011), problem.code)
+
+    def _stop_streams(self) -> None:
+        self._is_open = False
+        for task in self._tasks - {asyncio.current_task()}:
+            task.cancel()

@@ -1,0 +1,102 @@
+"""What runs beside an open socket. Each waits on the event loop, and borrows a thread only to look."""
+
+import asyncio
+import json
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from typing import Any
+
+from django.utils import timezone
+from rest_framework.utils.encoders import JSONEncoder
+
+from sessions_app.api.socket_access import Identity, Principal, principal_of
+from sessions_app.core.errors import Problem
+from sessions_app.events.cursor import EventCursor
+from sessions_app.events.live.deltas import LOOK_ANYWAY_SECONDS, Watch, watching
+from sessions_app.events.live.listening import hinted, listening, off_loop
+from sessions_app.events.live.publisher import events_group
+
+STALL_SECONDS = 10.0
+
+CHECK_SECONDS = 10.0  # hints can be lost, and a suspension sends none
+MAX_EVENTS_BEHIND = 10_000
+_GATHER_SECONDS = 0.05  # so that a burst of events is one look
+
+
+class TooSlow(Problem):
+    """Writing to a socket. Nothing is queued: each writer waits its turn, and for only so long."""
+
+    def __init__(self) -> None:
+        super().__init__(408, "too_slow", "The reader is too far behind. Connect again with `after`.")
+
+
+class Wire:
+    def __init__(self, send_text: Callable[[str], Awaitable[None]]) -> None:
+        self._send_text = send_text
+        self._turn = asyncio.Lock()
+
+    async def send(self, kind: str, **fields: Any) -> None:
+        try:
+            async with asyncio.timeout(STALL_SECONDS), self._turn:
+                await self._send_text(json.dumps({"type": kind, **fields}, cls=JSONEncoder))
+        except TimeoutError:
+            raise TooSlow from None
+
+    async def send_problem(self, problem: Problem, ref: str | None = None) -> None:
+        response = problem.response()
+        wait = {"retry_after": int(response["Retry-After"])} if "Retry-After" in response else {}
+        await self.send("error", ref=ref, error=json.loads(response.content) | wait)
+
+
+async def guard(identity: Identity, at_first: Principal) -> None:
+    """Raises once the caller has lost anything that the socket was opened with."""
+    hint, principal = asyncio.Event(), at_first
+    with listening(identity.id, lambda _: hint.set()):
+        while True:
+            left = (
+                (principal.expires_at - timezone.now()).total_seconds() if principal.expires_at else math.inf
+            )
+            await hinted(hint, min(left, CHECK_SECONDS))
+            principal = await off_loop(lambda: principal_of(identity))
+            for scope in at_first.scopes:
+                principal.require(scope)
+
+
+async def send_events(wire: Wire, cursor: EventCursor) -> None:
+    hint, least_behind = asyncio.Event(), math.inf
+    with listening(events_group(cursor.tenant_id), lambda _: hint.set()):
+        while True:
+            events = await off_loop(cursor.read)
+            # One who resumes may start far behind. What counts is losing ground.
+            least_behind = min(least_behind, cursor.behind)
+            if cursor.behind - least_behind > MAX_EVENTS_BEHIND:
+                raise TooSlow
+            for event in events:
+                await wire.send("event", event=event)
+            if not cursor.behind:
+                await asyncio.sleep(_GATHER_SECONDS)
+                await hinted(hint, CHECK_SECONDS)
+
+
+async def send_deltas(wire: Wire, ref: str | None, session_id: str) -> None:
+    async with watching(session_id) as watch:
+        while True:
+            await _pass_on(wire, ref, session_id, watch, timeout=3600)
+
+
+async def send_answer(
+    wire: Wire, ref: str | None, session_id: str, turn_id: str, result: Callable[[], dict[str, Any] | None]
+) -> None:
+    """`result` gives None until the turn has ended."""
+    async with watching(session_id, turn_id) as watch:
+        while True:
+            await _pass_on(wire, ref, session_id, watch, timeout=LOOK_ANYWAY_SECONDS)
+            if watch.should_look() and (body := await off_loop(result)):
+                await wire.send("reply", ref=ref, **body)
+                return
+
+
+async def _pass_on(wire: Wire, ref: str | None, session_id: str, watch: Watch, timeout: float) -> None:
+    for delta in await watch.read(timeout):
+        await wire.send("delta", ref=ref, session_id=session_id, **asdict(delta))

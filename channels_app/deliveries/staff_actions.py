@@ -1,0 +1,56 @@
+"""What staff can do to a chat's deliveries: write a message, or have one sent again."""
+
+from django.db import transaction
+from django.db.models import F, Max
+from django.utils import timezone
+
+from channels_app.deliveries import line
+from channels_app.deliveries.line import message_retried
+from channels_app.deliveries.outbox import ChannelOutbox
+from channels_app.models import Channel, Delivery
+from sessions_app.conversations.chats import lock_chat
+from sessions_app.conversations.lifecycle import settle
+from sessions_app.conversations.outbox import Kind
+from sessions_app.conversations.takeover import tell_bot
+from sessions_app.core.errors import WrongState
+from sessions_app.core.text import storable
+from sessions_app.models import Chat, InboundMessage
+
+State = Delivery.State
+_UNSENT = (State.FAILED, State.HELD)
+
+
+def send(
+    chat: Chat, text: str, *, author: str = "", reply_to: InboundMessage | None = None
+) -> list[Delivery]:
+    """It goes to the thread of `reply_to`, by default the last message that was not refused."""
+    Channel.of(chat).require_enabled()
+    text = storable(text)
+    draft = ChannelOutbox().draft(chat, text, Kind.STAFF)
+    with transaction.atomic():
+        state = settle(lock_chat(chat.pk), timezone.now())
+        taken = chat.inbound_messages.exclude(state=InboundMessage.State.REFUSED)
+        reply_to = reply_to or taken.order_by("pk").last()
+        draft.post(reply_to)
+        tell_bot(state, text, author, reply_to)
+        return list(chat.deliveries.order_by("-number")[: len(draft.parts)])[::-1]
+
+
+@transaction.atomic
+def retry(delivery: Delivery) -> None:
+    """Every part of its message that failed or is held goes back in line, with a fresh count of attempts."""
+    chat = lock_chat(delivery.chat_id)
+    delivery = Delivery.objects.get(pk=delivery.pk)
+    if delivery.state not in _UNSENT:
+        raise WrongState("delivery_not_retryable", f"The delivery is {delivery.state}, not failed or held.")
+    Channel.of(chat).require_enabled()
+    parts = line.parts_of(delivery)
+    is_in_line = parts.filter(state=State.PENDING).exists()
+    parts.filter(state__in=_UNSENT).update(state=State.PENDING, finished_at=None, retried_at=timezone.now())
+    if not is_in_line:  # to the back, or it could land between the parts of a later message
+        last = chat.deliveries.aggregate(last=Max("number"))["last"]
+        first = delivery.number - delivery.part + 1
+        parts.update(number=F("number") + max(last + 1 - first, delivery.part_count))
+    if delivery.source_id:
+        message_retried.send(Delivery, source_id=delivery.source_id)
+    line.start_if_idle(chat)

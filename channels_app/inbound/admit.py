@@ -1,0 +1,230 @@
+"""Admitting a message: the one transaction between a channel and its acknowledgement."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from channels_app.accounts.log import What, record
+from channels_app.commands.parsing import TypedCommand, parse_command
+from channels_app.commands.registry import COMMANDS, Invocation, carry_out
+from channels_app.deliveries.routes import remember_route
+from channels_app.inbound.access import refusal_for_haste, refusal_of_sender
+from channels_app.inbound.albums import earlier_parts, parts_for_the_bot
+from channels_app.inbound.attachments import files_digest, label_parts, record_attachments, whole_text
+from channels_app.inbound.edits import apply_edit, changes_nothing, is_new_to_the_bot, versions_of
+from channels_app.inbound.invitations import accept_invitation
+from channels_app.inbound.refusals import Refusal, refusal_for_length, refusal_of, refusal_of_edit, refuse
+from channels_app.inbound.senders import look_up_sender, resolve_sender
+from channels_app.models import Channel, ChannelUser
+from channels_app.models.channel import API_SERVER
+from channels_app.platforms.base import IncomingMessage
+from channels_app.platforms.registry import ADAPTERS
+from sessions_app.conversations import takeover
+from sessions_app.conversations.chats import lock_or_create_chat
+from sessions_app.conversations.lifecycle import ChatState, accept_message, settle
+from sessions_app.conversations.outbox import Kind, outbox
+from sessions_app.core.clock import local_stamp
+from sessions_app.core.statements import Query
+from sessions_app.core.text import name_in_label, one_line, storable
+from sessions_app.models import Agent, Chat, InboundMessage
+from sessions_app.models.chat import NAME_CHARS
+from sessions_app.rules.address import Address, key_digest
+
+_MOST_UNNAMED = 50
+_EARLIER = Query(
+    lambda one, other: InboundMessage.objects.filter(Q(dedupe_digest=one) | Q(dedupe_digest=other))
+)
+
+
+def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
+    """Returns the message's record, the earlier one for a duplicate, or None if it is not meant for us."""
+    message = _cleaned(message)
+    is_addressed = _is_addressed(message, _command_in(channel, message))
+    if message.is_edit and versions_of(_address(channel, agent, message), message):
+        is_addressed = True
+    elif message.album_id and message.chat_type == "group":
+        with transaction.atomic():
+            if parts := parts_for_the_bot(channel, message, addresses_bot=is_addressed):
+                inbound, *_others = [_admit(channel, agent, part) for part in parts]
+                return inbound
+    if is_addressed:
+        return _admit(channel, agent, message)
+    record(channel, What.IGNORED, "A group message that does not address the bot.", **_who(message))
+    return None
+
+
+def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
+    who, address = _who(message), _address(channel, agent, message)
+    with transaction.atomic(), translation.override(agent.tenant.language):
+        chat = lock_or_create_chat(agent, address, channel.platform)
+        versions = versions_of(address, message) if message.is_edit else []
+        digest, other_digest = _digests(channel, chat, message, is_first_version=not versions)
+        known, may_repeat = look_up_sender(channel, message.sender_id, digest or "", other_digest or "")
+        if digest and may_repeat and (earlier := _EARLIER.first(digest, other_digest)):
+            record(channel, What.DUPLICATE, **who)
+            return earlier
+        if message.chat_name and message.chat_name != chat.name:
+            chat.update(name=message.chat_name)
+        remember_route(channel, message)
+        sender = resolve_sender(channel, message.sender_id, message.sender_name, known)
+        state = settle(chat, timezone.now())
+        inbound = _inbound(state, channel, sender, message, digest)
+        if changes_nothing(inbound, versions):
+            record(channel, What.IGNORED, "An edit that changes nothing.", **who)
+            return None
+        if message.is_edit and is_new_to_the_bot(versions):
+            message = replace(message, is_edit=False)
+        _dispose(Invocation(state, channel, sender, inbound, ""), message, versions)
+        record(channel, What.REFUSED if inbound.refusal else What.RECEIVED, inbound.refusal, **who)
+        return inbound
+
+
+def _dispose(call: Invocation, message: IncomingMessage, versions: list[InboundMessage]) -> None:
+    state, inbound = call.state, call.inbound
+    if welcome := accept_invitation(call):
+        inbound.text = "/start"  # the code stays out of the records
+        _reply_at_once(call, welcome)
+        return
+    command = _command_in(call.channel, message)
+    if command and command.for_another_bot:
+        command = None
+    album = earlier_parts(state.chat, message)
+    continues_album = any(part.turn_id for part in album) and not message.is_edit
+    if continues_album:  # each part repeats what the album replies to
+        message = replace(message, quote=None)
+    refusal = refusal_of_sender(call.channel, call.sender, state.chat, state.now)
+    if not (refusal or continues_album or (command and command.name == "stop")):
+        refusal = refusal_for_haste(call.channel, call.sender, state.now)
+    if message.is_edit and not (refusal := refusal or refusal_of_edit(state, message)):
+        apply_edit(call, message, versions, is_command=command is not None)
+    elif state.chat.paused_at and not refusal:
+        _keep_for_staff(state, inbound, message, is_command=command is not None)
+    elif refusal := refusal or (None if command else refusal_of(state, message)):
+        was_told = any(part.reply == refusal.reply for part in album)
+        refuse(inbound, replace(refusal, reply="") if was_told else refusal)
+    elif command:
+        reply = carry_out(command.name, replace(call, argument=command.argument))
+        if message.attachments or message.forwards:
+            reply += "\n" + _("I did not read what came with the command. Please send it by itself.")
+        _reply_at_once(call, reply)
+    else:
+        accept_message(state, inbound)
+        record_attachments(inbound, message)
+
+
+def _reply_at_once(call: Invocation, reply: str) -> None:
+    call.inbound.reply, call.inbound.state = reply, InboundMessage.State.COMMAND
+    call.inbound.save()
+    outbox().draft(call.state.chat, reply, Kind.COMMAND_REPLY).post(call.inbound)
+
+
+def _keep_for_staff(
+    state: ChatState, inbound: InboundMessage, message: IncomingMessage, *, is_command: bool
+) -> None:
+    """A command could call the model, or end the conversation under the person who is answering."""
+    if refusal := Refusal(InboundMessage.Refusal.PAUSED, "") if is_command else refusal_for_length(message):
+        refuse(inbound, refusal)
+    else:
+        inbound.state = InboundMessage.State.WHILE_PAUSED
+        inbound.save()
+        record_attachments(inbound, message)
+        takeover.hear(state, inbound)
+    takeover.announce(state, inbound)
+
+
+def _cleaned(message: IncomingMessage) -> IncomingMessage:
+    return replace(
+        message,
+        text=storable(message.text),
+        sender_name=one_line(message.sender_name, NAME_CHARS),
+        chat_name=one_line(message.chat_name, NAME_CHARS),
+    )
+
+
+def _who(message: IncomingMessage) -> dict[str, Any]:
+    return {"chat_id": message.chat_id, "user_id": message.sender_id}
+
+
+def _command_in(channel: Channel, message: IncomingMessage) -> TypedCommand | None:
+    command = parse_command(
+        message.text,
+        COMMANDS,
+        bot_name=channel.bot_name,
+        mentioned=message.other_mentions,
+        bot_mention_at=message.bot_mention_at,
+    )
+    # What follows /start comes from a link that the tenant made, and is for its agent.
+    return None if command and command.name == "start" and command.argument else command
+
+
+def _is_addressed(message: IncomingMessage, command: TypedCommand | None) -> bool:
+    if message.chat_type == "dm":
+        return True
+    for_another_bot = command is not None and command.for_another_bot
+    return message.mentions_bot or (message.replies_to_bot and not for_another_bot)
+
+
+def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Address:
+    per_member = message.chat_type == "group" and channel.group_sessions == Channel.GroupSessions.PER_MEMBER
+    return Address(
+        agent.slug,
+        channel.slug,
+        message.chat_type,
+        message.chat_id,
+        thread_id=channel.session_thread(message.chat_type, message.thread_id),
+        member_id=message.sender_id if per_member else "",
+    )
+
+
+def _digests(
+    channel: Channel, chat: Chat, message: IncomingMessage, *, is_first_version: bool
+) -> tuple[str | None, str | None]:
+    """The digest to store, and another that also makes it a repeat.
+
+    An edit can overtake its original. It then stands for it, and the original counts as a repeat.
+    """
+    own = _dedupe_digest(channel, chat, message, message.dedupe_key)
+    as_edit = _dedupe_digest(channel, chat, message, f"edit of {message.message_id}")
+    if not message.is_edit:
+        return own, as_edit
+    return (as_edit, as_edit) if is_first_version else (own, own)
+
+
+def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage, key: str) -> str | None:
+    """A platform's redelivery is known even if the channel's agent or group setting has changed since.
+    An API caller's ids need only be unique in one of our chats."""
+    place = chat.pk if channel.platform == API_SERVER else message.chat_id
+    return key_digest(json.dumps([channel.pk, place, key])) if key else None
+
+
+def _inbound(
+    state: ChatState, channel: Channel, sender: ChannelUser, message: IncomingMessage, digest: str | None
+) -> InboundMessage:
+    label = [name_in_label(str(sender))] if state.chat.is_shared else []
+    if state.chat.agent.tells_time:
+        label.append(local_stamp(state.now, state.chat.zone_name))
+    label += label_parts(state.chat, message)
+    unnamed = list(dict.fromkeys(map(storable, message.unnamed_ids)))[:_MOST_UNNAMED]
+    if not sender.name and channel.platform in ADAPTERS and ADAPTERS[channel.platform].looks_up_names:
+        unnamed.insert(0, sender.external_id)
+    return InboundMessage(
+        tenant_id=state.chat.tenant_id,
+        chat=state.chat,
+        dedupe_digest=digest,
+        sender=sender.contact,
+        sender_external_id=sender.external_id,
+        text=whole_text(message)[: settings.THROUGHLINE_MAX_MESSAGE_CHARS],
+        label=" ".join("; ".join(label).split()),
+        external_id=message.message_id,
+        thread_id=message.thread_id,
+        album_id=message.album_id,
+        files_digest=files_digest(message),
+        unnamed_ids=unnamed,
+        created_at=state.now,
+    )

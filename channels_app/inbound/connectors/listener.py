@@ -1,0 +1,141 @@
+"""One channel's poller or socket, on a thread of its own."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError, transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from channels_app.accounts import health
+from channels_app.accounts.log import What, record
+from channels_app.inbound.intake import events_in, store
+from channels_app.models import Channel, Connection
+from channels_app.platforms.base import Malformed, PlatformError
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.log_context import logged_as
+from sessions_app.core.text import storable
+from sessions_app.models.changes import readable_secret
+from sessions_app.models.fields import Secret
+from sessions_app.scoping import tenant_scope
+
+logger = logging.getLogger(__name__)
+
+
+class Superseded(PlatformError):
+    """The channel has changed, or another process has its lease."""
+
+
+class Listener:
+    """It is the adapter's `Link`. It holds no database connection while it waits."""
+
+    def __init__(self, channel: Channel, lease: str, on_end: Callable[[], None]) -> None:
+        self.channel, self.started_at = channel, timezone.now()
+        self.stopped = threading.Event()
+        self.cursor = ""
+        self.has_ended = self.has_failed = False
+        self._lease, self._on_end, self._is_connected = lease, on_end, False
+        self.thread = threading.Thread(target=self._run, name=f"listener {channel.pk}", daemon=True)
+
+    def connected(self) -> None:
+        if not self._is_connected:
+            self._is_connected = True
+            with self._using_database():
+                if self._ours().update(connected_at=timezone.now(), error=""):
+                    health.mark_healthy(self.channel)
+                    record(self.channel, What.CONNECTED)
+
+    def receive(self, payloads: Sequence[dict[str, Any]], cursor: str | None = None) -> None:
+        """Each message has its own transaction, as from a webhook, and the cursor shares the last one's.
+        If we die between them, the platform offers them all again and the first are duplicates."""
+        cursor = None if cursor == self.cursor else cursor
+        if not payloads and cursor is None:
+            return
+        with self._using_database():
+            held = self._ours().select_related("channel__agent__tenant").filter(channel__enabled=True).first()
+            if held is None or self.stopped.is_set():
+                raise Superseded("The channel has changed, or another process has taken it over.")
+            for payload in payloads[:-1]:
+                self._take(held.channel, payload, None)
+            self._take(held.channel, payloads[-1] if payloads else None, cursor)
+        self.cursor = self.cursor if cursor is None else cursor
+
+    def _take(self, channel: Channel, payload: dict[str, Any] | None, cursor: str | None) -> None:
+        try:
+            events = None if payload is None else events_in(channel, channel.adapter(), payload)
+            with transaction.atomic():
+                if events is not None:
+                    store(channel, events)
+                self._save_cursor(cursor)
+        except (PlatformError, DatabaseError, InterfaceError):
+            raise
+        except Exception as error:
+            # It would fail in the same way each time, with every later message stuck behind it.
+            if not isinstance(error, Malformed):
+                logger.exception("Admitting an event of %s broke.", channel.pk)
+            record(channel, What.NOT_STORED, str(error) if isinstance(error, Malformed) else _internal(error))
+            self._save_cursor(cursor)
+
+    def _save_cursor(self, cursor: str | None) -> None:
+        if cursor is not None:
+            saved = Secret.sealed(cursor)
+            self._ours().update(encrypted_cursor=saved, cursor_account=self.channel.account_digest)
+
+    def _run(self) -> None:
+        with logged_as(tenant_id=self.channel.tenant_id, channel_id=self.channel.pk):
+            try:
+                self._note_end(self._listen())
+            except Exception as error:
+                logger.warning(
+                    "Could not note the end of %s's connection (%s).", self.channel.pk, type(error).__name__
+                )
+            finally:
+                self.has_ended = True
+                self._on_end()
+
+    def _listen(self) -> Exception | None:
+        try:
+            with self._using_database():
+                held = self._ours().filter(cursor_account=self.channel.account_digest).first()
+                self.cursor = (readable_secret(held, "cursor") if held else None) or ""
+            self.channel.adapter().listen(self)
+        except Exception as error:
+            self.has_failed = True
+            return error
+        return None
+
+    def _note_end(self, error: Exception | None) -> None:
+        if self.stopped.is_set():
+            return
+        cause = "The platform asked for a new connection."
+        if isinstance(error, PlatformError | UnreadableSecret):
+            cause = storable(str(error))
+            logger.warning("The connection of %s broke off: %s", self.channel.pk, cause)
+        elif error:
+            cause = _internal(error)
+            logger.error("The connection of %s broke.", self.channel.pk, exc_info=error)
+        with self._using_database():
+            if self._ours().update(connected_at=None, error=cause if error else ""):
+                record(self.channel, What.DISCONNECTED, cause)
+            if error and health.is_about_credentials(error):
+                health.mark_unhealthy(self.channel, cause)
+                self._ours().update(refused_at=timezone.now())
+
+    def _ours(self) -> QuerySet[Connection]:
+        return Connection.objects.filter(pk=self.channel.pk, lease=self._lease)
+
+    @contextmanager
+    def _using_database(self) -> Iterator[None]:
+        try:
+            with tenant_scope(self.channel.tenant_id):
+                yield
+        finally:
+            release_connection()
+
+
+def _internal(error: Exception) -> str:
+    return f"Internal error ({type(error).__name__}); see the server's log."

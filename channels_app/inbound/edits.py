@@ -1,0 +1,95 @@
+"""A message that its sender has edited. An edit starts no turn and moves no clock."""
+
+from django.utils.translation import gettext as _
+
+from channels_app.commands.registry import Invocation
+from channels_app.inbound.attachments import record_attachments
+from channels_app.platforms.base import IncomingMessage
+from sessions_app.backends.base import Failure
+from sessions_app.conversations import takeover
+from sessions_app.conversations.lifecycle import title_from
+from sessions_app.conversations.notes import leave_correction
+from sessions_app.conversations.outbox import Kind, outbox
+from sessions_app.core.text import one_line, without_brackets
+from sessions_app.models import InboundMessage
+from sessions_app.rules.address import Address, key_digest
+
+State = InboundMessage.State
+
+_RECALLED_CHARS = 60
+
+
+def versions_of(address: Address, edit: IncomingMessage) -> list[InboundMessage]:
+    """What we hold of the edited message, oldest first."""
+    return list(
+        InboundMessage.objects.filter(
+            chat__key_digest=key_digest(address.session_key),
+            external_id=edit.message_id,
+            sender_external_id=edit.sender_id,
+        ).order_by("pk")
+    )
+
+
+def changes_nothing(edit: InboundMessage, versions: list[InboundMessage]) -> bool:
+    """Platforms also report a new link preview or reaction as an edit."""
+    return bool(versions) and (versions[-1].text, versions[-1].files_digest) == (edit.text, edit.files_digest)
+
+
+def is_new_to_the_bot(versions: list[InboundMessage]) -> bool:
+    """Then it counts as a new message: the first version was turned away, or has not reached us."""
+    return _taken(versions) is None
+
+
+def apply_edit(
+    call: Invocation, message: IncomingMessage, versions: list[InboundMessage], *, is_command: bool
+) -> None:
+    state, edit, original = call.state, call.inbound, _taken(versions)
+    assert original
+    edit.state, edit.session = State.EDIT, state.open_session
+    if is_command or original.state == State.COMMAND:
+        edit.reply = _(
+            "An edit does not carry out a command or change what one did. Please send a new message."
+        )
+    edit.save()
+    has_new_files = versions[-1].files_digest != edit.files_digest
+    if edit.reply:
+        if not state.chat.paused_at:
+            outbox().draft(state.chat, edit.reply, Kind.COMMAND_REPLY).post(edit)
+    elif original.state == State.WAITING:
+        _replace(original, edit)
+        if has_new_files:
+            original.attachments.all().delete()
+            record_attachments(original, message)
+    else:
+        if has_new_files:
+            record_attachments(edit, message)
+        leave_correction(edit, _label(edit, original))
+        if state.chat.paused_at:
+            takeover.show_correction(state)
+            takeover.announce(state, edit)
+
+
+def _taken(versions: list[InboundMessage]) -> InboundMessage | None:
+    """The version that the bot acted on, or is about to."""
+    acted_on = (State.WAITING, State.IN_HISTORY, State.WHILE_PAUSED, State.COMMAND)
+    return next((one for one in reversed(versions) if one.state in acted_on and not _was_filtered(one)), None)
+
+
+def _was_filtered(version: InboundMessage) -> bool:
+    """Its sender was told that it is left out, and a correction would quote the refused words again."""
+    is_heard = version.state == State.IN_HISTORY
+    return is_heard and version.turn is not None and version.turn.error_code == Failure.CONTENT_REFUSED
+
+
+def _replace(waiting: InboundMessage, edit: InboundMessage) -> None:
+    if waiting.turn and waiting.text and waiting.turn.session.title == title_from(waiting.text):
+        waiting.turn.session.update(title=title_from(edit.text))
+    waiting.update(
+        text=edit.text, label=edit.label, files_digest=edit.files_digest, unnamed_ids=edit.unnamed_ids
+    )
+
+
+def _label(edit: InboundMessage, original: InboundMessage) -> str:
+    start = without_brackets(one_line(original.text, _RECALLED_CHARS))
+    which = f"the message that began “{start}”" if start else "an earlier message"
+    return "; ".join(filter(None, (edit.label, f"correction: the user edited {which}, and it now reads")))

@@ -1,0 +1,140 @@
+"""Getting a message's files, quotes and names from its platform, for the turn's worker."""
+
+import logging
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+
+from django.core.cache import cache
+
+from channels_app.accounts import health
+from channels_app.inbound.attachments import file_row, problem_with, quoted_text, untranscribed
+from channels_app.inbound.senders import known_names, remember_names
+from channels_app.models import Channel, Delivery
+from channels_app.platforms.base import Adapter, PlatformError, TooLarge
+from channels_app.platforms.base import Attachment as Offered
+from channels_app.platforms.registry import ADAPTERS
+from sessions_app.attachments.fetcher import Quoted
+from sessions_app.attachments.limits import MAX_FILES_PER_TURN
+from sessions_app.core import storage
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.text import one_line, storable
+from sessions_app.models import Attachment, Chat, InboundMessage
+from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.chat import NAME_CHARS
+from sessions_app.rules.address import key_digest
+
+logger = logging.getLogger(__name__)
+
+_MOST_NAMES = 20  # for one turn, since each is a call that the answer waits for
+_NAMES_SECONDS = 5
+_ASK_AGAIN_AFTER_SECONDS = 600
+
+
+class ChannelFetcher:
+    def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        source, chat = attachment.source, attachment.inbound.chat
+        if "copy_of" in source:
+            return _stored_content(source["copy_of"])
+        if problem := problem_with(offered := Offered(**source), chat):
+            raise Unusable(problem)
+        try:
+            with _calling(chat) as adapter:
+                return adapter.download(offered, max_bytes)
+        except TooLarge:
+            raise Unusable(Problem.TOO_LARGE) from None
+        except PlatformError as error:
+            logger.warning("Could not download %s: %s", attachment.pk, error)
+            raise Unusable(Problem.NOT_DOWNLOADED) from None
+        finally:
+            release_connection()
+
+    def quoted(self, attachment: Attachment) -> Quoted | None:
+        chat, message_id = attachment.inbound.chat, storable(attachment.source["message_id"])
+        if attachment.origin != Attachment.Origin.FORWARDED and (known := _said_in(chat, message_id)):
+            return known
+        try:
+            with _calling(chat) as adapter:
+                quote = adapter.read_quoted(message_id)
+        except PlatformError as error:
+            logger.warning("Could not read the quote %s: %s", attachment.pk, error)
+            return None
+        if not (text := quoted_text(quote)):
+            return None
+        # One more than fit, so that the sender is told of the rest.
+        files = [file_row(one, attachment.origin) for one in untranscribed(quote)[: MAX_FILES_PER_TURN + 1]]
+        return Quoted(text, attachment.name or quote.sender_name, attachment.quotes_agent, files)
+
+    def names(self, chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
+        known = known_names(chat, user_ids)
+        found = _names_from_platform(chat, [one for one in user_ids if one not in known])
+        remember_names(chat, found)
+        return known | found
+
+
+def _names_from_platform(chat: Chat, user_ids: list[str]) -> dict[str, str]:
+    """What it did not give is not asked for again for a while."""
+    channel_key = f"no-names:{chat.tenant_id}:{chat.channel}"
+    keys = {user_id: f"{channel_key}:{key_digest(user_id)}" for user_id in user_ids}
+    not_given = cache.get_many([channel_key, *keys.values()])
+    wanted = [user_id for user_id in user_ids if keys[user_id] not in not_given][:_MOST_NAMES]
+    if channel_key in not_given or not wanted:
+        return {}
+    found: dict[str, str] = {}
+    give_up_at = time.monotonic() + _NAMES_SECONDS
+    try:
+        with _calling(chat) as adapter:
+            for user_id in takewhile(lambda _: time.monotonic() < give_up_at, wanted):
+                if name := one_line(adapter.name_of(user_id, chat.external_id), NAME_CHARS):
+                    found[user_id] = name
+                else:
+                    cache.set(keys[user_id], 1, _ASK_AGAIN_AFTER_SECONDS)
+    except (PlatformError, UnreadableSecret) as error:
+        logger.info("Could not look up names on %s: %s", chat.channel, error)
+        cache.set(channel_key, 1, _ASK_AGAIN_AFTER_SECONDS)
+    return found
+
+
+def _stored_content(attachment_id: str) -> bytes:
+    original = Attachment.objects.filter(pk=attachment_id).first()
+    if content := original and storage.read(original.stored_name):
+        return content
+    raise Unusable(Problem.NOT_DOWNLOADED)
+
+
+def _said_in(chat: Chat, message_id: str) -> Quoted | None:
+    versions = InboundMessage.objects.filter(chat=chat, external_id=message_id)
+    if (heard := versions.select_related("sender").last()) is None:
+        sent = Delivery.objects.filter(chat=chat, external_id=message_id).last()
+        return Quoted(sent.plain_text, is_agents=True) if sent else None
+    carried = Attachment.objects.filter(inbound__in=versions.filter(files_digest=heard.files_digest))
+    files = list(carried.filter(origin=Attachment.Origin.OWN).exclude(stored_name="").order_by("position"))
+    text = heard.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in files))
+    if not text or (heard.state == InboundMessage.State.REFUSED and heard.files_digest):
+        return None
+    return Quoted(text, heard.sender.name if heard.sender else "", files=[_copy_of(one) for one in files])
+
+
+def _copy_of(file: Attachment) -> Attachment:
+    copy = Attachment(kind=file.kind, name=file.name, origin=Attachment.Origin.QUOTED)
+    copy.source = {"copy_of": file.pk}
+    return copy
+
+
+@contextmanager
+def _calling(chat: Chat) -> Iterator[Adapter]:
+    channel = Channel.of(chat)
+    if ADAPTERS[channel.platform].bans_wrong_secrets and not health.may_call(channel):
+        raise PlatformError(f"The channel's credentials are refused: {channel.unhealthy_reason}")
+    adapter = channel.adapter()
+    release_connection()
+    try:
+        yield adapter
+    except PlatformError as error:
+        if adapter.bans_wrong_secrets and health.is_about_credentials(error):
+            health.mark_unhealthy(channel, str(error))
+        raise
+    if adapter.bans_wrong_secrets:
+        health.mark_healthy(channel)

@@ -1,0 +1,73 @@
+"""A platform's payload on its way to the admit step, from a webhook or a connector alike."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from django.utils import timezone
+
+from channels_app.accounts.log import What, record
+from channels_app.deliveries.moves import follow_move
+from channels_app.inbound.admit import admit
+from channels_app.models import Channel, ChannelUser
+from channels_app.platforms.base import (
+    Adapter,
+    Bot,
+    ChatMoved,
+    Event,
+    IncomingMessage,
+    Malformed,
+    PlatformError,
+)
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import external_id_problem
+from sessions_app.models import ChatType, InboundMessage
+
+_ASK_AGAIN_AFTER = timedelta(hours=1)  # bots can be renamed
+
+_IDS = ("dedupe_key", "chat_id", "sender_id", "message_id", "thread_id", "album_id")
+
+
+def bot_of(channel: Channel, adapter: Adapter) -> Bot:
+    """Who a channel's bot is. Needed to judge mentions, so it is kept and asked for only now and then."""
+    now = timezone.now()
+    if channel.bot_checked_at is None or now - channel.bot_checked_at > _ASK_AGAIN_AFTER:
+        try:
+            bot = adapter.identify()
+        except PlatformError:
+            if channel.bot_checked_at is None:
+                raise
+            bot = Bot(channel.bot_id, channel.bot_name)
+        channel.update(bot_id=one_line(bot.id, 255), bot_name=one_line(bot.name, 255), bot_checked_at=now)
+    return Bot(channel.bot_id, channel.bot_name)
+
+
+def events_in(channel: Channel, adapter: Adapter, payload: dict[str, object]) -> list[Event]:
+    """It may call the platform, so call it outside any transaction. Raises `Malformed` or `PlatformError`."""
+    events = adapter.parse(payload, lambda: bot_of(channel, adapter))
+    for message in (event for event in events if isinstance(event, IncomingMessage)):
+        for name in _IDS:
+            if problem := external_id_problem(getattr(message, name)):
+                raise Malformed(f"{name}: {problem}")
+    return events
+
+
+def store(channel: Channel, events: list[Event]) -> None:
+    assert channel.agent
+    if not events:
+        record(channel, What.IGNORED, "An event that is no new message from a person.")
+    for event in events:
+        match event:
+            case ChatMoved():
+                follow_move(channel, event.old_chat_id, event.new_chat_id)
+            case IncomingMessage():
+                admit(channel, channel.agent, _in_own_chat(channel, event) if event.typed_anywhere else event)
+
+
+def _in_own_chat(channel: Channel, message: IncomingMessage) -> IncomingMessage:
+    """Until they have written to the bot, their own id stands for that chat."""
+    contacts = ChannelUser.objects.filter(channel=channel, external_id=message.sender_id).values("contact_id")
+    theirs = InboundMessage.objects.filter(sender__in=contacts, chat__chat_type=ChatType.DM)
+    known = theirs.exclude(chat__external_id=message.sender_id).order_by("created_at")
+    return replace(
+        message, chat_id=known.values_list("chat__external_id", flat=True).last() or message.sender_id
+    )

@@ -1,0 +1,172 @@
+"""From an origin to its open session, for an external agent that receives messages by itself."""
+
+import re
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone, translation
+
+from channels_app.accounts.configure import api_channel
+from channels_app.inbound.access import refusal_of_sender
+from channels_app.inbound.senders import resolve_sender
+from channels_app.models import Channel
+from channels_app.models.channel import API_SERVER, BY_SLUG
+from sessions_app.conversations.chats import lock_or_create_chat
+from sessions_app.conversations.lifecycle import settle, start_empty_session
+from sessions_app.core.statements import Query
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import external_id_problem
+from sessions_app.models import Agent, Chat, ChatType, Contact, Session, Tenant
+from sessions_app.models.agent import DEFAULT_AGENT
+from sessions_app.models.chat import NAME_CHARS
+from sessions_app.rules.address import Address, key_digest
+from sessions_app.tenants.agents import require_agent
+from sessions_app.turns.external.guards import require_external
+
+_NAME = re.compile("[a-z0-9][a-z0-9_-]{0,31}")
+
+
+_OPEN_SESSION = Query(
+    lambda tenant_id, digest: Session.objects.select_related("chat", "owner").filter(
+        chat__tenant=tenant_id, chat__key_digest=digest, archived_at=None
+    )
+)
+_CHANNELS = Query(
+    lambda tenant_id, platform: (
+        Channel.objects.select_related("agent").filter(tenant=tenant_id, platform=platform).order_by("slug")
+    )
+)
+
+
+def own_platform_of(channel: str, platform: str) -> str:
+    """Platforms that a tenant serves itself. Their chats and senders live on the API's channel, which sends
+    nothing, each under its platform's name. Empty if an origin with these two names no such platform."""
+    if channel != API_SERVER or platform in ("", API_SERVER):
+        return ""
+    if not _NAME.fullmatch(platform):
+        raise ValidationError({"origin": "A platform's name is up to 32 letters, digits, _ and -."})
+    return platform
+
+
+def channel_user_id(own_platform: str, user_id: str) -> str:
+    """Two platforms may give one id to different people."""
+    external_id = f"{own_platform}/{user_id}" if own_platform else user_id
+    if problem := external_id_problem(external_id):
+        raise ValidationError({"sender": f"With its platform's name in front: {problem}"})
+    return external_id
+
+
+@dataclass(frozen=True)
+class GivenOrigin:
+    chat_id: str
+    agent: str = ""
+    channel: str = ""
+    platform: str = ""
+    chat_type: str = ChatType.DM
+    thread_id: str = ""
+    member_id: str = ""
+
+
+@dataclass(frozen=True)
+class Sender:
+    user_id: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Resolution:
+    session: Session
+    sender: Contact | None
+    is_new: bool = False
+    reset_reason: str = ""  # how the session before a new one ended
+    notice: str = ""
+
+    @property
+    def was_reset(self) -> bool:
+        return bool(self.reset_reason)
+
+
+class SenderRefused(Exception):
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.why = why
+
+
+def resolve_session(tenant: Tenant, origin: GivenOrigin, sender: Sender | None = None) -> Resolution:
+    """Looking is no message, so an open session's idle clock stays where it is."""
+    channel = _channel(tenant, origin)
+    channel.require_enabled()
+    agent = _agent(tenant, origin, channel)
+    address = _address(origin, sender, agent, channel)
+    session = _OPEN_SESSION.first(tenant.pk, key_digest(address.session_key))
+    if session is None or session.chat is None or session.may_be_overdue(timezone.now()):
+        return _settle_and_open(agent, channel, address, sender)
+    session.agent = session.chat.agent = agent  # the usual case, which needs no lock
+    session.tenant = session.chat.tenant = tenant
+    with transaction.atomic() if sender else nullcontext():
+        return Resolution(session, _admitted(channel, session.chat, sender) if sender else None)
+
+
+@transaction.atomic
+def _settle_and_open(agent: Agent, channel: Channel, address: Address, sender: Sender | None) -> Resolution:
+    chat = lock_or_create_chat(agent, address, channel.platform)
+    contact = _admitted(channel, chat, sender) if sender else None
+    state = settle(chat, timezone.now())
+    if state.open_session:
+        return Resolution(state.open_session, contact)
+    previous = state.latest
+    with translation.override(agent.tenant.language):
+        session, notice = start_empty_session(state, contact or (previous.owner if previous else None))
+    return Resolution(session, contact, True, previous.end_reason if previous else "", notice)
+
+
+def _channel(tenant: Tenant, origin: GivenOrigin) -> Channel:
+    if origin.channel == API_SERVER or not (origin.channel or origin.platform):
+        return api_channel(tenant)
+    if origin.channel:
+        named = BY_SLUG.first(tenant.pk, origin.channel)
+        if named is None or origin.platform not in ("", named.platform):
+            raise ValidationError(
+                {"origin": "No channel matches. For your own platform, send only platform."}
+            )
+        return named
+    channels = _CHANNELS.all(tenant.pk, origin.platform)
+    found = [one for one in channels if origin.agent in ("", one.agent and one.agent.slug)]
+    if len(found) > 1:
+        slugs = ", ".join(one.slug for one in found)
+        raise ValidationError({"origin": f"Several channels match: {slugs}. Send channel."})
+    return found[0] if found else api_channel(tenant)
+
+
+def _agent(tenant: Tenant, origin: GivenOrigin, channel: Channel) -> Agent:
+    slug = origin.agent or (channel.agent.slug if channel.agent else DEFAULT_AGENT)
+    agent = require_agent(tenant, slug, field="origin")
+    if channel.agent_id != agent.pk and channel.slug != API_SERVER:
+        raise ValidationError({"origin": f"The {channel.slug} channel has another agent."})
+    require_external(agent)
+    return agent
+
+
+def _address(origin: GivenOrigin, sender: Sender | None, agent: Agent, channel: Channel) -> Address:
+    member_id = origin.member_id
+    if not member_id and sender and channel.group_sessions == Channel.GroupSessions.PER_MEMBER:
+        member_id = sender.user_id
+    return Address(
+        agent.slug,
+        channel.slug,
+        origin.chat_type,
+        origin.chat_id,
+        thread_id=channel.session_thread(origin.chat_type, origin.thread_id),
+        member_id=member_id if origin.chat_type == ChatType.GROUP else "",
+        own_platform=own_platform_of(channel.slug, origin.platform),
+    )
+
+
+def _admitted(channel: Channel, chat: Chat, sender: Sender) -> Contact:
+    user_id = channel_user_id(chat.own_platform, sender.user_id)
+    user = resolve_sender(channel, user_id, one_line(sender.name, NAME_CHARS))
+    if refusal := refusal_of_sender(channel, user, chat, timezone.now()):
+        raise SenderRefused(refusal.why)
+    return user.contact

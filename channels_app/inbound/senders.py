@@ -1,0 +1,70 @@
+"""Who sent a message."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, Q, QuerySet
+
+from channels_app.models import Channel, ChannelUser
+from sessions_app.core.statements import Query
+from sessions_app.models import Chat, Contact, InboundMessage
+
+
+def _user(channel_id: Any, external_id: Any) -> QuerySet[ChannelUser]:
+    return ChannelUser.objects.select_related("contact").filter(channel=channel_id, external_id=external_id)
+
+
+_USER = Query(_user)
+_USER_AND_REPEAT = Query(
+    lambda channel_id, external_id, one, other: _user(channel_id, external_id).annotate(
+        may_repeat=Exists(InboundMessage.objects.filter(Q(dedupe_digest=one) | Q(dedupe_digest=other)))
+    )
+)
+
+
+def look_up_sender(channel: Channel, external_id: str, *digests: str) -> tuple[ChannelUser | None, bool]:
+    """The sender if they are known, and whether a message with either digest may have come before."""
+    user = _USER_AND_REPEAT.first(channel.pk, external_id, *digests)
+    return user, user is None or vars(user)["may_repeat"]
+
+
+def resolve_sender(
+    channel: Channel, external_id: str, name: str, known: ChannelUser | None = None
+) -> ChannelUser:
+    user = known or _USER.first(channel.pk, external_id)
+    if user is None:
+        try:
+            return _create(channel, external_id, name)
+        except IntegrityError:  # they wrote in two chats at once
+            user = _USER.get(channel.pk, external_id)
+    _rename(user, name)
+    return user
+
+
+def known_names(chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
+    return dict(_users_of(chat, user_ids).exclude(name="").values_list("external_id", "name"))
+
+
+def remember_names(chat: Chat, names: Mapping[str, str]) -> None:
+    """Of those who have written to the bot. Nothing is kept about people who were only mentioned."""
+    for user in _users_of(chat, names).select_related("contact"):
+        _rename(user, names[user.external_id])
+
+
+def _users_of(chat: Chat, user_ids: Collection[str]) -> QuerySet[ChannelUser]:
+    return ChannelUser.objects.filter(channel__slug=chat.channel, external_id__in=user_ids)
+
+
+def _rename(user: ChannelUser, name: str) -> None:
+    if name and name != user.name:
+        if user.contact.name == str(user):  # unless staff have named the contact
+            user.contact.update(name=name)
+        user.update(name=name)
+
+
+@transaction.atomic
+def _create(channel: Channel, external_id: str, name: str) -> ChannelUser:
+    user = ChannelUser(tenant_id=channel.tenant_id, channel=channel, external_id=external_id, name=name)
+    user.contact = Contact(tenant_id=channel.tenant_id, name=str(user)).insert()
+    return user.insert()

@@ -1,0 +1,58 @@
+"""What became of a message that a chat sent, in words for staff."""
+
+from django.db.models import Prefetch, QuerySet
+
+from channels_app.models import Delivery
+from sessions_app.conversations.outbox import Kind
+from sessions_app.models import InboundMessage, Turn
+
+State, Why = InboundMessage.State, InboundMessage.Refusal
+
+_REFUSED: dict[str, str] = {
+    Why.UNREADABLE: "Nothing in it could be read.",
+    Why.TOO_LONG: "It was over the limit of characters.",
+    Why.BACKLOG: "Too many messages were waiting already.",
+    Why.BUDGET: "The budget was used up.",
+    Why.BLOCKED: "Its sender is blocked.",
+    Why.NOT_ALLOWED: "Its sender is not on the channel's allowlist.",
+    Why.NOT_PAIRED: "Its sender has not been approved.",
+    Why.RATE_LIMIT: "Its sender was writing too fast.",
+    Why.PAUSED: "It is a command, and the chat was paused.",
+}
+_WITHOUT_A_TURN: dict[str, str] = {
+    State.COMMAND: "It is a command, and was replied to at once.",
+    State.EDIT: "It is an edit of an earlier message, which starts no answer.",
+    State.WHILE_PAUSED: "The chat was paused, so it was left for a person to answer.",
+    State.CANCELLED: "The turn was stopped, or the session ended, while it waited.",
+    State.WAITING: "It is waiting for its turn.",
+}
+
+
+def with_trails(messages: QuerySet[InboundMessage]) -> QuerySet[InboundMessage]:
+    """So that `explain` takes no query."""
+    deliveries = Prefetch("turn__deliveries", Delivery.objects.order_by("number"))
+    return messages.select_related("turn", "sender").prefetch_related(deliveries)
+
+
+def explain(message: InboundMessage) -> str:
+    if message.refusal:
+        return f"Refused. {_REFUSED[message.refusal]}"
+    if message.state in _WITHOUT_A_TURN:
+        return _WITHOUT_A_TURN[message.state]
+    return _explain_turn(message.turn) if message.turn else "Its turn has been deleted."
+
+
+def _explain_turn(turn: Turn) -> str:
+    if not turn.is_finished and turn.rate_limit_waits and not turn.lease:
+        return "It is waiting for the model's rate limit to pass."
+    if not turn.is_finished:
+        return "The agent is answering it."
+    if turn.status == Turn.Status.INTERRUPTED:
+        return "The answer was stopped."
+    if turn.status == Turn.Status.FAILED:
+        return f"The agent failed ({turn.error_code}): {turn.error}"
+    for part in turn.deliveries.all():
+        if part.kind == Kind.ANSWER and part.state != Delivery.State.SENT:
+            state = "failed" if part.state == Delivery.State.FAILED else f"is {part.state}"
+            return f"Answered, but the delivery {state}. {part.error}".rstrip()
+    return "Answered."

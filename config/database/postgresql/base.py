@@ -1,0 +1,111 @@
+"""Django's PostgreSQL back end, with a cheaper health check, quick failure in an outage and fewer indexes.
+
+A pooler such as PgBouncer may give each transaction another server session, so behind one nothing is kept in
+a session: no setting, prepared statement or cursor. The pooler itself carries the time zone over.
+"""
+
+import re
+import select
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base, operations, schema
+from psycopg.pq import Format
+
+from config.database.gate import Gated
+
+# A frozen process would otherwise keep its row locks, and with them whole chats, for ever.
+_SILENCE_SETTING, _LONGEST_SILENCE = "idle_in_transaction_session_timeout", "10s"
+_PREPARED_STATEMENTS = 300
+_WAIT_SECONDS, _WAIT_IN_OUTAGE_SECONDS = 10, 0.1  # for a connection from the pool
+_TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
+
+
+def _stop_waiting(pool: Any) -> None:
+    """So that a request gets its 503 at once, until a connection succeeds. A server that is only full still
+    has our other connections, which are worth waiting for."""
+    if pool.get_stats()["pool_size"] <= 1:
+        pool.timeout = _WAIT_IN_OUTAGE_SECONDS
+
+
+def _limit_silence_if_direct(connection: Any) -> bool:
+    """Whether the session is ours alone. A pooler makes up the process id that it gives at login."""
+    found = connection.execute(
+        "SELECT set_config(%s, %s, false) WHERE pg_backend_pid() = %s",
+        [_SILENCE_SETTING, _LONGEST_SILENCE, connection.info.backend_pid],
+    )
+    return bool(found.rowcount)
+
+
+class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
+    def _create_like_index_sql(self, model: Any, field: Any) -> None:
+        """Django would index each text key twice, for LIKE queries that we never make."""
+
+
+class DatabaseOperations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: str, params: Any) -> Any:
+        """For DEBUG and for tests that count queries."""
+        if isinstance(cursor, psycopg.RawCursor):
+            return self.compose_sql(re.sub(r"\$\d+", "%s", sql.replace("%", "%%")), params)
+        return super().last_executed_query(cursor, sql, params)
+
+
+class DatabaseWrapper(Gated, base.DatabaseWrapper):
+    ops_class = DatabaseOperations
+    SchemaEditorClass = DatabaseSchemaEditor
+
+    def __init__(self, settings_dict: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(settings_dict, *args, **kwargs)
+        if pool := settings_dict["OPTIONS"].get("pool"):
+            # By default the pool backs off for five minutes, and so would outlast the outage.
+            pool |= {"timeout": _WAIT_SECONDS, "reconnect_timeout": 1, "reconnect_failed": _stop_waiting}
+
+    def get_new_connection(self, conn_params: Any) -> Any:
+        """An idle connection has nothing to read, unless the server has closed it. The pool's own check
+        takes a round trip each time, and sleeps after each failure."""
+        while True:
+            connection = super().get_new_connection(conn_params)
+            poller = select.poll()
+            poller.register(connection.fileno(), select.POLLIN)
+            if not (self.pool and poller.poll(0)):
+                return connection if hasattr(connection, "is_direct") else self._set_up(connection)
+            connection.close()
+            self.pool.putconn(connection)
+
+    def statement_cursor(self) -> Any:
+        """It binds on the server, takes $1 placeholders, and is kept with its connection."""
+        self.ensure_connection()
+        return self.wrapped(self.connection.statement_cursor)
+
+    def chunked_cursor(self) -> Any:
+        self.ensure_connection()
+        if self.connection.is_direct or self.in_atomic_block:
+            return super().chunked_cursor()
+        return self.cursor()
+
+    def set_autocommit(self, autocommit: bool, *args: Any, **kwargs: Any) -> None:
+        super().set_autocommit(autocommit, *args, **kwargs)
+        if not (autocommit or self.connection.is_direct):
+            with self.wrap_database_errors:
+                self.connection.execute(f"SET LOCAL {_SILENCE_SETTING} = '{_LONGEST_SILENCE}'")
+
+    def _set_up(self, connection: Any) -> Any:
+        """Once, for a connection that has just been opened."""
+        if self.pool:
+            self.pool.timeout = _WAIT_SECONDS
+        cursor = connection.statement_cursor = psycopg.RawCursor(connection)
+        # Django's own is written in Python.
+        loader: Any = psycopg.adapters.get_loader(_TIMESTAMPTZ, Format.TEXT)
+        cursor.adapters.register_loader("timestamptz", loader)
+        connection.prepared_max = _PREPARED_STATEMENTS
+        try:
+            connection.autocommit = True
+            connection.is_direct = _limit_silence_if_direct(connection)
+        except psycopg.Error:
+            connection.close()
+            if self.pool:
+                self.pool.putconn(connection)
+            raise
+        if not connection.is_direct:
+            connection.prepare_threshold = None
+        return connection

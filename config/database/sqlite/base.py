@@ -1,0 +1,100 @@
+"""SQLite with one process-wide lock around transactions, and a pool.
+
+SQLite's own busy handler sleeps and retries, so under load some writers wait for seconds while
+others pass them. Queueing on a lock keeps the waits even.
+"""
+
+import atexit
+import sqlite3
+import threading
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import Any
+
+from django.db import OperationalError
+from django.db.backends.sqlite3 import base, operations
+
+from config.database.gate import Gated
+
+_write_lock = threading.Lock()
+# By file. A new connection reads the whole schema, which takes longer than most requests.
+_idle: defaultdict[str, deque[sqlite3.Connection]] = defaultdict(deque)
+_MOST_IDLE = 16
+
+
+@atexit.register
+def _close_idle() -> None:
+    """The last to close folds the write-ahead log into the file."""
+    for connections in _idle.values():
+        while connections:
+            connections.pop().close()
+
+
+class DatabaseOperations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: str, params: Any) -> Any:
+        """For DEBUG and for tests that count queries."""
+        is_ours = type(cursor) is sqlite3.Cursor
+        return super().last_executed_query(
+            cursor, sql.replace("%", "%%").replace("?", "%s") if is_ours else sql, params
+        )
+
+
+class DatabaseWrapper(Gated, base.DatabaseWrapper):
+    ops_class = DatabaseOperations
+    _holds_write_lock = False
+
+    def get_new_connection(self, conn_params: Any) -> Any:
+        from sessions_app.conversations.search.sql import add_sqlite_functions
+
+        self._pool = _idle[str(conn_params["database"])]
+        with suppress(IndexError):
+            return self._pool.pop()
+        connection = super().get_new_connection(conn_params | {"cached_statements": 300})
+        add_sqlite_functions(connection)
+        return connection
+
+    def statement_cursor(self) -> Any:
+        """It takes ? placeholders."""
+        self.ensure_connection()
+        return self.wrapped(self.connection.cursor())
+
+    def set_autocommit(
+        self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False
+    ) -> None:
+        if autocommit or not force_begin_transaction_with_broken_autocommit:
+            super().set_autocommit(autocommit)
+            return
+        self.ensure_connection()  # which may wait at a gate, and so must not hold the lock
+        if not _write_lock.acquire(timeout=self.settings_dict["OPTIONS"]["timeout"]):
+            raise OperationalError("database is locked")
+        self._holds_write_lock = True
+        try:
+            super().set_autocommit(False, force_begin_transaction_with_broken_autocommit=True)
+        except BaseException:
+            self._release_write_lock()
+            raise
+
+    def commit(self) -> None:
+        super().commit()
+        self._release_write_lock()  # a failed commit is followed by a rollback
+
+    def rollback(self) -> None:
+        try:
+            super().rollback()
+        finally:
+            self._release_write_lock()
+
+    def close(self) -> None:
+        is_at_rest = self.connection and not (self.in_atomic_block or self.connection.in_transaction)
+        if is_at_rest and len(self._pool) < _MOST_IDLE:
+            idle, self.connection = self.connection, None
+            self._pool.append(idle)
+        try:
+            super().close()
+        finally:
+            self._release_write_lock()
+
+    def _release_write_lock(self) -> None:
+        if self._holds_write_lock:
+            self._holds_write_lock = False
+            _write_lock.release()

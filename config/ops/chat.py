@@ -1,0 +1,133 @@
+"""A chat in the terminal, on the API's channel, with its answers shown as they are written."""
+
+import asyncio
+from contextlib import suppress
+
+from django.core.management.base import OutputWrapper
+from rest_framework import serializers
+
+from channels_app.api.messages import NewMessage, take_message
+from config.ops.doctor.findings import for_failure
+from config.ops.local_turn import LocalTurn
+from config.ops.terminal import inert
+from sessions_app.api.results import reply_of
+from sessions_app.conversations.chains.controls import interrupt
+from sessions_app.core.database import release_connection
+from sessions_app.core.errors import Problem, WrongState
+from sessions_app.core.validation import flatten_errors
+from sessions_app.events.live.deltas import AnswerSoFar, Delta, watching
+from sessions_app.models import Agent, InboundMessage, Turn
+from sessions_app.usage.budgets import BudgetExhausted
+
+_LOOK_EVERY_SECONDS = 0.05
+
+
+class Screen:
+    """The agent's words go to standard output, and everything else to standard error."""
+
+    def __init__(self, stdout: OutputWrapper, stderr: OutputWrapper) -> None:
+        self._stdout, self._stderr = stdout, stderr
+        self._shown = ""  # of the text that is being written
+        self._answer = AnswerSoFar()
+
+    def add(self, delta: Delta) -> None:
+        self._catch_up(self._answer.add(delta))
+
+    def finish(self, reply: str) -> None:
+        """Deltas are only a preview, whose end may be missing."""
+        self._catch_up(reply)
+        self._end_text()
+
+    def remark(self, text: str) -> None:
+        self._end_text()
+        self._stderr.write(inert(text), style_func=str)
+
+    def _catch_up(self, text: str) -> None:
+        if not text.startswith(self._shown):  # the call was tried again
+            self._new_line()
+        self._write(text[len(self._shown) :])
+
+    def _write(self, text: str) -> None:
+        self._shown += text
+        self._stdout.write(inert(text), ending="")
+        self._stdout.flush()
+
+    def _end_text(self) -> None:
+        self._new_line()
+        self._answer = AnswerSoFar()
+
+    def _new_line(self) -> None:
+        if self._shown and not self._shown.endswith("\n"):
+            self._write("\n")
+        self._shown = ""
+
+
+class Conversation:
+    def __init__(self, agent: Agent, chat_id: str, screen: Screen) -> None:
+        self._agent, self._chat_id, self._screen = agent, chat_id, screen
+        self._runner = asyncio.Runner()
+        self._stopped: list[LocalTurn] = []
+
+    def say(self, text: str) -> bool:
+        """Returns whether it was answered. Ctrl-C stops the answer, and is raised again."""
+        if (inbound := self._send(text)) is None:
+            return False
+        if inbound.notice:
+            self._screen.remark(inbound.notice)
+        if inbound.reply:
+            self._screen.finish(inbound.reply)
+        if inbound.state == InboundMessage.State.WHILE_PAUSED:
+            self._screen.remark("Staff have taken this chat over, so the agent does not answer.")
+            return False
+        return self._await_answer(inbound.turn) if inbound.turn else True
+
+    def close(self) -> None:
+        self._runner.close()
+        for local in self._stopped:
+            local.wait_for_booking()
+
+    def _send(self, text: str) -> InboundMessage | None:
+        self._agent.tenant.refresh_from_db()  # it may have been suspended since the last message
+        if self._agent.tenant.suspended_at:
+            self._screen.remark("Not sent: The tenant is suspended.")
+            return None
+        body = {"chat_id": self._chat_id, "text": text, "agent": self._agent.slug}
+        try:
+            return take_message(self._agent.tenant, NewMessage.read(body))
+        except serializers.ValidationError as error:
+            for path, message in flatten_errors(serializers.as_serializer_error(error), ()):
+                self._screen.remark(f"Not sent: {'.'.join(map(str, path))}: {message}")
+        except (Problem, BudgetExhausted) as error:
+            self._screen.remark(f"Not sent: {error}")
+        return None
+
+    def _await_answer(self, turn: Turn) -> bool:
+        local = LocalTurn(turn)
+        try:
+            local.start()
+            release_connection()
+            self._runner.run(self._stream(local))
+        except (KeyboardInterrupt, BrokenPipeError):
+            self._stopped.append(local)
+            with suppress(WrongState):  # it has just ended
+                interrupt(turn.session)
+            raise
+        return self._show_end(local.outcome())
+
+    async def _stream(self, local: LocalTurn) -> None:
+        async with watching(local.turn.session_id, local.turn.pk) as watch:
+            while local.is_alive():
+                for delta in await watch.read(_LOOK_EVERY_SECONDS):
+                    self._screen.add(delta)
+
+    def _show_end(self, turn: Turn) -> bool:
+        if turn.status == Turn.Status.COMPLETED:
+            self._screen.finish(reply_of(turn) or "")
+        if turn.notice:
+            self._screen.remark(turn.notice)
+        if turn.status == Turn.Status.FAILED:
+            cause = f"No answer ({turn.error_code}): {turn.error}"
+            self._screen.remark(f"{cause}\n{for_failure(turn.error_code)}")
+        elif turn.status == Turn.Status.INTERRUPTED:
+            self._screen.remark("The answer was stopped from elsewhere.")
+        return turn.status == Turn.Status.COMPLETED

@@ -1,0 +1,49 @@
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.conf import settings
+
+from config.home import PRIVATE_HOSTS_FILE
+from sessions_app.backends.base import Failure
+
+LOST_KEY = "Put the earlier SECRET_KEY in SECRET_KEY_FALLBACKS, or give the secret again."
+_BY_FAILURE: dict[str, str] = {
+    Failure.BAD_KEY: "Give the agent a valid api_key for this server.",
+    Failure.NO_BALANCE: "Add credit to the model's account, or use another api_key.",
+    Failure.UNAVAILABLE: "Check that the server at base_url is running and can be reached from here.",
+    Failure.BAD_REQUEST: "Check the model's name, and base_url, which for most servers ends in /v1.",
+    Failure.EMPTY_ANSWER: "Raise the agent's max_output_tokens, or try another model.",
+    Failure.CONTEXT_OVERFLOW: "Shorten the message or system_prompt, or raise the server's context size.",
+    Failure.CONTENT_REFUSED: "Reword the message or system_prompt, which the provider's filter refused.",
+    Failure.LAUNCH_FAILED: "Check mcp_config, THROUGHLINE_MCP_COMMANDS and THROUGHLINE_CLAUDE_CODE.",
+    Failure.MAX_TURNS: "Raise the agent's max_turns.",
+    Failure.BUDGET: "Raise the tenant's budget or budget_cap, or wait until it starts afresh.",
+}
+
+
+class Verdict(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "FAILED"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """No part of it holds a secret."""
+
+    verdict: Verdict
+    subject: str
+    detail: str
+    mend: str = ""
+
+
+def for_failure(code: str) -> str:
+    if code == Failure.PRIVATE_ADDRESS:
+        return for_private_address()
+    return _BY_FAILURE.get(code, "Open the failed turn in the admin, and see the server's log.")
+
+
+def for_private_address() -> str:
+    path = settings.THROUGHLINE_HOME / PRIVATE_HOSTS_FILE
+    return f"Add that host:port to THROUGHLINE_PRIVATE_HOSTS or as a line of {path}, and restart the server."

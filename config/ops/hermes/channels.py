@@ -1,0 +1,105 @@
+"""Finding the tenant's channel, chat and user for a place of hermes-agent's."""
+
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+
+from channels_app.accounts.configure import api_channel
+from channels_app.inbound.resolving import channel_user_id
+from channels_app.inbound.senders import resolve_sender
+from channels_app.models import Channel, ChannelUser
+from channels_app.models.channel import API_SERVER
+from channels_app.platforms.registry import ADAPTERS
+from config.ops.hermes.origins import Place
+from config.ops.hermes.values import Skip
+from sessions_app.conversations.chats import lock_or_create_chat
+from sessions_app.core.text import one_line
+from sessions_app.core.validation import external_id_problem
+from sessions_app.models import Agent, Chat, ChatType, Tenant
+from sessions_app.models.agent import DEFAULT_AGENT
+from sessions_app.models.chat import NAME_CHARS
+from sessions_app.rules.address import Address
+from sessions_app.tenants.agents import require_agent
+
+_ONLY_DIRECT = ("wecom", "weixin")
+_NOT_THE_SAME = ("webhook",)  # hermes-agent has one of this name, for something else
+
+
+class Channels:
+    def __init__(self, tenant: Tenant, chosen: Sequence[str]) -> None:
+        """`chosen` are slugs, each of which stands for its platform."""
+        self._tenant = tenant
+        self._all = list(Channel.objects.filter(tenant=tenant).select_related("agent").order_by("slug"))
+        self._chosen = {slug.strip().lower() for slug in chosen}
+        if unknown := self._chosen - {one.slug for one in self._all}:
+            raise ValidationError(f"The tenant has no channel {min(unknown)!r}.")
+        self.default_agent = require_agent(
+            tenant, DEFAULT_AGENT, advice="The tenant needs it, for sessions and jobs that have no channel."
+        )
+
+    def serving(self, place: Place) -> Channel | None:
+        """None where no channel could serve it."""
+        platform = place.platform
+        if platform not in ADAPTERS or platform in _NOT_THE_SAME:
+            return None
+        if platform in _ONLY_DIRECT and place.chat_type == ChatType.GROUP:
+            return None
+        found = [one for one in self._all if one.platform == platform]
+        if place.company:
+            found = [one for one in found if one.credentials.get("corp_id") == place.company]
+        found = [one for one in found if one.slug in self._chosen] or found
+        if not found:
+            whose = " for that company" if place.company else ""
+            raise Skip(f"The tenant has no {platform} channel{whose}. Add it and import again.")
+        if len(found) > 1:
+            slugs = ", ".join(one.slug for one in found)
+            raise Skip(f"The tenant has several {platform} channels ({slugs}). Import again with --channel.")
+        return found[0]
+
+    def agent_of(self, channel: Channel | None) -> Agent:
+        agent = channel.agent if channel and channel.agent else self.default_agent
+        agent.tenant = self._tenant
+        return agent
+
+    def lock_chat(self, place: Place) -> Chat:
+        """One that no channel could serve is kept as those are that a tenant serves itself."""
+        channel = self.serving(place)
+        agent, ids = self.agent_of(channel), (place.chat_id, place.thread_id, place.member_id)
+        if problem := next(filter(None, map(external_id_problem, ids)), None):
+            raise Skip(f"Its chat's id is unusable. {problem}")
+        slug, platform = (channel.slug, channel.platform) if channel else (API_SERVER, API_SERVER)
+        address = Address(agent.slug, slug, place.chat_type, *ids, "" if channel else place.platform)
+        chat = lock_or_create_chat(agent, address, platform)
+        if place.chat_name and not chat.name:
+            chat.update(name=one_line(place.chat_name, NAME_CHARS))
+        return chat
+
+    def user(self, place: Place) -> ChannelUser | None:
+        channel = self.serving(place)
+        if not (place.user_id and (channel or place.chat_id)):
+            return None
+        try:
+            user_id = channel_user_id("" if channel else place.platform, place.user_id)
+        except ValidationError:
+            raise Skip("The user's id is too long.") from None
+        channel = channel or api_channel(self._tenant)
+        known = channel.users.select_related("contact").filter(external_id=user_id).first()
+        # A name that is known here is newer than hermes-agent's.
+        return (
+            known
+            if known and known.name
+            else resolve_sender(channel, user_id, one_line(place.user_name, NAME_CHARS))
+        )
+
+
+def as_routed(channel: Channel, place: Place) -> tuple[str, str]:
+    """The thread and member of the chat that the channel would put this user's next message in."""
+    is_split = (
+        place.chat_type == ChatType.GROUP and channel.group_sessions == Channel.GroupSessions.PER_MEMBER
+    )
+    return channel.session_thread(place.chat_type, place.thread_id), place.user_id if is_split else ""
+
+
+def is_foreign_user_id(place: Place) -> bool:
+    """hermes-agent prefers Feishu's user_id where the app may read it, and we always use the open_id."""
+    return place.platform == "feishu" and not place.user_id.startswith("ou_")

@@ -1,0 +1,73 @@
+"""What earlier imports brought, kept as entries of the audit log.
+
+An entry's id is derived from the thing's name in hermes-agent. Entries outlive their rows, so a repeat does
+not bring back what was erased, expired or deleted since.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+
+from sessions_app.models import AuditEntry, Session
+from sessions_app.models.base import TenantOwned
+from sessions_app.rules.address import key_digest
+
+ACTOR = "import-hermes"
+_ACTION = "import"
+_DIGEST_CHARS = 35  # as long as any other id
+_EXTENT = re.compile(r"to row (\d+), as (\d+) messages\Z")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A session of ours that holds one of hermes-agent's, as far as it had got."""
+
+    session_id: str
+    last_row: int
+    message_count: int
+
+
+def recorded(tenant_id: str, *name: str | int) -> AuditEntry | None:
+    return AuditEntry.objects.filter(pk=_id(tenant_id, name)).first()
+
+
+def record(row: TenantOwned, *name: str | int, detail: str = "") -> None:
+    AuditEntry.objects.create(
+        pk=_id(row.tenant_id, name),
+        tenant_id=row.tenant_id,
+        actor=ACTOR,
+        action=_ACTION,
+        subject_type=type(row).__name__.lower(),
+        subject_id=row.pk,
+        detail=detail,
+    )
+
+
+def parts_of(tenant_id: str, source_id: str) -> list[Part]:
+    """One for each import that found the session changed."""
+    parts: list[Part] = []
+    while entry := recorded(tenant_id, "session", source_id, len(parts)):
+        parts.append(_part(entry))
+    return parts
+
+
+def record_part(session: Session, source_id: str, index: int, last_row: int) -> None:
+    detail = f"{source_id} to row {last_row}, as {session.message_count} messages"
+    record(session, "session", source_id, index, detail=detail)
+
+
+def is_as_imported(session: Session) -> bool:
+    """Whether it came from hermes-agent, and nothing has been said in it since."""
+    entries = AuditEntry.objects.filter(subject_id=session.pk, actor=ACTOR, action=_ACTION)
+    is_quiet = session.status != Session.Status.RUNNING
+    return is_quiet and any(_part(entry).message_count == session.message_count for entry in entries)
+
+
+def _part(entry: AuditEntry) -> Part:
+    extent = _EXTENT.search(entry.detail)
+    assert extent
+    return Part(entry.subject_id, int(extent[1]), int(extent[2]))
+
+
+def _id(tenant_id: str, name: tuple[str | int, ...]) -> str:
+    return f"aud_{key_digest(json.dumps([tenant_id, *name]))[:_DIGEST_CHARS]}"

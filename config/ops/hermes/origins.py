@@ -1,0 +1,76 @@
+"""Where hermes-agent says that something was said, and what the same place is called here. Pure."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from config.ops.hermes.values import fields, text, word
+from sessions_app.models import ChatType
+
+_RENAMED = {"wecom_callback": "wecom"}
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,31}")
+_GENERAL_TOPIC = "1"  # Telegram itself sends no thread id there
+_TYPE_BY_ID = {
+    "telegram": {r"\d+": ChatType.DM, r"-\d+": ChatType.GROUP},
+    "slack": {r"D[A-Z0-9]{8,}": ChatType.DM, r"[CG][A-Z0-9]{8,}": ChatType.GROUP},
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    platform: str
+    chat_id: str = ""
+    chat_type: str = ""  # a job's origin has none
+    thread_id: str = ""
+    member_id: str = ""
+    chat_name: str = ""
+    user_id: str = ""
+    user_name: str = ""
+    company: str = ""  # WeCom's corp id
+
+    @property
+    def chat(self) -> tuple[str, str]:
+        return self.platform, self.chat_id
+
+    @property
+    def type_by_id(self) -> str:
+        forms = _TYPE_BY_ID.get(self.platform, {})
+        return next((kind for form, kind in forms.items() if re.fullmatch(form, self.chat_id)), "")
+
+
+def platform_named(value: Any) -> str:
+    """Empty for what is no name, so that it is safe to print."""
+    return _RENAMED.get(word(value), word(value)) if _NAME.fullmatch(word(value)) else ""
+
+
+def read_place(origin: Any, session_key: str = "") -> Place:
+    given = fields(origin)
+    kind, chat_id, thread_id = (
+        word(given.get("chat_type")),
+        text(given.get("chat_id")),
+        given.get("thread_id"),
+    )
+    place = Place(
+        platform_named(given.get("platform")),
+        chat_id,
+        chat_type=kind and (ChatType.DM if kind in ("dm", "private") else ChatType.GROUP),
+        thread_id=text(thread_id),
+        chat_name=text(given.get("chat_name")),
+        user_id=text(given.get("user_id")),
+        user_name=text(given.get("user_name")),
+    )
+    # Ids may hold colons, so the key is only asked whether a member follows the chat and thread.
+    shared_ending = ":".join(filter(None, ("", kind, chat_id, place.thread_id)))
+    if (
+        place.chat_type == ChatType.GROUP
+        and session_key
+        and not session_key.lower().endswith(shared_ending.lower())
+    ):
+        # A member's session must not become the group's for want of their id.
+        place = replace(place, member_id=place.user_id, chat_id=chat_id if place.user_id else "")
+    if word(given.get("platform")) == "wecom_callback":
+        company, _, member = chat_id.rpartition(":")
+        return replace(place, company=company, chat_id=member, chat_type=ChatType.DM)
+    if place.platform == "telegram" and chat_id.startswith("-") and place.thread_id == _GENERAL_TOPIC:
+        return replace(place, thread_id="")
+    return place

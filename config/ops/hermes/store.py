@@ -1,0 +1,85 @@
+"""Queries on state.db. Older releases lack tables and columns, so rows are dicts and read with `get`."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from config.ops.hermes.values import SourceError
+
+Row = dict[str, Any]
+
+_NEEDED = {"sessions": {"id", "started_at"}, "messages": {"id", "session_id", "role", "content"}}
+
+
+class Store:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        tables = [row["name"] for row in self._rows("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        self._tables = set(tables)
+        for table, needed in _NEEDED.items():
+            if tables and (missing := needed - self._columns(table)):
+                raise SourceError(f"state.db is not hermes-agent's: it lacks {table}.{min(missing)}.")
+        of_messages = self._columns("messages")
+        self._active = "coalesce(active, 1)" if "active" in of_messages else "1"
+        compacted = "coalesce(compacted, 0)" if "compacted" in of_messages else "0"
+        self._compacted = f"(NOT {self._active} AND {compacted})"
+        self._standing = f"({self._active} OR {compacted})"  # not taken back with /undo
+        self._has_parents = "parent_session_id" in self._columns("sessions")
+
+    def session_count(self) -> int:
+        return int(self._value("SELECT count(*) FROM sessions")) if self._tables else 0
+
+    def sessions(self) -> Iterator[Row]:
+        """Oldest first, which puts parents before their children. Only the ids are sorted, not the rows."""
+        if self._tables:
+            for row in self._rows("SELECT rowid AS place FROM sessions ORDER BY started_at, rowid"):
+                yield from self._rows("SELECT * FROM sessions WHERE rowid = ?", row["place"])
+
+    def session(self, session_id: Any) -> Row | None:
+        if not (self._tables and session_id):
+            return None
+        return next(self._rows("SELECT * FROM sessions WHERE id = ?", session_id), None)
+
+    def children(self, session_id: str) -> list[Row]:
+        query = "SELECT * FROM sessions WHERE parent_session_id = ? ORDER BY started_at"
+        return list(self._rows(query, session_id)) if self._has_parents else []
+
+    def routes(self) -> Iterator[Row]:
+        """A home that was moved has a set for each of its paths. The newest comes last."""
+        if "gateway_routing" in self._tables:
+            yield from self._rows("SELECT session_key, entry_json FROM gateway_routing ORDER BY updated_at")
+
+    def undelivered(self) -> Iterator[str]:
+        if "delivery_obligations" in self._tables:
+            query = "SELECT obligation_id FROM delivery_obligations WHERE state != 'delivered'"
+            yield from (str(row["obligation_id"]) for row in self._rows(query))
+
+    def newest_row(self, session_id: str) -> int:
+        query = f"SELECT max(id) FROM messages WHERE session_id = ? AND {self._standing}"
+        return int(self._value(query, session_id) or 0)
+
+    def stands(self, row_id: int) -> bool:
+        return bool(self._value(f"SELECT count(*) FROM messages WHERE id = ? AND {self._standing}", row_id))
+
+    def is_compacted(self, row_id: int) -> bool:
+        return bool(self._value(f"SELECT count(*) FROM messages WHERE id = ? AND {self._compacted}", row_id))
+
+    def undone_count(self, session_id: str, after: int) -> int:
+        query = f"SELECT count(*) FROM messages WHERE session_id = ? AND id > ? AND NOT {self._standing}"
+        return int(self._value(query, session_id, after))
+
+    def messages(self, session_id: str, after: int, *, compacted: bool) -> Iterator[Row]:
+        """Those that were summarised, or else those that the model is still shown."""
+        which = self._compacted if compacted else self._active
+        ids = "SELECT id FROM messages WHERE session_id = ?"
+        query = f"SELECT * FROM messages WHERE id IN ({ids}) AND id > ? AND {which} ORDER BY id"
+        return self._rows(query, session_id, after)
+
+    def _columns(self, table: str) -> set[str]:
+        return {row["name"] for row in self._rows("SELECT name FROM pragma_table_info(?)", table)}
+
+    def _rows(self, query: str, *values: Any) -> Iterator[Row]:
+        return map(dict, self._connection.execute(query, values))
+
+    def _value(self, query: str, *values: Any) -> Any:
+        return self._connection.execute(query, values).fetchone()[0]

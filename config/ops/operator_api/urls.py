@@ -1,0 +1,13 @@
+from config.ops.operator_api import views
+from sessions_app.api.base import route
+
+urlpatterns = [
+    route("apply", views.Apply),
+    route("usage", views.Usage),
+    route("tenants", views.TenantList),
+    route("tenants/{tenant_id}", views.TenantDetail),
+    route("tenants/{tenant_id}/suspend", views.Suspend),
+    route("tenants/{tenant_id}/resume", views.Resume),
+    route("tenants/{tenant_id}/staff", views.Staff),
+    route("tenants/{tenant_id}/staff/{staff_id}", views.StaffMember),
+]

@@ -1,0 +1,150 @@
+"""Who a WebSocket belongs to, by key, login or ticket, and what they may do on it."""
+
+import contextlib
+import hashlib
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import astuple, dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.cache import cache
+from django.http import HttpRequest
+from django.utils import timezone
+
+from sessions_app.api.rate_limits import count_request
+from sessions_app.core.errors import Problem
+from sessions_app.models import ApiKey, Tenant
+from sessions_app.rules.permissions import Scope, covers
+from sessions_app.scoping import all_tenants
+from sessions_app.tenants.staff import Right, access_of
+
+SOCKET_SCOPES = (Scope.MESSAGES, Scope.SESSIONS_READ, Scope.EVENTS_READ)
+_STAFF_NEED = {
+    Scope.MESSAGES: Right.OPERATE,
+    Scope.SESSIONS_READ: Right.READ_TRANSCRIPTS,
+    Scope.EVENTS_READ: Right.READ_TRANSCRIPTS,
+}
+
+LIFETIME = timedelta(seconds=60)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A hint to the group `id` makes its sockets check it again at once."""
+
+    kind: str
+    id: str
+    at_most: tuple[str, ...] = SOCKET_SCOPES
+    login: str = field(default="", repr=False)  # a staff member's, whose `id` is the tenant's
+
+
+@dataclass(frozen=True)
+class Principal:
+    tenant: Tenant
+    scopes: frozenset[str]
+    expires_at: datetime | None = None
+    only_as: Mapping[str, str] = field(default_factory=dict)  # replaces these fields of each message
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            raise Problem(403, "missing_scope", f"The socket lacks the scope {scope}.")
+
+
+def not_authenticated(detail: str) -> Problem:
+    return Problem(401, "authentication_failed", detail)
+
+
+def key_identity(key: ApiKey) -> Identity:
+    return Identity("key", key.pk)
+
+
+def staff_identity(request: HttpRequest, tenant_id: str, *scopes: str) -> Identity:
+    return Identity("staff", tenant_id, scopes, request.session.session_key or "")
+
+
+def trial_chat_id(user: Any) -> str:
+    return f"admin-trial-{user.pk}"
+
+
+def _load_staff(identity: Identity) -> Principal:
+    """It ends with the login. Staff write only in a chat of their own, or they could read anyone's."""
+    request = HttpRequest()
+    request.session = SessionStore(identity.login)
+    user, tenant = get_user(request), Tenant.objects.filter(pk=identity.id).first()
+    if tenant is None or not user.is_authenticated:
+        raise not_authenticated("The login has ended.")
+    access, chat_id = access_of(user), trial_chat_id(user)
+    scopes = frozenset(
+        scope for scope, right in _STAFF_NEED.items() if access.may(right, tenant_id=tenant.pk)
+    )
+    who = {"chat_id": chat_id, "user_id": chat_id, "user_name": f"{user.get_username()} (staff)"}
+    return Principal(tenant, scopes, only_as=who | {"chat_type": "dm", "thread_id": ""})
+
+
+def _load_key(identity: Identity) -> Principal:
+    with all_tenants():
+        key = ApiKey.objects.select_related("tenant").filter(pk=identity.id).first()
+    if key is None:
+        raise not_authenticated("The API key is not valid.")
+    if not key.is_valid:
+        raise not_authenticated(f"The API key {'was revoked' if key.revoked_at else 'has expired'}.")
+    return Principal(key.tenant, frozenset(key.scopes), key.expires_at)
+
+
+LOADERS: dict[str, Callable[[Identity], Principal]] = {"key": _load_key, "staff": _load_staff}
+
+
+def principal_of(identity: Identity) -> Principal:
+    """As things stand now. Raises a `Problem` if they may do nothing."""
+    principal = LOADERS[identity.kind](identity)
+    if principal.tenant.suspended_at:
+        raise Problem(403, "tenant_suspended", "The tenant is suspended.")
+    scopes = frozenset(scope for scope in identity.at_most if covers(principal.scopes, scope))
+    if not scopes:
+        raise Problem(403, "missing_scope", f"A socket needs one of the scopes {', '.join(SOCKET_SCOPES)}.")
+    return replace(principal, scopes=scopes)
+
+
+def admit_request(identity: Identity) -> Principal:
+    """For a handshake or a frame. It counts towards the rate limit."""
+    principal = principal_of(identity)
+    count_request(principal.tenant)
+    return principal
+
+
+@dataclass(frozen=True)
+class Ticket:
+    ticket: str
+    expires_at: datetime
+
+
+def issue_ticket(identity: Identity) -> Ticket:
+    issued = Ticket(f"tkt_{secrets.token_urlsafe(32)}", timezone.now() + LIFETIME)
+    with _cache_needed():
+        cache.set(_cache_key(issued.ticket), (astuple(identity), issued.expires_at), LIFETIME.total_seconds())
+    return issued
+
+
+def redeem_ticket(ticket: str) -> Identity:
+    key = _cache_key(ticket)
+    with _cache_needed():
+        found = cache.get(key)
+        is_first = found and cache.delete(key)  # of two who race, one deletes it
+    if not is_first or found[1] <= timezone.now():
+        raise not_authenticated("The ticket is unknown, used or expired.")
+    return Identity(*found[0])
+
+
+def _cache_key(ticket: str) -> str:
+    return f"ticket:{hashlib.sha256(ticket.encode(errors='replace')).hexdigest()}"
+
+
+@contextlib.contextmanager
+def _cache_needed() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each cache back end has errors of its own
+        raise Problem(503, "unavailable", "Tickets are unavailable. Try again.") from error

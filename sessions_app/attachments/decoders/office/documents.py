@@ -1,0 +1,67 @@
+"""The text of a Word, Excel or PowerPoint file. Runs in the decoder's process."""
+
+import io
+import time
+from collections.abc import Iterator
+from zipfile import ZipFile
+
+from pptx.opc.package import OpcPackage  # the container is the same for all three
+
+from sessions_app.attachments.decoders.contents import Contents
+from sessions_app.attachments.decoders.office.slides import slide_blocks
+from sessions_app.attachments.decoders.office.word import word_blocks
+from sessions_app.attachments.decoders.office.xml_text import Tally
+from sessions_app.attachments.limits import READING_MEMORY_BYTES, READING_SECONDS
+from sessions_app.core.text import storable
+
+_MOST_UNPACKED_BYTES = READING_MEMORY_BYTES // 2
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+DOCX = f"{_OFFICE}.wordprocessingml.document"
+PPTX = f"{_OFFICE}.presentationml.presentation"
+XLSX = f"{_OFFICE}.spreadsheetml.sheet"
+XLSM = "application/vnd.ms-excel.sheet.macroEnabled.12"
+_MEDIA_TYPE_OF_MAIN_PART = {
+    f"{media_type.removesuffix('.12')}.main+xml": media_type for media_type in (DOCX, PPTX, XLSX, XLSM)
+}
+
+
+def read_document(content: bytes, max_chars: int) -> Contents | None:
+    """None if it is some other kind of package."""
+    stop_at = time.monotonic() + READING_SECONDS / 2
+    with ZipFile(io.BytesIO(content)) as archive:  # which unpacks no more than a member declares
+        if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
+            raise ValueError("It unpacks to too much.")
+    try:
+        main = OpcPackage.open(io.BytesIO(content)).main_document_part
+        media_type = _MEDIA_TYPE_OF_MAIN_PART[main.content_type]
+    except KeyError:
+        return None
+    tally = Tally()
+    if media_type == DOCX:
+        blocks = word_blocks(main, tally)
+    elif media_type == PPTX:
+        blocks = slide_blocks(main, tally)
+    else:
+        from sessions_app.attachments.decoders.office.sheets import sheet_blocks  # openpyxl is slow to load
+
+        blocks = sheet_blocks(main, tally)
+    text, is_cut = _beginning(blocks, max_chars, stop_at)
+    return Contents(
+        "text",
+        media_type,
+        text if tally.has_text or is_cut else "",
+        is_cut=is_cut,
+        has_unread_parts=tally.has_unread_parts,
+    )
+
+
+def _beginning(blocks: Iterator[str], max_chars: int, stop_at: float) -> tuple[str, bool]:
+    """The text, and whether there is more."""
+    kept, length = [], -1
+    for block in blocks:
+        if block := storable(block.rstrip().lstrip("\n")):
+            kept.append(block)
+            length += 1 + len(block)
+        if length > max_chars or time.monotonic() > stop_at:
+            return "\n".join(kept)[:max_chars], True
+    return "\n".join(kept), False

@@ -1,0 +1,83 @@
+"""A conversation as a file to download."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterable, Iterator
+
+from django.http import HttpResponse, JsonResponse
+
+from sessions_app.attachments.rows import attachments_in_order
+from sessions_app.attachments.showing import fenced
+from sessions_app.conversations import history
+from sessions_app.conversations.serializers import MessageSerializer, SessionSerializer
+from sessions_app.core.clock import iso_utc
+from sessions_app.models import Attachment, Message, Session
+
+FORMATS = ("json", "markdown", "csv")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def as_markdown(session: Session, messages: Iterable[Message]) -> str:
+    """A conversation as Markdown. What people and models wrote is fenced, so that it stays text."""
+    blocks = [f"# {_escaped(session.title) or 'Untitled'}", f"Session `{session.pk}`"]
+    if session.history_removed_by:
+        blocks.append(f"Part of this conversation was removed by {session.history_removed_by}.")
+    for message in messages:
+        blocks += _blocks(message, is_inherited=message.session_id != session.pk)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _blocks(message: Message, *, is_inherited: bool) -> Iterator[str]:
+    who = (
+        f"{message.role.title()} ({_escaped(message.sender.name)})"
+        if message.sender
+        else message.role.title()
+    )
+    yield f"## {who}, {message.created_at:%Y-%m-%d %H:%M} UTC{', inherited' if is_inherited else ''}"
+    for attachment in attachments_in_order(message):
+        if attachment.kind != Attachment.Kind.QUOTE:
+            yield f"Attached: {_escaped(attachment.title)} (`{attachment.pk}`)"
+        elif attachment.text:
+            yield from ("Replying to:", fenced(attachment.text))
+    if message.content:
+        yield fenced(message.content)
+    for call in message.tool_calls:
+        yield f"Calls {_escaped(call['name'])}:"
+        yield fenced(call["arguments"])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#!|~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def export_conversation(session: Session, file_format: str) -> HttpResponse:
+    messages = history.conversation(session).select_related("sender")
+    response: HttpResponse
+    if file_format == "json":
+        shown = MessageSerializer(messages, many=True, context={"session": session}).data
+        body = {"session": SessionSerializer(session).data, "messages": shown}
+        response, ending = JsonResponse(body, json_dumps_params={"ensure_ascii": False}), "json"
+    elif file_format == "csv":
+        response, ending = _as_csv(session, messages), "csv"
+    else:
+        response, ending = HttpResponse(as_markdown(session, messages), "text/markdown; charset=utf-8"), "md"
+    response["Content-Disposition"] = f'attachment; filename="{session.pk}.{ending}"'
+    return response
+
+
+def _as_csv(session: Session, messages: Iterable[Message]) -> HttpResponse:
+    response = HttpResponse(codecs.BOM_UTF8, "text/csv; charset=utf-8")  # without it, Excel garbles Chinese
+    # All quoted, or a spreadsheet that splits at semicolons would start a cell in the middle of a text.
+    writer = csv.writer(response, quoting=csv.QUOTE_ALL)
+    writer.writerow(("number", "created_at", "role", "sender", "content", "tool_calls", "inherited"))
+    for one in messages:
+        calls = "\n".join(f"{call['name']} {call['arguments']}" for call in one.tool_calls)
+        texts = map(_as_text, (one.sender.name if one.sender else "", one.content, calls))
+        writer.writerow((one.number, iso_utc(one.created_at), one.role, *texts, one.session_id != session.pk))
+    return response
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run what looks like a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell

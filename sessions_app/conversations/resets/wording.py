@@ -1,0 +1,45 @@
+"""Reset policies in words: the notice for users, and the description for staff."""
+
+from django.utils.translation import gettext as _
+
+from sessions_app.rules.resets import Policy
+
+
+def reset_notice(reason: str, policy: Policy, *, carries_over: bool = False) -> str:
+    if reason == "idle":
+        cause = _("inactive for %(duration)s") % {"duration": duration(policy.idle_minutes)}
+    else:
+        cause = _("daily reset at %(time)s") % {"time": f"{policy.at_hour:02}:{policy.at_minute:02}"}
+    if carries_over:
+        notice = _(
+            "This session was reset automatically (%(cause)s). Only a summary of its history is still in "
+            "play. Send /resume 1 to bring it all back."
+        )
+    else:
+        notice = _(
+            "This session was reset automatically (%(cause)s). Its history is no longer in play. "
+            "Send /resume 1 to bring it back."
+        )
+    return notice % {"cause": cause}
+
+
+def duration(total_minutes: int) -> str:
+    hours, minutes = divmod(total_minutes, 60)
+    amounts = {"hours": hours, "minutes": minutes}
+    if hours and minutes:
+        return _("%(hours)dh %(minutes)dm") % amounts
+    return (_("%(hours)dh") if hours else _("%(minutes)dm")) % amounts
+
+
+def policy_in_words(policy: Policy) -> str:
+    idle = f"after {duration(policy.idle_minutes)} idle"
+    daily = f"daily at {policy.at_hour:02}:{policy.at_minute:02} {policy.timezone}".rstrip()
+    return {"none": "never", "idle": idle, "daily": daily, "both": f"{idle}, or {daily}"}[policy.mode]
+
+
+def why_no_notice(policy: Policy, platform: str) -> str:
+    if policy.mode == "none":
+        return "it never resets"
+    if not policy.notify:
+        return "notices are off"
+    return f"{platform} is excluded" if platform in policy.notify_exclude_platforms else ""

@@ -1,0 +1,215 @@
+"""How rows look in the API."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from sessions_app.attachments.rows import attachments_in_order
+from sessions_app.conversations.context.store import is_in_context
+from sessions_app.core.validation import TextOrNull
+from sessions_app.models import Attachment, Contact, Message, Session, Turn
+from sessions_app.models.changes import readable_secret
+from sessions_app.models.usage import TOKEN_COUNTS
+
+_TEXT_OR_NULL = ("name", "problem", "media_type", "url", "text")
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        **{name: {"type": "string"} for name in ("id", "kind", "state")},
+        **{name: {"type": "string", "nullable": True} for name in _TEXT_OR_NULL},
+        "size": {"type": "integer", "nullable": True},
+    },
+}
+
+USAGE_FIELDS = (*TOKEN_COUNTS, "total_tokens", "tokens_estimated", "cost")
+SESSION_RELATIONS = ("agent", "owner", "chat__agent")
+
+
+@extend_schema_field({"type": "array", "items": _SCHEMA})
+class AttachmentsField(serializers.Field):
+    def __init__(self) -> None:
+        super().__init__(source="*", read_only=True)
+
+    def to_representation(self, value: Message) -> list[dict[str, Any]]:
+        return [_described(one) for one in attachments_in_order(value)]
+
+
+def _described(attachment: Attachment) -> dict[str, Any]:
+    return {
+        "id": attachment.pk,
+        "kind": attachment.kind,
+        "name": attachment.name or None,
+        "state": attachment.state,
+        "problem": attachment.problem or None,
+        "media_type": attachment.media_type or None,
+        "size": attachment.size if attachment.stored_name else None,
+        "url": f"/api/v1/attachments/{attachment.pk}" if attachment.stored_name else None,
+        "text": attachment.text if attachment.kind == Attachment.Kind.QUOTE else None,
+    }
+
+
+class OriginSerializer(serializers.Serializer):
+    agent = serializers.CharField(source="agent.slug")
+    channel = serializers.CharField()
+    platform = serializers.CharField(source="platform_name")
+    chat_type = serializers.CharField()
+    chat_id = serializers.CharField(source="external_id")
+    thread_id = TextOrNull()
+    member_id = TextOrNull()
+
+
+class ContactSerializer(serializers.ModelSerializer):
+    is_placeholder = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Contact
+        fields = ("id", "name", "is_placeholder")
+
+    def get_is_placeholder(self, contact: Contact) -> bool:
+        return contact.placeholder_for_id is not None
+
+
+class Counted(serializers.ModelSerializer):
+    total_tokens = serializers.IntegerField()
+    cost = serializers.CharField(allow_null=True)
+
+
+class SessionSerializer(Counted):
+    agent = serializers.CharField(source="agent.slug")
+    session_key = serializers.CharField(source="chat.address.session_key", allow_null=True)
+    origin = OriginSerializer(source="chat", allow_null=True)
+    owner = ContactSerializer()
+    parent_session_id = serializers.CharField(source="parent_id", allow_null=True)
+    link = TextOrNull()
+    end_reason = TextOrNull()
+    auto_reset_reason = TextOrNull()
+    model = TextOrNull(source="agent.model")
+    custom_instructions = TextOrNull()
+    mcp_servers = serializers.SerializerMethodField()
+    claude_session_id = TextOrNull()
+    error_code = TextOrNull()
+    error = TextOrNull()
+    history_removed_by = TextOrNull()
+    was_auto_reset = serializers.BooleanField()
+
+    class Meta:
+        model = Session
+        fields = (
+            "id",
+            "session_key",
+            "origin",
+            "agent",
+            "owner",
+            "title",
+            "status",
+            "parent_session_id",
+            "link",
+            "created_at",
+            "last_real_prompt_at",
+            "archived_at",
+            "end_reason",
+            "was_auto_reset",
+            "auto_reset_reason",
+            "reset_had_activity",
+            "message_count",
+            "history_removed_by",
+            "error_code",
+            "error",
+            "model",
+            "system_prompt",
+            "custom_instructions",
+            "max_turns",
+            "mcp_servers",
+            "claude_session_id",
+            "keep_warm",
+            *USAGE_FIELDS,
+        )
+
+    def get_mcp_servers(self, session: Session) -> list[str] | None:
+        """Only the names, since the rest holds secrets."""
+        config = readable_secret(session, "mcp_config")
+        return list(config["mcpServers"]) if config else None
+
+
+class ChainMemberSerializer(SessionSerializer):
+    class Meta:
+        model = Session
+        fields = (
+            "id",
+            "parent_session_id",
+            "link",
+            "title",
+            "status",
+            "created_at",
+            "archived_at",
+            "end_reason",
+            "history_removed_by",
+        )
+
+
+class TurnSerializer(Counted):
+    session_id = serializers.CharField()
+    model = TextOrNull()
+    error_code = TextOrNull()
+    error = TextOrNull()
+    warning = TextOrNull()
+
+    class Meta:
+        model = Turn
+        fields = (
+            "id",
+            "session_id",
+            "kind",
+            "status",
+            "model",
+            "created_at",
+            "started_at",
+            "finished_at",
+            "error_code",
+            "error",
+            "cut_off",
+            "warning",
+            *USAGE_FIELDS,
+        )
+
+
+class MessageSerializer(serializers.ModelSerializer):
+    """Its context names the `session` that is being read, which may have inherited the message."""
+
+    session_id = serializers.CharField()
+    turn_id = TextOrNull()
+    sender_id = TextOrNull()
+    label = TextOrNull()  # type: ignore[assignment]
+    attachments = AttachmentsField()
+    tool_calls = serializers.ListField(child=serializers.DictField())
+    tool_call_id = TextOrNull()
+    in_context = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Message
+        fields = (
+            "id",
+            "session_id",
+            "turn_id",
+            "role",
+            "content",
+            "attachments",
+            "sender_id",
+            "label",
+            "created_at",
+            "tool_calls",
+            "tool_call_id",
+            "is_error",
+            "in_context",
+        )
+
+    def get_in_context(self, message: Message) -> bool:
+        return is_in_context(self.context["session"], message.number)
+
+
+class TurnResultSerializer(serializers.Serializer):
+    session = SessionSerializer(allow_null=True)
+    turn = TurnSerializer(allow_null=True)
+    reply = TextOrNull()
+    notice = TextOrNull()

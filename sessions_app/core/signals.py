@@ -1,0 +1,13 @@
+"""How the layers above hear of a change. Each is sent inside its transaction."""
+
+from django.dispatch import Signal
+
+language_changed = Signal()  # tenant
+key_revoked = Signal()  # key
+event_emitted = Signal()  # event, which has no number yet; may_have_webhooks
+
+# Under the session's lock:
+turn_ended = Signal()  # turn
+session_changed = Signal()  # session, and perhaps was_compacted: it ended, was paused, continued or cut
+session_archived = Signal()  # session
+jobs_returned = Signal()  # session, turn, jobs: an agent's answer asks for these jobs

@@ -1,0 +1,111 @@
+"""Calling a worker. The database holds the work, so a call that is lost or repeated changes nothing."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from celery import current_app
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from sessions_app.core.statements import Query
+from sessions_app.scoping import all_tenants
+
+# Celery's queues. Each has its own threads in a worker, so slow work in one holds up no other.
+TURNS, DELIVERIES, SWEEPS, WEBHOOKS = QUEUES = ("turns", "deliveries", "sweeps", "webhooks")
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_COUNTDOWN = timedelta(seconds=10)  # anything later is left to the sweep
+_TIMER_SLACK = timedelta(milliseconds=10)  # a worker that came early would find nothing due
+_WAKE_AGAIN_AFTER = timedelta(seconds=10)  # so that sweeps do not pile calls onto busy workers
+_SWEEP_BATCH = 500
+_LEAVE_BROKER_ALONE_SECONDS = 5  # after a failure, so that webhooks do not each wait for it to time out
+_LONG_BACKLOG = 50
+
+_broker_failed_at: float | None = None
+
+
+class Backlog:
+    """The calls that this process has taken and not yet started, by task and tenant."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._lock = threading.Lock()
+
+    def add(self, task: str, tenant_id: str, count: int) -> None:
+        with self._lock:
+            self._counts[task, tenant_id] += count
+
+    def is_long(self, task: str, tenant_id: str) -> bool:
+        return self._counts[task, tenant_id] >= _LONG_BACKLOG
+
+
+backlog = Backlog()
+
+
+def wake(task: str, tenant_id: str, row_id: str, *, at: datetime | None = None) -> None:
+    """Call a worker once the current transaction has committed."""
+
+    def publish() -> None:
+        delay = at - timezone.now() if at else timedelta()
+        is_down = _broker_failed_at and time.monotonic() - _broker_failed_at < _LEAVE_BROKER_ALONE_SECONDS
+        if delay <= _LONGEST_COUNTDOWN and not is_down:
+            _send(
+                task,
+                tenant_id,
+                row_id,
+                (delay + _TIMER_SLACK).total_seconds() if delay > timedelta() else None,
+            )
+
+    transaction.on_commit(publish)
+
+
+class Sweep:
+    """Calls a worker for each row of a `Work` table that is due and still waits."""
+
+    def __init__(self, work: Callable[[Any], QuerySet], task: str, id_column: str = "pk") -> None:
+        """`work` is given the time."""
+
+        def overdue(now: Any, long_ago: Any) -> QuerySet:
+            return work(now).filter(Q(woken_at=None) | Q(woken_at__lte=long_ago), due_at__lte=now)
+
+        self._overdue, self._task = overdue, task
+        self._batch = Query(
+            lambda now, long_ago: (
+                overdue(now, long_ago)
+                .order_by("due_at")
+                .values_list("pk", "tenant_id", id_column)[:_SWEEP_BATCH]
+            )
+        )
+
+    def __call__(self) -> None:
+        times = (now := timezone.now()), now - _WAKE_AGAIN_AFTER
+        with all_tenants():
+            if rows := self._batch.all(*times):
+                # A row that is locked is being dealt with, and one frozen worker must not stop the sweep.
+                with transaction.atomic():
+                    free = self._overdue(*times).filter(pk__in=[pk for pk, _, _ in rows])
+                    free = free.select_for_update(skip_locked=True, no_key=True, of=("self",))
+                    free.model.objects.filter(pk__in=free.values("pk")).update(woken_at=now)
+        for _, tenant_id, row_id in rows:
+            # In a flood most rows have a call waiting already, and repeats would crowd out the work.
+            if not backlog.is_long(self._task, tenant_id) and not _send(self._task, tenant_id, row_id):
+                return
+
+
+def _send(task: str, tenant_id: str, row_id: str, countdown: float | None = None) -> bool:
+    global _broker_failed_at
+    try:
+        current_app.send_task(task, (tenant_id, row_id), countdown=countdown, argsrepr=row_id, kwargsrepr="")
+    except Exception as error:
+        logger.warning("The broker did not take %s (%s); a sweep will.", task, type(error).__name__)
+        _broker_failed_at = time.monotonic()
+        return False
+    _broker_failed_at = None
+    return True

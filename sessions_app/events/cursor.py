@@ -1,0 +1,40 @@
+"""A reader's place in its tenant's log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Max
+from rest_framework import serializers
+
+from sessions_app.events.log import EventSerializer, event_log
+from sessions_app.scoping import tenant_scope
+
+PAGE = 100
+
+
+class EventCursor:
+    def __init__(self, tenant_id: str, after: str | None, types: Sequence[str], session_id: str) -> None:
+        """With `after` None it starts at the end of the log, and with "" at the beginning."""
+        self.tenant_id = tenant_id
+        self._filters = {
+            name: one for name, one in {"type__in": types, "session_id": session_id}.items() if one
+        }
+        self.behind = 0  # at the last read, whatever the filters
+        with tenant_scope(tenant_id):
+            log = event_log(tenant_id).order_by("number")
+            start = (log if after is None else log.filter(public_id=after)).last()
+        if after and start is None:
+            raise serializers.ValidationError({"after": "No such event. They are kept for 30 days."})
+        self.started_after = start.public_id if start else None
+        self._number = (start and start.number) or 0
+
+    def read(self) -> list[dict[str, Any]]:
+        with tenant_scope(self.tenant_id):
+            unread = event_log(self.tenant_id).filter(number__gt=self._number)
+            if (end := unread.aggregate(end=Max("number"))["end"]) is None:
+                self.behind = 0
+                return []
+            events = list(unread.filter(number__lte=end, **self._filters).order_by("number")[:PAGE])
+        self._number = (events[-1].number or 0) if len(events) == PAGE else end
+        self.behind = end - self._number
+        return list(EventSerializer(many=True).to_representation(events))  # type: ignore[arg-type]

@@ -1,0 +1,78 @@
+"""Telling requests that wait, in any process, that a turn has ended. A poll makes up for a lost message."""
+
+import asyncio
+import contextlib
+import contextvars
+import logging
+from collections.abc import AsyncIterator
+
+from django.db import Error
+
+from sessions_app.core.database import release_connection
+from sessions_app.events.live.listening import listening
+from sessions_app.events.live.publisher import hint_after_commit
+from sessions_app.models import Turn
+from sessions_app.scoping import all_tenants
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 2.0
+_BATCH = 500
+
+
+def announce_end(turn_id: str) -> None:
+    hint_after_commit(turn_id)
+
+
+@contextlib.asynccontextmanager
+async def listening_for_end(turn_id: str) -> AsyncIterator[asyncio.Event]:
+    """The event is set once the listener is in place and again at each announcement: look then."""
+    worth_a_look = asyncio.Event()
+    with listening(turn_id, lambda _: worth_a_look.set()):
+        yield worth_a_look
+
+
+class Lookout:
+    """For one event loop."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[asyncio.Event, str] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    @contextlib.asynccontextmanager
+    async def watching(self, turn_id: str) -> AsyncIterator[asyncio.Event]:
+        """The event is set whenever the turn may have ended."""
+        async with listening_for_end(turn_id) as worth_a_look:
+            self._waiting[worth_a_look] = turn_id
+            self._task = self._task or asyncio.create_task(self._run(), context=contextvars.Context())
+            try:
+                yield worth_a_look
+            finally:
+                del self._waiting[worth_a_look]
+                if not self._waiting and self._task:
+                    self._task.cancel()
+                    self._task = None
+
+    async def _run(self) -> None:
+        while True:
+            await asyncio.sleep(LOOK_SECONDS)
+            ended = await asyncio.to_thread(_ended, list(self._waiting.values()))
+            for worth_a_look, turn_id in self._waiting.items():
+                if turn_id in ended:
+                    worth_a_look.set()
+
+
+def _ended(turn_ids: list[str]) -> set[str]:
+    """Deleted turns included."""
+    ended = set(turn_ids)
+    try:
+        with all_tenants():
+            unfinished = Turn.objects.filter(status__in=Turn.UNFINISHED).values_list("pk", flat=True)
+            for start in range(0, len(turn_ids), _BATCH):
+                ended.difference_update(unfinished.filter(pk__in=turn_ids[start : start + _BATCH]))
+    except Error as error:
+        logger.warning("Could not look for ended turns (%s).", type(error).__name__)
+        return set()
+    finally:
+        release_connection()
+    return ended

@@ -1,0 +1,111 @@
+"""A tenant's log of events. Those of sessions and turns hold ids and outcomes, and nothing that anyone said.
+
+PostgreSQL hands out ids before their transactions commit, so a reader who followed ids could pass one that
+shows up later. Readers follow `number` instead, which only committed events get. Writers wait for nobody.
+"""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+from django.utils import timezone
+from rest_framework import serializers
+
+from sessions_app.core.signals import event_emitted, session_archived, turn_ended
+from sessions_app.core.validation import TextOrNull
+from sessions_app.models import Event, Session, Tenant, Turn
+
+KEPT_FOR = timedelta(days=30)
+_NUMBERING_BATCH = 500
+_TRIES_FOR_THE_LOCK = 15
+
+_RESETS = (Session.EndReason.IDLE, Session.EndReason.DAILY, Session.EndReason.MANUAL)
+
+
+def emit(
+    tenant_id: str,
+    kind: Event.Type,
+    data: dict[str, Any],
+    session_id: str = "",
+    *,
+    may_have_webhooks: bool = True,
+) -> Event:
+    event = Event(tenant_id=tenant_id, type=kind, data=data, session_id=session_id).insert()
+    event_emitted.send(Event, event=event, may_have_webhooks=may_have_webhooks)
+    return event
+
+
+def event_log(tenant_id: str) -> QuerySet[Event]:
+    """The committed events, each with its number. During an erasure, the newest wait for a later look."""
+    events, tries = Event.objects.filter(tenant_id=tenant_id), 0
+    while tries < _TRIES_FOR_THE_LOCK and events.filter(number=None).exists():
+        if not _number_a_batch(tenant_id):
+            tries += 1
+            time.sleep(0.01)
+    return events.exclude(number=None)
+
+
+@transaction.atomic
+def _number_a_batch(tenant_id: str) -> bool:
+    # Waiting for a long holder would tie up threads that all tenants share.
+    if not Tenant.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=tenant_id).first():
+        return False
+    events = Event.objects.filter(tenant_id=tenant_id)
+    last = events.aggregate(last=Max("number", default=0))["last"]
+    batch = list(events.filter(number=None).order_by("pk").only("tenant_id")[:_NUMBERING_BATCH])
+    for number, event in enumerate(batch, start=last + 1):
+        event.number = number
+    Event.objects.bulk_update(batch, ["number"])
+    return True
+
+
+def expired_events() -> QuerySet[Event]:
+    """The last one that was read stays, since a quiet tenant's cursor still points at it."""
+    later = Event.objects.filter(tenant_id=OuterRef("tenant_id"), number__gt=OuterRef("number"))
+    old = Event.objects.filter(created_at__lt=timezone.now() - KEPT_FOR)
+    return old.filter(Exists(later)) | old.filter(number=None)
+
+
+class EventSerializer(serializers.ModelSerializer):
+    id = serializers.CharField(source="public_id")
+    session_id = TextOrNull()
+    data = serializers.DictField()  # type: ignore[assignment]
+
+    class Meta:
+        model = Event
+        fields = ("id", "type", "created_at", "session_id", "data")
+
+
+@receiver(post_save, sender=Session)
+def _session_saved(instance: Session, created: bool, **signal: Any) -> None:
+    if created:
+        lineage = {"parent_session_id": instance.parent_id, "link": instance.link or None}
+        emit(instance.tenant_id, Event.Type.SESSION_CREATED, _where(instance) | lineage, instance.pk)
+
+
+@receiver(session_archived)
+def _session_archived(session: Session, **signal: Any) -> None:
+    data = _where(session) | {"reason": session.end_reason}
+    if session.chat_id and session.end_reason in _RESETS:
+        emit(session.tenant_id, Event.Type.SESSION_RESET, data, session.pk)
+    emit(session.tenant_id, Event.Type.SESSION_ARCHIVED, data, session.pk)
+
+
+@receiver(turn_ended)
+def _turn_ended(turn: Turn, **signal: Any) -> None:
+    data = {
+        "turn_id": turn.pk,
+        "kind": turn.kind,
+        "status": turn.status,
+        "error_code": turn.error_code or None,
+    }
+    has_none = Turn.tenant.is_cached(turn) and not turn.tenant.may_have_webhooks
+    emit(turn.tenant_id, Event.Type.TURN_FINISHED, data, turn.session_id, may_have_webhooks=not has_none)
+
+
+def _where(session: Session) -> dict[str, Any]:
+    return {"agent": session.agent.slug, "chat_id": session.chat_id}

@@ -1,0 +1,144 @@
+"""Sending an endpoint's events, one at a time. One that waits for a retry holds up no other."""
+
+import logging
+import secrets
+import time
+from datetime import datetime, timedelta
+from http import HTTPStatus
+
+from django.db import transaction
+from django.utils import timezone
+from rest_framework.renderers import JSONRenderer
+
+from sessions_app.core.database import release_connection
+from sessions_app.core.encryption import edition
+from sessions_app.events.log import EventSerializer
+from sessions_app.events.webhooks.posting import Reply, post
+from sessions_app.events.webhooks.queue import wake_for_next_send, wake_sender, webhooks_with_sends_due
+from sessions_app.models import Event, Webhook, WebhookAttempt, WebhookSend
+
+RETRY_WAITS = (
+    timedelta(seconds=5),
+    timedelta(minutes=5),
+    timedelta(minutes=30),
+    timedelta(hours=2),
+    timedelta(hours=5),
+    timedelta(hours=10),
+    timedelta(hours=10),
+)
+_LASTING_FAILURE = timedelta(hours=24)  # within the schedule, so that one event's attempts can show it
+_OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=60)  # longer than any send may take
+SLOW_SECONDS = 2.0
+
+
+def retry_in(reply: Reply, failures: int) -> timedelta | None:
+    """When a failed send is tried again, and when an endpoint is given up. docs/webhooks.md publishes both.
+    `failures` includes this one."""
+    if failures > len(RETRY_WAITS):
+        return None
+    return max(RETRY_WAITS[failures - 1], _asked_wait(reply))
+
+
+def endpoint_pause(reply: Reply) -> timedelta:
+    return _asked_wait(reply) if reply.status in _OVERLOADED else timedelta()
+
+
+def reason_to_disable(
+    reply: Reply, failures_in_a_row: int, failing_since: datetime, now: datetime
+) -> Webhook.DisabledReason | None:
+    """Failures count across events: behind a backlog, no one event may reach its last attempt."""
+    if reply.status == HTTPStatus.GONE:
+        return Webhook.DisabledReason.GONE
+    if failures_in_a_row > len(RETRY_WAITS) and now - failing_since >= _LASTING_FAILURE:
+        return Webhook.DisabledReason.FAILING
+    return None
+
+
+def _asked_wait(reply: Reply) -> timedelta:
+    return timedelta(seconds=min(max(0, reply.retry_after or 0), max(RETRY_WAITS).total_seconds()))
+
+
+def send_next(webhook_id: str, *, in_slow_lane: bool) -> None:
+    """Send the event that has been due longest. Finishing it wakes a worker for the next."""
+    # Most calls to a busy endpoint end here, without a lock.
+    webhook = (
+        webhooks_with_sends_due(timezone.now()).filter(pk=webhook_id, due_at__lte=timezone.now()).first()
+    )
+    if webhook is None:
+        return
+    if webhook.is_slow and not in_slow_lane:
+        wake_sender(webhook)
+        return
+    claim = _claim(webhook_id)
+    if claim is None:
+        return
+    attempt, event = claim
+    body = JSONRenderer().render(EventSerializer(event).data)
+    release_connection()
+    started = time.monotonic()
+    reply = post(attempt.webhook, event.public_id, body)
+    _record(attempt, reply, time.monotonic() - started)
+
+
+@transaction.atomic
+def _claim(webhook_id: str) -> tuple[WebhookAttempt, Event] | None:
+    webhook, now = Webhook.objects.locked().filter(pk=webhook_id).first(), timezone.now()
+    if webhook is None or not webhook.enabled or not webhook.is_due(now):
+        return None
+    send = webhook.sends.filter(due_at__lte=now).order_by("due_at").first()
+    if send is None:
+        return None
+    event = Event.objects.filter(public_id=send.event_id, removed_by="").first()
+    if event is None:
+        send.update(state=WebhookSend.State.EVENT_DELETED, due_at=None)
+        wake_for_next_send(webhook)
+        return None
+    # The send stays due, so it goes again if the lease runs out.
+    webhook.set_due(now + LEASE, lease=secrets.token_hex(16))
+    return WebhookAttempt.objects.create(tenant_id=webhook.tenant_id, webhook=webhook, send=send), event
+
+
+@transaction.atomic
+def _record(attempt: WebhookAttempt, reply: Reply, seconds: float) -> None:
+    claimed = attempt.webhook
+    webhook, now = Webhook.objects.locked().filter(pk=claimed.pk).first(), timezone.now()
+    if webhook is None:
+        return
+    WebhookAttempt.objects.filter(pk=attempt.pk).update(
+        outcome=WebhookAttempt.Outcome.FAILED if reply.error else WebhookAttempt.Outcome.SUCCEEDED,
+        status=reply.status,
+        error=reply.error,
+        duration_ms=round(seconds * 1000),
+    )
+    if webhook.lease != claimed.lease:
+        return
+    # What a former URL said is no verdict on the new one, which gets the event next.
+    if edition(webhook.encrypted_url) != edition(claimed.encrypted_url):
+        webhook.set_due(now, lease="")
+    else:
+        webhook.set_due(now + endpoint_pause(reply), lease="", is_slow=seconds > SLOW_SECONDS)
+        if send := webhook.sends.filter(pk=attempt.send_id).first():
+            _settle(webhook, send, reply, now)
+    wake_for_next_send(webhook)
+
+
+def _settle(webhook: Webhook, send: WebhookSend, reply: Reply, now: datetime) -> None:
+    if not reply.error:
+        send.update(state=WebhookSend.State.SENT, due_at=None)
+        if webhook.failing_since:
+            webhook.update(failing_since=None, failures_in_a_row=0, last_error="")
+        return
+    failures = send.failures + 1
+    if wait := retry_in(reply, failures):
+        send.update(failures=failures, due_at=now + wait)
+    else:
+        send.update(failures=failures, due_at=None, state=WebhookSend.State.FAILED)
+    in_a_row, failing_since = webhook.failures_in_a_row + 1, webhook.failing_since or now
+    webhook.update(failing_since=failing_since, failures_in_a_row=in_a_row, last_error=reply.error)
+    if webhook.enabled and (reason := reason_to_disable(reply, in_a_row, failing_since, now)):
+        logger.warning("Webhook %s is disabled as %s: %s", webhook.pk, reason, reply.error)
+        webhook.update(disabled_at=now, disabled_reason=reason)

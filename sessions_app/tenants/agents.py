@@ -1,0 +1,64 @@
+"""Finding an agent, and keeping track of its health."""
+
+import logging
+from collections.abc import Sequence
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from sessions_app.backends.base import BackendError, Failure, Usage
+from sessions_app.core.statements import Query
+from sessions_app.core.text import with_lines
+from sessions_app.models import Agent, Tenant
+from sessions_app.models.keep_warm import recheck_caches
+
+logger = logging.getLogger(__name__)
+
+_SMALLEST_TELLING_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
+_TRUNCATING = "it may be truncating"
+_NEEDS_STAFF = (Failure.BAD_KEY, Failure.NO_BALANCE, Failure.PRIVATE_ADDRESS)
+_AGENT = Query(lambda tenant_id, slug: Agent.objects.filter(tenant=tenant_id, slug=slug))
+
+
+def require_agent(tenant: Tenant, slug: str, *, field: str = "agent", advice: str = "") -> Agent:
+    """For a slug from outside. If there is no such agent, the error names `field`."""
+    agent = _AGENT.first(tenant.pk, slug)
+    if agent is None:
+        raise ValidationError({field: f"There is no agent {slug[:80]!r}. {advice}".rstrip()})
+    agent.tenant = tenant
+    return agent
+
+
+def record_health(agent: Agent, error: BackendError | None) -> None:
+    """An unhealthy agent is still called, since a balance can be topped up without our knowing."""
+    if error is None and agent.unhealthy_since:
+        agent.update(unhealthy_since=None, unhealthy_reason="")
+        recheck_caches(agent.tenant_id)
+    elif error and error.failure in _NEEDS_STAFF:
+        was_healthy = agent.unhealthy_since is None
+        agent.update(
+            unhealthy_since=agent.unhealthy_since or timezone.now(),
+            unhealthy_reason=f"{error.failure}: {error.detail}",
+        )
+        if was_healthy:
+            recheck_caches(agent.tenant_id)
+
+
+def warn(agent: Agent, sentences: Sequence[str]) -> None:
+    """They stay on the agent's page until it is saved."""
+    if (warning := with_lines(agent.warning, sentences)) != agent.warning:
+        logger.warning("Agent %s: %s", agent.pk, " ".join(sentences))
+        agent.update(warning=warning)
+
+
+def warn_if_truncated(agent: Agent, sent_tokens: int, usage: Usage) -> None:
+    """Some servers silently cut a prompt down to their window, and the bot then seems to forget."""
+    if usage.estimated or sent_tokens < _SMALLEST_TELLING_PROMPT or usage.prompt_tokens * 2 > sent_tokens:
+        return
+    if _TRUNCATING in agent.warning:
+        return
+    warning = (
+        f"The model's server reported {usage.prompt_tokens:,} input tokens for a request of about "
+        f"{sent_tokens:,}, so {_TRUNCATING}. Raise its context size, or set context_window to match."
+    )
+    warn(agent, [warning])

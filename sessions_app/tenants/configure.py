@@ -1,0 +1,244 @@
+"""Creating and changing a tenant's settings. The `configure_` functions take the tenant file's form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import RESTRICT, ManyToOneRel
+from rest_framework import serializers
+
+from sessions_app.conversations.resets.policies import recheck_open_sessions
+from sessions_app.core.errors import NotAllowed, WrongState
+from sessions_app.core.signals import language_changed
+from sessions_app.core.validation import Choice, Flag, Moment, Money, StrictSerializer, TimeZone, Word, Words
+from sessions_app.models import Agent, ApiKey, ResetPolicy, Tenant
+from sessions_app.models.agent import (
+    AGENT_SECRETS,
+    DEFAULT_AGENT,
+    LOCKED_FIELDS,
+    SECRETS_THAT_FOLLOW,
+    default_timeout_seconds,
+    validate_api_key,
+    validate_headers,
+    validate_signing_secret,
+)
+from sessions_app.models.changes import Change, ChangeFields, assign, differs
+from sessions_app.models.keep_warm import recheck_caches
+from sessions_app.rules.permissions import Scope
+from sessions_app.rules.resets import Policy
+from sessions_app.scoping import tenant_scope
+from sessions_app.tenants.api_keys import assign_key, generate_key
+from sessions_app.tools.mcp.config import McpConfig
+
+_LANGUAGES = {
+    "en": ("en", "en-us", "en-gb", "english"),
+    "zh-hans": ("zh-hans", "zh", "zh-cn", "zh-sg", "zh-hans-cn", "chinese", "中文", "简体中文"),
+}
+
+
+class Language(Word):
+    def to_internal_value(self, data: Any) -> str:
+        typed = super().to_internal_value(data).replace("_", "-")
+        for code, spellings in _LANGUAGES.items():
+            if typed in spellings:
+                return code
+        raise serializers.ValidationError(f"{typed!r} is not one of: {', '.join(_LANGUAGES)}.")
+
+
+class OwnTenantFields(ChangeFields):
+    name = serializers.CharField()
+    timezone = TimeZone()
+    language = Language()
+    retention_days = serializers.IntegerField()
+
+
+class TenantFields(OwnTenantFields):
+    slug = Word()
+    requests_per_minute = serializers.IntegerField()
+    max_running_turns = serializers.IntegerField()
+
+
+class Scopes(Words):
+    child = Choice([scope.value for scope in Scope])  # type: ignore[assignment]
+
+
+class ApiKeyFields(StrictSerializer):
+    name = serializers.CharField()
+    key = serializers.CharField(required=False, validators=[validate_api_key])
+    scopes = Scopes(required=False, allow_empty=False)
+    expires_at = Moment(required=False, allow_null=True)
+
+
+class KeepWarmFields(ChangeFields):
+    default = Flag()
+    max_hours = serializers.FloatField()
+    cache_ttl = Word()
+    policy = Word()
+
+
+class PriceFields(ChangeFields):
+    input = Money()
+    output = Money()
+    cache_read = Money()
+    cache_write = Money()
+    cache_write_1h = Money()
+
+
+class OwnAgentFields(ChangeFields):
+    slug = Word()
+    backend = Choice(Agent._meta.get_field("backend").choices or [])
+    model = serializers.CharField()
+    base_url = serializers.CharField()
+    api_key = serializers.CharField(validators=[validate_api_key])
+    system_prompt = serializers.CharField(trim_whitespace=False)
+    signing_secret = serializers.CharField(validators=[validate_signing_secret])
+    mcp_config = McpConfig()
+    max_turns = serializers.IntegerField()
+    max_history_messages = serializers.IntegerField()
+    context_window = serializers.IntegerField()
+    max_output_tokens = serializers.IntegerField()
+    extra_body = serializers.JSONField()
+    extra_headers = serializers.DictField(child=serializers.CharField(), validators=[validate_headers])
+    timeout_seconds = serializers.IntegerField()
+    max_retries = serializers.IntegerField()
+    accepts_images = Flag()
+    accepts_pdf = Flag()
+    scheduling = Flag()
+    debounce_ms = serializers.IntegerField()
+    keep_warm = KeepWarmFields()
+    prices = PriceFields()
+
+
+class AgentFields(OwnAgentFields):
+    locked = Flag()
+
+
+def configure_tenant(data: Any) -> tuple[Tenant, Change]:
+    values = TenantFields.read(data)
+    if not values.get("slug"):
+        raise ValidationError({"slug": "This field is required."})
+    # The lock makes two files for one tenant apply one after the other.
+    tenant = Tenant.objects.select_for_update(no_key=True).filter(slug=values["slug"]).first() or Tenant()
+    if tenant.deleting_since:
+        raise ValidationError({"slug": "This tenant is being deleted. Try again when it is gone."})
+    change = assign(tenant, values)
+    tenant.full_clean()
+    save_tenant(tenant)
+    return tenant, change
+
+
+def save_tenant(tenant: Tenant) -> None:
+    before = Tenant.objects.filter(pk=tenant.pk).first() or tenant
+    tenant.save()
+    if before.language != tenant.language:
+        language_changed.send(Tenant, tenant=tenant)
+    if before.timezone != tenant.timezone:
+        with tenant_scope(tenant.pk):
+            recheck_open_sessions(tenant.pk)
+
+
+def configure_api_key(
+    tenant: Tenant, data: Any, *, by_api: bool = False
+) -> tuple[ApiKey, Change, str | None]:
+    """Also returns the key, if one had to be generated."""
+    values = ApiKeyFields.read(data)
+    stored = (
+        ApiKey.objects.filter(tenant=tenant, name=values["name"], revoked_at=None).first()
+        if not by_api
+        else None
+    )
+    api_key, given = stored or ApiKey(tenant=tenant), values.pop("key", None)
+    if stored and stored.made_by_api and not given:
+        # Or whoever chose the name first would be given what the file means for another.
+        raise ValidationError({"name": "A key with this name was made through the API. Choose another name."})
+    change, digest_before = assign(api_key, values | {"made_by_api": by_api}), api_key.digest
+    generated = None if stored or given else generate_key()
+    if key := given or generated:
+        assign_key(api_key, key)
+    if stored and api_key.digest != digest_before:
+        change = Change.UPDATED
+    api_key.full_clean()
+    api_key.save()
+    return api_key, change, generated
+
+
+def configure_agent(tenant: Tenant, data: Any, *, by_operator: bool = True) -> tuple[Agent, Change]:
+    values = (AgentFields if by_operator else OwnAgentFields).read(data)
+    values["slug"] = values.get("slug") or DEFAULT_AGENT
+    for group, fields in (("keep_warm", KeepWarmFields), ("prices", PriceFields)):
+        if group in values:
+            inner: Mapping[str, Any] | None = values.pop(group)
+            inner = dict.fromkeys(fields().fields) if inner is None else inner
+            values |= {f"{group}_{name}": value for name, value in inner.items()}
+    agent = Agent.objects.locked().filter(tenant=tenant, slug=values["slug"]).first() or Agent(tenant=tenant)
+    if not (by_operator or agent._state.adding):
+        _require_within_reach(agent, values)
+    if values.get("timeout_seconds", None if agent._state.adding else agent.timeout_seconds) is None:
+        values["timeout_seconds"] = default_timeout_seconds(values.get("backend") or agent.backend)
+    change = assign(agent, values)
+    agent.full_clean()
+    if change != Change.UNCHANGED:
+        save_agent(agent)
+    return agent, change
+
+
+def _require_within_reach(agent: Agent, values: Mapping[str, Any]) -> None:
+    changing = {name for name, value in values.items() if differs(agent, name, value)}
+    # Even an unchanged secret is refused, or the answer would tell a right guess from a wrong one.
+    changing |= values.keys() & AGENT_SECRETS
+    if agent.locked and (fixed := sorted(changing & set(LOCKED_FIELDS))):
+        raise NotAllowed("agent_locked", f"The operator has locked this agent's {', '.join(fixed)}.")
+    for field, secrets in SECRETS_THAT_FOLLOW.items():
+        if field in changing and (kept := [one for one in secrets if agent.has(one) and one not in values]):
+            raise ValidationError(dict.fromkeys(kept, f"{field} has changed, so give this again, or null."))
+
+
+def delete_agent(agent: Agent) -> None:
+    if is_in_use(agent):
+        raise WrongState("agent_in_use", "The agent has channels, chats, sessions or jobs.")
+    agent.delete()
+
+
+def is_in_use(agent: Agent) -> bool:
+    """Django would load every such row to say so."""
+    return any(
+        relation.related_model._default_manager.filter(**{relation.field.name: agent}).exists()
+        for relation in Agent._meta.get_fields(include_hidden=True)
+        if isinstance(relation, ManyToOneRel) and relation.on_delete is RESTRICT
+    )
+
+
+def save_agent(agent: Agent) -> None:
+    """New settings get a fresh start: the next call says whether they work."""
+    agent.unhealthy_since, agent.unhealthy_reason, agent.warning = None, "", ""
+    agent.keep_warm_plan = None
+    agent.save()
+    recheck_caches(agent.tenant_id)
+
+
+def configure_policy(tenant: Tenant, data: Any, *, platform: str = "", chat_type: str = "") -> Change:
+    """A policy is given whole. Null removes a platform's or a chat type's."""
+    target = {"tenant": tenant, "platform": platform, "chat_type": chat_type}
+    stored = ResetPolicy.objects.filter(**target).first()
+    if data is None and (platform or chat_type):
+        if stored:
+            delete_policy(stored)
+        return Change.REMOVED if stored else Change.UNCHANGED
+    policy = Policy.from_dict(data)
+    if stored and stored.policy == policy:
+        return Change.UNCHANGED
+    row = stored or ResetPolicy(**target)
+    row.policy = policy
+    row.full_clean()
+    save_policy(row)
+    return Change.UPDATED if stored else Change.CREATED
+
+
+def save_policy(row: ResetPolicy) -> None:
+    row.save()
+    recheck_open_sessions(row.tenant_id)
+
+
+def delete_policy(row: ResetPolicy) -> None:
+    row.delete()
+    recheck_open_sessions(row.tenant_id)

@@ -1,0 +1,72 @@
+"""Giving a turn to an external agent. It then has no lease, only a deadline.
+
+Callers hold the session's lock. docs/external-agents.md has the event's form.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from sessions_app.conversations.serializers import MessageSerializer, OriginSerializer
+from sessions_app.core.clock import iso_utc
+from sessions_app.events.log import emit
+from sessions_app.keep_warm.evaluation import evaluate, locked_state
+from sessions_app.models import Event, InboundMessage, Message, Session, Turn
+
+
+def hand_over(session: Session, turn: Turn) -> None:
+    turn.update(runs_elsewhere=True, lease="", slot=None)
+    renew(session, turn)
+    state = locked_state(session)
+    # The requests that follow are real ones, and will leave a cache of their own.
+    state.nudge_window_ends_at, state.spoilt, state.exited = None, "", False
+    state.automation |= turn.kind == Turn.Kind.JOB
+    evaluate(session, state)
+
+
+def renew(session: Session, turn: Turn) -> None:
+    turn.set_due(timezone.now() + timedelta(seconds=session.agent.timeout_seconds))
+
+
+def note_finish(session: Session, turn: Turn) -> None:
+    state = locked_state(session)
+    state.working = state.approval_pending = False
+    if turn.status == Turn.Status.COMPLETED:
+        state.spoilt = ""  # a compaction inside the turn was followed by more requests
+    evaluate(session, state)
+
+
+def request_turn(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
+    """The caller holds the session's lock."""
+    hand_over(session, turn)
+    assert turn.due_at
+    data = {
+        "turn_id": turn.pk,
+        "kind": turn.kind,
+        "agent": session.agent.slug,
+        "origin": dict(OriginSerializer(session.chat).data) if session.chat else None,
+        "sender": _sender(in_reply_to),
+        "messages": [
+            dict(MessageSerializer(one, context={"session": session}).data)
+            for one in _new_messages(session, turn)
+        ],
+        "system_prompt": session.base_prompt,
+        "custom_instructions": session.custom_instructions,
+        "max_turns": session.step_limit,
+        "deadline": iso_utc(turn.due_at),
+    }
+    emit(session.tenant_id, Event.Type.TURN_REQUESTED, data, session.pk)
+
+
+def _sender(inbound: InboundMessage | None) -> dict[str, Any] | None:
+    if inbound is None or inbound.sender is None:
+        return None
+    return {"id": inbound.sender.pk, "name": inbound.sender.name, "user_id": inbound.sender_external_id}
+
+
+def _new_messages(session: Session, turn: Turn) -> list[Message]:
+    """The turn's own, and the notes that entered the history just ahead of them."""
+    numbers = session.messages.order_by("number").values_list("number", flat=True)
+    earlier = numbers.exclude(turn=turn).exclude(role=Message.Role.NOTE).last()
+    return list(session.messages.filter(number__gt=earlier or 0).order_by("number"))

@@ -1,0 +1,111 @@
+"""The tools of one turn. A call is committed before it runs and its result after, and none is run twice."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import OperationalError, transaction
+
+from sessions_app.backends.base import Completion, ToolCall, ToolResult, ToolSpec, Usage
+from sessions_app.conversations import history
+from sessions_app.core.database import release_connection
+from sessions_app.core.jsonio import BadJson, load_object
+from sessions_app.core.text import storable
+from sessions_app.models import Message
+from sessions_app.scoping import tenant_scope
+from sessions_app.tools.registry import BUILTIN_TOOLS, ToolError
+from sessions_app.turns.finish import add_model_step
+from sessions_app.turns.run import LeaseLost, TurnRun
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_RESULT = 50_000  # characters
+
+McpCall = Callable[[str, dict[str, Any]], ToolResult]
+
+
+class Toolbox:
+    def __init__(self, run: TurnRun, specs: list[ToolSpec], call_mcp: McpCall | None = None) -> None:
+        self._run, self.specs, self._call_mcp = run, specs, call_mcp
+        self._one_at_a_time = threading.Lock()
+
+    def carry_out(self, call: ToolCall) -> ToolResult:
+        """For a call that is already in the history."""
+        if call.name not in (spec.name for spec in self.specs):
+            return self._record(call, lambda: ToolResult(f"There is no tool named {call.name}.", True))
+        try:
+            arguments = load_object(call.arguments.strip() or "{}")
+        except BadJson as error:
+            refusal = ToolResult(f"The arguments cannot be read. {error}", True)
+            return self._record(call, lambda: refusal)
+        if call.name in BUILTIN_TOOLS:
+            return self._record(call, lambda: self._run_builtin(call.name, arguments))
+        assert self._call_mcp
+        release_connection()
+        result = self._call_mcp(call.name, arguments)
+        return self._record(call, lambda: result)
+
+    def serve(self, call: ToolCall) -> ToolResult:
+        """For a back end that runs its own loop, and calls from threads of its own."""
+        with self._one_at_a_time, tenant_scope(self._run.turn.tenant_id):
+            try:
+                with self._run.commit():
+                    add_model_step(
+                        self._run.session, self._run.turn, Completion("", Usage(), tool_calls=[call])
+                    )
+                return self.carry_out(call)
+            except LeaseLost:
+                return ToolResult("The turn was stopped.", True)
+            finally:
+                release_connection()
+
+    def _record(self, call: ToolCall, produce: Callable[[], ToolResult]) -> ToolResult:
+        with self._run.commit():
+            result = produce()
+            text = self._shortened(storable(result.text)).strip() or "(no output)"
+            message = Message(
+                turn=self._run.turn,
+                role=Message.Role.TOOL,
+                content=text,
+                tool_call_id=storable(call.id),
+                is_error=result.is_error,
+            )
+            history.append(self._run.session, [message])
+        return ToolResult(text, result.is_error)
+
+    def _run_builtin(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        try:
+            with transaction.atomic():
+                return ToolResult(BUILTIN_TOOLS[name].run(self._run.session, self._run.turn, arguments))
+        except ToolError as error:
+            return ToolResult(str(error), True)
+        except OperationalError:
+            raise
+        except Exception:
+            logger.exception("The tool %s broke.", name)
+            return ToolResult("The tool failed and did nothing.", True)
+
+    def _shortened(self, text: str) -> str:
+        # One result must not fill the window, even in a script that takes a token for each character.
+        limit = min(_LONGEST_RESULT, (self._run.agent.context_window or _LONGEST_RESULT * 2) // 2)
+        return text if len(text) <= limit else f"{text[:limit]}\n[cut: {len(text) - limit} more characters]"
+
+
+@contextmanager
+def open_toolbox(run: TurnRun) -> Iterator[Toolbox]:
+    """Raises `BackendError` if an MCP server cannot be launched."""
+    if not run.agent.kind.takes_tools:
+        yield Toolbox(run, [])
+        return
+    builtin = [tool.spec for _, tool in sorted(BUILTIN_TOOLS.items()) if tool.is_offered(run.session)]
+    config = run.session.mcp_config_in_force
+    if not config.get("mcpServers"):
+        yield Toolbox(run, builtin)
+        return
+    from sessions_app.tools.mcp.connection import connect_servers  # the SDK is slow to import
+
+    release_connection()
+    with connect_servers(config, run.revoked, reserved_names=BUILTIN_TOOLS.keys()) as servers:
+        yield Toolbox(run, builtin + servers.specs, servers.call)

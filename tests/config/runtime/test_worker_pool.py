@@ -1,0 +1,87 @@
+import threading
+
+import pytest
+from django.db import connection
+
+from config.celery import app
+from config.runtime.worker_pool import SENDING_THREADS, LanedPool
+from sessions_app.conversations.turn_queue import ANSWER_TASK
+from sessions_app.events.webhooks.queue import SEND_TASK, SLOW_SEND_TASK
+from tests.fakes.server import wait_for
+
+DELIVER_TASK = "channels_app.tasks.deliver_chat"
+
+
+@pytest.fixture
+def released():
+    return threading.Event()
+
+
+@pytest.fixture
+def start(released):
+    pool = LanedPool(4, app=app)
+
+    def start(task, work, tenant="loud"):
+        return pool.on_apply(lambda *_: work(), (task, "id", {"args": [tenant]}), {}, lambda _: None, None).f
+
+    yield start
+    released.set()
+    pool.on_stop()
+
+
+def test_a_full_lane_leaves_the_others_free(start, released):
+    tasks = [ANSWER_TASK, SLOW_SEND_TASK, SEND_TASK, DELIVER_TASK, "channels_app.tasks.sweep_deliveries"]
+    for task in tasks:
+        start(task, list).result(5)
+        for tenant in range(SENDING_THREADS + 1):
+            start(task, released.wait, tenant)
+
+
+def test_a_tenant_whose_platform_hangs_leaves_threads_for_the_others(start, released):
+    for _ in range(SENDING_THREADS * 2):
+        start(DELIVER_TASK, released.wait)
+
+    start(DELIVER_TASK, list, "quiet").result(5)
+
+
+def test_a_quiet_tenant_goes_ahead_of_a_flood(start, released):
+    first = threading.Event()
+    start(ANSWER_TASK, first.wait)
+    for _ in range(20):
+        start(ANSWER_TASK, released.wait)
+    quiet = start(ANSWER_TASK, list, "quiet")
+    assert not quiet.done()
+
+    first.set()
+    quiet.result(5)
+
+
+def test_a_flood_holds_only_two_connections(transactional_db, start, released):
+    holders = []
+
+    def hold():
+        connection.ensure_connection()
+        holders.append(threading.current_thread())
+        released.wait()
+
+    flood = [start(DELIVER_TASK, hold) for _ in range(12)]
+    wait_for(lambda: len(holders) >= 2)
+    start(DELIVER_TASK, lambda: connection.ensure_connection(), "quiet").result(5)
+    assert len(holders) == 2
+
+    released.set()
+    assert [one.exception(10) for one in flood] == [None] * 12
+
+
+def test_a_sweep_repeats_no_calls_for_a_tenant_whose_calls_are_piling_up(
+    api, rival, tenant, workers, start, released
+):
+    for one in (api, rival):
+        one.post("/messages", {"chat_id": "c1", "text": "hello"})
+    workers.lose_messages()
+    for _ in range(60):
+        start(ANSWER_TASK, released.wait, tenant.pk)
+
+    workers.sweep()
+
+    assert [one.sessions()[0]["status"] for one in (api, rival)] == ["running", "completed"]

@@ -1,0 +1,171 @@
+import asyncio
+import socket
+import threading
+
+import httpx2
+import pytest
+from django.db import OperationalError, connection
+from prometheus_client.parser import text_string_to_metric_families
+
+from config.asgi import application
+from sessions_app.models import Webhook
+from sessions_app.models.pulse import record_pulse
+from tests.fakes.model import Refusal
+from tests.fakes.platform import BLOCKED, RateLimited
+from tests.fakes.receiver import FakeReceiver
+from tests.support.unscoped import Client
+
+
+def probe(path, **headers):
+    return Client().get(path, headers={"Host": "10.1.2.3:8000"} | headers)
+
+
+def database_down():
+    def refuse(*args):
+        raise OperationalError("no route to db.internal")
+
+    return connection.execute_wrapper(refuse)
+
+
+@pytest.fixture
+def redis_down(install, settings):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings.REDIS_URL = url = f"redis://127.0.0.1:{deaf.getsockname()[1]}"
+        settings.CACHES = {
+            "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": url}
+        }
+        yield
+
+
+@pytest.fixture
+def scrape(install, settings):
+    settings.THROUGHLINE_METRICS_TOKEN = "the-token"
+
+    def scrape():
+        """By name, then by the labels' values in the order of their names."""
+        found = {}
+        for family in text_string_to_metric_families(
+            probe("/metrics", Authorization="Bearer the-token").text
+        ):
+            for sample in family.samples:
+                labels = " ".join(value for _, value in sorted(sample.labels.items()))
+                found.setdefault(sample.name.removeprefix("throughline_"), {})[labels] = sample.value
+        return found
+
+    return scrape
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/healthz/", "/readyz", "/readyz/"])
+def test_probes_answer_at_any_address_and_over_plain_http(install, settings, path):
+    settings.SECURE_SSL_REDIRECT = True
+    response = probe(path)
+    assert (response.status_code, response.json()["status"]) == (200, "ok")
+
+
+def test_without_the_database_the_process_is_alive_but_not_ready(scrape):
+    with database_down():
+        alive, ready = probe("/healthz"), probe("/readyz")
+        metrics = probe("/metrics", Authorization="Bearer the-token")
+
+    assert (alive.status_code, ready.status_code, metrics.status_code) == (200, 503, 503)
+    assert ready.json()["database"] == "down"
+    assert "db.internal" not in ready.text + metrics.text
+
+
+def test_the_process_is_alive_while_readiness_probes_wait_for_the_database(install, monkeypatch):
+    database_answers = threading.Event()
+    monkeypatch.setattr("config.web.probes._ask_database", lambda: database_answers.wait(30))
+
+    async def ask():
+        async with httpx2.AsyncClient(
+            transport=httpx2.ASGITransport(application), base_url="http://a"
+        ) as http:
+            waiting = [asyncio.create_task(http.get("/readyz")) for _ in range(10)]
+            alive = await asyncio.create_task(http.get("/healthz"))
+            answered_before = sum(one.done() for one in waiting)
+            database_answers.set()
+            await asyncio.gather(*waiting)
+            return alive.status_code, answered_before
+
+    assert asyncio.run(ask()) == (200, 0)
+
+
+def test_without_redis_it_is_not_ready_unless_that_check_is_excluded(redis_down):
+    response = probe("/readyz")
+    assert response.status_code == 503
+    assert response.json() == {"status": "down", "database": "ok", "redis": "down"}
+    assert probe("/readyz?exclude=redis").json() == {"status": "ok", "database": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("token", "sent"), [("", ""), ("", "Bearer "), ("right", ""), ("right", "Bearer wrong"), ("right", "é")]
+)
+def test_metrics_need_the_token_and_are_closed_without_one(settings, token, sent):
+    settings.THROUGHLINE_METRICS_TOKEN = token
+    response = probe("/metrics", Authorization=sent)
+    assert response.status_code == 401
+    assert "THROUGHLINE_METRICS_TOKEN" in response.json()["detail"]
+
+
+def test_metrics_show_what_waits_and_for_how_long(scrape, api, telegram, configure, clock, crash):
+    configure(tenant={"max_running_turns": 1}, session_reset={"mode": "idle", "idle_minutes": 1})
+    session = api.say("hello", "idle")["session"]
+    api.post("/jobs", {"schedule": "in 2m", "text": "stretch", "session_id": session["id"]})
+    telegram.receive("in a dead worker's hands")
+    crash()
+    for chat in "ab":
+        api.say("parked", chat)
+    telegram.receive("/status")
+    with FakeReceiver() as receiver:
+        webhook = api.post("/webhooks", {"url": receiver.url}).json()
+    api.post(f"/webhooks/{webhook['id']}/test")
+    record_pulse("beat")
+    clock.advance(minutes=10)
+
+    found = scrape()
+
+    ages = {
+        "turns": 570,
+        "turns_over_cap": 600,
+        "deliveries": 600,
+        "jobs": 480,
+        "webhooks": 600,
+        "resets": 540,
+    }
+    assert found["queue_age_seconds"] == pytest.approx(ages, abs=14)
+    assert found["queue_length"] == dict.fromkeys(ages, 1) | {"turns_over_cap": 2}
+    assert found["turns_running"] == {"acme": 1}
+    never_seen = dict.fromkeys(["turns", "deliveries", "webhooks", "sweeps"], float("inf"))
+    assert found["pulse_age_seconds"] == pytest.approx({"beat": 600, **never_seen}, abs=14)
+
+    Webhook.objects.update(disabled_at=webhook["created_at"])
+    assert scrape()["queue_age_seconds"]["webhooks"] == 0
+
+
+def test_metrics_show_turns_failures_and_tokens(scrape, telegram, rival, model, clock, workers):
+    telegram.receive("slow", chat="1")
+    clock.advance(seconds=100)
+    workers.run()
+    telegram.fake.script(BLOCKED)
+    telegram.say("blocked", chat="2")
+    rival.say("hello")
+    model.script(Refusal(400, "No."))
+    telegram.fake.script(RateLimited(3600))
+    telegram.say("refused", chat="3")
+
+    found = scrape()
+
+    assert found["turns_recent"] == {"completed": 3, "failed": 1}
+    assert found["turn_seconds"] == pytest.approx({"0.5": 0, "0.9": 100, "0.99": 100}, abs=14)
+    assert found["delivery_failures"] == {"telegram failed acme": 1, "telegram pending acme": 1}
+    assert (found["tokens_total"]["human acme input"], found["tokens_total"]["human acme output"]) == (
+        200,
+        20,
+    )
+
+    clock.advance(minutes=6)
+    later = scrape()
+    assert later.keys().isdisjoint({"turns_recent", "turn_seconds"})
+    assert later["delivery_failures"] == {"telegram pending acme": 1}
+    assert later["tokens_total"] == found["tokens_total"]
