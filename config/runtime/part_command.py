@@ -46,6 +46,11 @@ def require_shared_services() -> None:
         raise CommandError("Set DATABASE_URL to PostgreSQL, and REDIS_URL. Without them, use `serve`.")
 
 
+def require_ready() -> None:
+    require_shared_services()
+    require_migrated()
+
+
 class PartCommand(BaseCommand):
     """Runs one part of a cluster. Any number of each may run."""
 
@@ -55,8 +60,7 @@ class PartCommand(BaseCommand):
         raise NotImplementedError
 
     def handle(self, *args: Any, **options: Any) -> None:
-        require_shared_services()
-        require_migrated()
+        require_ready()
         part = self.part(**options)
         logger.info("Starting the %s.", part.name)
         process.run(part)

@@ -25,7 +25,7 @@ from sessions_app.turns.leases import keeper
 
 logger = logging.getLogger(__name__)
 
-SUPERVISOR_VARIABLE = "THROUGHLINE_SUPERVISOR_PID"  # set by `cluster`, for its children
+SUPERVISOR_VARIABLE = "THROUGHLINE_SUPERVISOR_PID"  # set for the children of `cluster` and `worker`
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def run(*parts: Part) -> None:
     waiting.settimeout(1)  # a signal that another thread caught is handled only when this one wakes
     while (ended := _read_line(waiting)) is None:
         if supervisor and supervisor != str(os.getppid()):  # an orphan would hold the port against a restart
-            logger.warning("The `cluster` process is gone; stopping.")
+            logger.warning("The process that started this one is gone; stopping.")
             break
     for part in parts:
         part.stop()

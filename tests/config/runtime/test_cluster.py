@@ -88,3 +88,24 @@ def test_a_cluster_replaces_a_dead_child_and_drains_on_sigterm(tmp_path):
         assert [line["message"] for line in lines if line["level"] != "INFO"] == [
             f"The worker process {first} ended with -9."
         ]
+
+
+@pytest.mark.skipif(
+    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
+)
+def test_one_worker_command_runs_several_processes_and_takes_them_with_it(tmp_path):
+    command = [sys.executable, "manage.py", "worker", "--processes", "2", "--queues", "turns"]
+    with new_install(tmp_path) as server, (tmp_path / "serve.log").open("w") as log:
+        server.process = subprocess.Popen(command, cwd=ROOT, env=server.environment, stdout=log, stderr=log)
+        wait_for(lambda: server.output.count("Starting the worker.") == 2, timeout=60)
+        children = re.findall(r"Started the worker process (\d+)", server.output)
+
+        assert (server.stop(signal.SIGTERM), len(set(children))) == (0, 2)
+        for child in children:
+            with pytest.raises(ProcessLookupError):
+                os.kill(int(child), 0)
+
+
+def test_a_worker_needs_at_least_one_process():
+    with pytest.raises(CommandError, match="at least 1"):
+        call_command("worker", "--processes", "0")
