@@ -10,7 +10,7 @@ from channels_app.deliveries.line import make_due
 from channels_app.models import ChannelUser, Delivery, GroupAlbum, LogEntry, Route
 from sessions_app.conversations.outbox import Kind
 from sessions_app.erasure.footprint import Footprint, Part, Section, ids
-from sessions_app.erasure.shared import turns_that_heard
+from sessions_app.erasure.shared_sessions import turns_that_heard
 from sessions_app.models import Chat, ChatType
 from sessions_app.retention.removal import BATCH, batches
 

@@ -7,7 +7,7 @@ from channels_app.admin.transcript import transcript_of
 from sessions_app.admin.base import RecordAdmin
 from sessions_app.admin.display import badge_column, cost_column, page_url
 from sessions_app.admin.scope import may
-from sessions_app.conversations.context.hindsight import hindsight
+from sessions_app.conversations.context.model_input import model_input_of
 from sessions_app.models import Session, Turn
 from sessions_app.tenants.staff import Right
 
@@ -34,7 +34,7 @@ class TurnAdmin(RecordAdmin):
         return {"Its session": page_url(Session(pk=row.session_id))}
 
     def panel_context(self, request: HttpRequest, row: Turn) -> dict[str, Any]:
-        given = hindsight(row)
+        given = model_input_of(row)
         context: dict[str, Any] = {"given": given, "deliveries": row.deliveries.order_by("number")}
         if given and may(Right.READ_TRANSCRIPTS, row=row):
             context["transcript"] = transcript_of(row.session, given.messages, marks_cuts=False)

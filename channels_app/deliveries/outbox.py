@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from channels_app.commands.registry import COMMANDS
 from channels_app.deliveries.line import DELIVER_TASK, end_of_line
-from channels_app.deliveries.pacing import take_turn
+from channels_app.deliveries.pacing import reserve_send_slot
 from channels_app.deliveries.routes import channel_for, channel_with_route, destination_of
 from channels_app.deliveries.sending import lease, new_attempt, sends_on_turn_threads
 from channels_app.deliveries.typing import showing_typing
@@ -42,7 +42,7 @@ _CHANNEL_AND_END_OF_LINE = Query(
 
 
 @dataclass(frozen=True)
-class Draft:
+class RenderedText:
     chat: Chat
     kind: Kind
     parts: list[Part]
@@ -69,7 +69,7 @@ class Draft:
         if has_head or channel.unhealthy_since or not sends_on_turn_threads.has_room(chat.tenant_id):
             self._queue(deliveries, has_head)
             return None
-        if later := take_turn(channel, chat, deliveries[0], now):
+        if later := reserve_send_slot(channel, chat, deliveries[0], now):
             self._queue(deliveries, has_head, at=later)
             return None
         lease(deliveries[0], now)
@@ -107,17 +107,17 @@ class Draft:
 class ChannelOutbox:
     """The API's own channel has no adapter and gets no deliveries: its callers read the result."""
 
-    def draft(self, chat: Chat, text: str, kind: Kind) -> Draft:
+    def draft(self, chat: Chat, text: str, kind: Kind) -> RenderedText:
         if chat.platform not in ADAPTERS:
-            return Draft(chat, kind, [])
+            return RenderedText(chat, kind, [])
         if kind in _OUR_OWN_WORDS and not chat.thread_id:
             text = _with_command_prefix(text, ADAPTERS[chat.platform].command_prefix)
         render = ADAPTERS[chat.platform](Account("", "", {})).render
         try:
-            return Draft(chat, kind, render(text, markdown=kind in (Kind.ANSWER, Kind.JOB_ANSWER)))
+            return RenderedText(chat, kind, render(text, markdown=kind in (Kind.ANSWER, Kind.JOB_ANSWER)))
         except Exception:
             logger.exception("Could not render Markdown for %s; sending it as written.", chat.pk)
-            return Draft(chat, kind, render(text, markdown=False))
+            return RenderedText(chat, kind, render(text, markdown=False))
 
     def is_open(self, chat: Chat) -> bool:
         return Channel.of(chat).enabled

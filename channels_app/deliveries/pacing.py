@@ -22,18 +22,18 @@ _SLOT_LASTS = timedelta(seconds=3)  # after an outage, overdue slots must not al
 _FURTHEST_SLOT_SECONDS = 600
 
 
-def take_turn(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
+def reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
     """None if it may go now, or else when to come back. The caller saves `delivery.slot_at`."""
     if not settings.THROUGHLINE_PACE_SENDS:
         return None
     try:
-        return _take_turn(channel, chat, delivery, now)
+        return _reserve_send_slot(channel, chat, delivery, now)
     except Exception as error:  # each cache back end has errors of its own
         logger.warning("Cannot pace the sends of %s: %s", channel.pk, type(error).__name__)
         return None
 
 
-def _take_turn(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
+def _reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
     limits, seconds = ADAPTERS[channel.platform].capabilities, now.timestamp()
     pace = (limits.group_pace if chat.chat_type == ChatType.GROUP else limits.dm_pace) or Pace(1, 0)
     key = f"pace:{channel.pk}:{key_digest(chat.external_id)}"

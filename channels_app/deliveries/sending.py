@@ -19,7 +19,7 @@ from channels_app.accounts import health
 from channels_app.accounts.log import What, record
 from channels_app.deliveries import line
 from channels_app.deliveries.moves import follow_move
-from channels_app.deliveries.pacing import take_turn
+from channels_app.deliveries.pacing import reserve_send_slot
 from channels_app.deliveries.retry_rules import HOLDS, Attempts, retry_in
 from channels_app.deliveries.routes import channel_for, destination_of
 from channels_app.models import Channel, Delivery, DeliveryAttempt
@@ -149,7 +149,7 @@ def _record(channel: Channel, attempt: DeliveryAttempt, result: SendResult, call
     attempt.update(outcome=result.outcome, detail=storable(result.detail))
     # Even a worker that overstayed its lease spares the chat a repeat by reporting a success.
     if current.lease == claimed.lease or (result.outcome == Outcome.SENT and current.due_at):
-        _settle(chat, current, result, attempt.created_at)
+        _apply_outcome(chat, current, result, attempt.created_at)
     _log(channel, chat, current, result, calls)
 
 
@@ -165,7 +165,7 @@ def begin_attempt(chat_id: str) -> Attempt | None:
         unsent: SendResult | None = _WORKER_LOST
     elif line.give_way_to_answer(chat, delivery):
         return None
-    elif later := take_turn(channel, chat, delivery, now):
+    elif later := reserve_send_slot(channel, chat, delivery, now):
         line.make_due(delivery, later, slot_at=delivery.slot_at)
         return None
     else:
@@ -175,7 +175,7 @@ def begin_attempt(chat_id: str) -> Attempt | None:
             else SendResult(Outcome.BAD_CREDENTIALS, channel.unhealthy_reason)
         )
     if unsent:
-        _settle(chat, delivery, unsent, now)
+        _apply_outcome(chat, delivery, unsent, now)
         _log(channel, chat, delivery, unsent, [])
         return None
     delivery.chat = chat
@@ -207,7 +207,7 @@ def _send(channel: Channel, delivery: Delivery) -> SendResult:
         return SendResult(Outcome.UNKNOWN, f"Internal error ({type(error).__name__}); see the log.")
 
 
-def _settle(chat: Chat, delivery: Delivery, result: SendResult, tried_at: datetime) -> None:
+def _apply_outcome(chat: Chat, delivery: Delivery, result: SendResult, tried_at: datetime) -> None:
     error, now = storable(f"{result.outcome}: {result.detail}"), timezone.now()
     if result.outcome == Outcome.SENT:
         line.finish(

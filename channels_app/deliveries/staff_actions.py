@@ -9,7 +9,7 @@ from channels_app.deliveries.line import message_retried
 from channels_app.deliveries.outbox import ChannelOutbox
 from channels_app.models import Channel, Delivery
 from sessions_app.conversations.chats import lock_chat
-from sessions_app.conversations.lifecycle import settle
+from sessions_app.conversations.lifecycle import apply_reset_policy
 from sessions_app.conversations.outbox import Kind
 from sessions_app.conversations.takeover import tell_bot
 from sessions_app.core.errors import WrongState
@@ -28,7 +28,7 @@ def send(
     text = storable(text)
     draft = ChannelOutbox().draft(chat, text, Kind.STAFF)
     with transaction.atomic():
-        state = settle(lock_chat(chat.pk), timezone.now())
+        state = apply_reset_policy(lock_chat(chat.pk), timezone.now())
         taken = chat.inbound_messages.exclude(state=InboundMessage.State.REFUSED)
         reply_to = reply_to or taken.order_by("pk").last()
         draft.post(reply_to)

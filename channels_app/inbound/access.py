@@ -24,7 +24,7 @@ _REPEAT_AFTER = timedelta(minutes=10)  # in case the reply was lost, or scrolled
 _MINUTE = timedelta(minutes=1)
 
 
-def refusal_of_sender(channel: Channel, sender: ChannelUser, chat: Chat, now: datetime) -> Refusal | None:
+def access_refusal(channel: Channel, sender: ChannelUser, chat: Chat, now: datetime) -> Refusal | None:
     if sender.status == Status.BLOCKED:
         return Refusal(Why.BLOCKED, "")
     if _is_allowed(channel, sender, chat):
@@ -45,7 +45,7 @@ def refusal_of_sender(channel: Channel, sender: ChannelUser, chat: Chat, now: da
     )
 
 
-def refusal_for_haste(channel: Channel, sender: ChannelUser, now: datetime) -> Refusal | None:
+def rate_limit_refusal(channel: Channel, sender: ChannelUser, now: datetime) -> Refusal | None:
     if not (limit := channel.messages_per_minute):
         return None
     recent = InboundMessage.objects.filter(sender_id=sender.contact_id, created_at__gt=now - _MINUTE)
@@ -75,7 +75,7 @@ def set_status(user: ChannelUser, status: ChannelUser.Status) -> None:
     asked = last if last and last.refusal in (Why.NOT_PAIRED, Why.NOT_ALLOWED) else None
     chat = lock_chat(asked.chat_id) if asked else None
     is_news = ChannelUser.objects.locked().get(pk=user.pk).status != status
-    user.settle(status)
+    user.set_status(status)
     if chat and is_news and status == Status.APPROVED:
         with translation.override(chat.tenant.language):
             outbox().draft(chat, _("You are approved. Please send your message again."), Kind.NOTICE).post(

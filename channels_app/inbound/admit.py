@@ -14,12 +14,12 @@ from channels_app.accounts.log import What, record
 from channels_app.commands.parsing import TypedCommand, parse_command
 from channels_app.commands.registry import COMMANDS, Invocation, carry_out
 from channels_app.deliveries.routes import remember_route
-from channels_app.inbound.access import refusal_for_haste, refusal_of_sender
+from channels_app.inbound.access import access_refusal, rate_limit_refusal
 from channels_app.inbound.albums import earlier_parts, parts_for_the_bot
 from channels_app.inbound.attachments import files_digest, label_parts, record_attachments, whole_text
 from channels_app.inbound.edits import apply_edit, changes_nothing, is_new_to_the_bot, versions_of
 from channels_app.inbound.invitations import accept_invitation
-from channels_app.inbound.refusals import Refusal, refusal_for_length, refusal_of, refusal_of_edit, refuse
+from channels_app.inbound.refusals import Refusal, edit_refusal, length_refusal, message_refusal, refuse
 from channels_app.inbound.senders import look_up_sender, resolve_sender
 from channels_app.models import Channel, ChannelUser
 from channels_app.models.channel import API_SERVER
@@ -27,7 +27,7 @@ from channels_app.platforms.base import IncomingMessage
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.conversations import takeover
 from sessions_app.conversations.chats import lock_or_create_chat
-from sessions_app.conversations.lifecycle import ChatState, accept_message, settle
+from sessions_app.conversations.lifecycle import ChatState, accept_message, apply_reset_policy
 from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.core.clock import local_stamp
 from sessions_app.core.statements import Query
@@ -73,19 +73,19 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
             chat.update(name=message.chat_name)
         remember_route(channel, message)
         sender = resolve_sender(channel, message.sender_id, message.sender_name, known)
-        state = settle(chat, timezone.now())
+        state = apply_reset_policy(chat, timezone.now())
         inbound = _inbound(state, channel, sender, message, digest)
         if changes_nothing(inbound, versions):
             record(channel, What.IGNORED, "An edit that changes nothing.", **who)
             return None
         if message.is_edit and is_new_to_the_bot(versions):
             message = replace(message, is_edit=False)
-        _dispose(Invocation(state, channel, sender, inbound, ""), message, versions)
+        _route_message(Invocation(state, channel, sender, inbound, ""), message, versions)
         record(channel, What.REFUSED if inbound.refusal else What.RECEIVED, inbound.refusal, **who)
         return inbound
 
 
-def _dispose(call: Invocation, message: IncomingMessage, versions: list[InboundMessage]) -> None:
+def _route_message(call: Invocation, message: IncomingMessage, versions: list[InboundMessage]) -> None:
     state, inbound = call.state, call.inbound
     if welcome := accept_invitation(call):
         inbound.text = "/start"  # the code stays out of the records
@@ -98,14 +98,14 @@ def _dispose(call: Invocation, message: IncomingMessage, versions: list[InboundM
     continues_album = any(part.turn_id for part in album) and not message.is_edit
     if continues_album:  # each part repeats what the album replies to
         message = replace(message, quote=None)
-    refusal = refusal_of_sender(call.channel, call.sender, state.chat, state.now)
+    refusal = access_refusal(call.channel, call.sender, state.chat, state.now)
     if not (refusal or continues_album or (command and command.name == "stop")):
-        refusal = refusal_for_haste(call.channel, call.sender, state.now)
-    if message.is_edit and not (refusal := refusal or refusal_of_edit(state, message)):
+        refusal = rate_limit_refusal(call.channel, call.sender, state.now)
+    if message.is_edit and not (refusal := refusal or edit_refusal(state, message)):
         apply_edit(call, message, versions, is_command=command is not None)
     elif state.chat.paused_at and not refusal:
         _keep_for_staff(state, inbound, message, is_command=command is not None)
-    elif refusal := refusal or (None if command else refusal_of(state, message)):
+    elif refusal := refusal or (None if command else message_refusal(state, message)):
         was_told = any(part.reply == refusal.reply for part in album)
         refuse(inbound, replace(refusal, reply="") if was_told else refusal)
     elif command:
@@ -128,7 +128,7 @@ def _keep_for_staff(
     state: ChatState, inbound: InboundMessage, message: IncomingMessage, *, is_command: bool
 ) -> None:
     """A command could call the model, or end the conversation under the person who is answering."""
-    if refusal := Refusal(InboundMessage.Refusal.PAUSED, "") if is_command else refusal_for_length(message):
+    if refusal := Refusal(InboundMessage.Refusal.PAUSED, "") if is_command else length_refusal(message):
         refuse(inbound, refusal)
     else:
         inbound.state = InboundMessage.State.WHILE_PAUSED

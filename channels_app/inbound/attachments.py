@@ -20,7 +20,7 @@ from sessions_app.attachments.wording import cut_quote_notice, problems_notice
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.models import Attachment, Chat, InboundMessage
-from sessions_app.models.attachment import Problem
+from sessions_app.models.attachment import AttachmentProblem
 from sessions_app.rules.address import key_digest
 
 Origin = Attachment.Origin
@@ -30,7 +30,7 @@ Origin = Attachment.Origin
 class _File:
     offered: Offered
     origin: Origin
-    problem: Problem | None
+    problem: AttachmentProblem | None
 
 
 def whole_text(message: IncomingMessage) -> str:
@@ -92,16 +92,20 @@ def record_attachments(inbound: InboundMessage, message: IncomingMessage) -> Non
         inbound.turn.session.update(title=title_from(_title(rows[-1])))
 
 
-def problem_with(offered: Offered, chat: Chat) -> Problem | None:
+def problem_with(offered: Offered, chat: Chat) -> AttachmentProblem | None:
     can = ADAPTERS[chat.platform].capabilities if chat.platform in ADAPTERS else None
     if offered.kind not in ("image", "file"):
-        unreadable = Problem.UNSUPPORTED if can and can.files else Problem.NO_FILES_HERE
-        return Problem.NO_TRANSCRIPT if offered.kind == "voice" else unreadable
+        unreadable = AttachmentProblem.UNSUPPORTED if can and can.files else AttachmentProblem.NO_FILES_HERE
+        return AttachmentProblem.NO_TRANSCRIPT if offered.kind == "voice" else unreadable
     if not can or not (can.images if offered.kind == "image" else can.files):
-        return Problem.NO_FILES_HERE
+        return AttachmentProblem.NO_FILES_HERE
     if offered.kind == "image" and "image" not in chat.agent.accepted_media:
-        return Problem.IMAGES_NOT_ACCEPTED
-    return Problem.TOO_LARGE if (offered.size or 0) > settings.THROUGHLINE_MAX_ATTACHMENT_BYTES else None
+        return AttachmentProblem.IMAGES_NOT_ACCEPTED
+    return (
+        AttachmentProblem.TOO_LARGE
+        if (offered.size or 0) > settings.THROUGHLINE_MAX_ATTACHMENT_BYTES
+        else None
+    )
 
 
 def untranscribed(holder: IncomingMessage | Quote) -> list[Offered]:
@@ -127,7 +131,7 @@ def _files(chat: Chat, message: IncomingMessage) -> list[_File]:
     files: list[_File] = []
     room = MAX_FILES_PER_MESSAGE
     for offered, origin in _offered(message):
-        problem = problem_with(offered, chat) or (None if room else Problem.TOO_MANY)
+        problem = problem_with(offered, chat) or (None if room else AttachmentProblem.TOO_MANY)
         room -= problem is None
         files.append(_File(offered, origin, problem))
     return sorted(files, key=lambda file: file.origin != Origin.QUOTED)  # they follow their quote

@@ -22,7 +22,7 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.text import one_line, storable
 from sessions_app.models import Attachment, Chat, InboundMessage
-from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.attachment import AttachmentProblem, Unusable
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.rules.address import key_digest
 
@@ -44,10 +44,10 @@ class ChannelFetcher:
             with _calling(chat) as adapter:
                 return adapter.download(offered, max_bytes)
         except TooLarge:
-            raise Unusable(Problem.TOO_LARGE) from None
+            raise Unusable(AttachmentProblem.TOO_LARGE) from None
         except PlatformError as error:
             logger.warning("Could not download %s: %s", attachment.pk, error)
-            raise Unusable(Problem.NOT_DOWNLOADED) from None
+            raise Unusable(AttachmentProblem.NOT_DOWNLOADED) from None
         finally:
             release_connection()
 
@@ -101,7 +101,7 @@ def _stored_content(attachment_id: str) -> bytes:
     original = Attachment.objects.filter(pk=attachment_id).first()
     if content := original and storage.read(original.stored_name):
         return content
-    raise Unusable(Problem.NOT_DOWNLOADED)
+    raise Unusable(AttachmentProblem.NOT_DOWNLOADED)
 
 
 def _said_in(chat: Chat, message_id: str) -> Quoted | None:

@@ -37,7 +37,7 @@ def accept_invitation(call: Invocation) -> str | None:
         # Conditional, since two people may send it at once.
         if not Channel.objects.filter(pk=channel.pk, admins=[]).update(admins=[sender.external_id]):
             return None
-        sender.settle(ChannelUser.Status.APPROVED)
+        sender.set_status(ChannelUser.Status.APPROVED)
         audit(f"channel user {sender.pk}", "accept_invitation", channel)
     return _("You are this bot's owner. Send me a message, or /help for the commands.")
 

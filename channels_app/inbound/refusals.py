@@ -29,12 +29,12 @@ class Refusal:
     repeat_after: timedelta | None = None
 
 
-def refusal_of(state: ChatState, message: IncomingMessage) -> Refusal | None:
+def message_refusal(state: ChatState, message: IncomingMessage) -> Refusal | None:
     if spent := exhaustion(state.chat.tenant):
         return Refusal(Why.BUDGET, budget_notice(spent, state.chat), spent.returns_at, told_once=True)
     if reply := nothing_to_answer(state.chat, message):
         return Refusal(Why.UNREADABLE, reply)
-    if too_long := refusal_for_length(message):
+    if too_long := length_refusal(message):
         return too_long
     limit = settings.THROUGHLINE_MAX_WAITING_MESSAGES
     if state.open_session and waiting_message_count(state.open_session) >= limit:
@@ -46,12 +46,12 @@ def refusal_of(state: ChatState, message: IncomingMessage) -> Refusal | None:
     return None
 
 
-def refusal_of_edit(state: ChatState, edit: IncomingMessage) -> Refusal | None:
+def edit_refusal(state: ChatState, edit: IncomingMessage) -> Refusal | None:
     reply = nothing_to_answer(state.chat, edit)
-    return Refusal(Why.UNREADABLE, reply) if reply else refusal_for_length(edit)
+    return Refusal(Why.UNREADABLE, reply) if reply else length_refusal(edit)
 
 
-def refusal_for_length(message: IncomingMessage) -> Refusal | None:
+def length_refusal(message: IncomingMessage) -> Refusal | None:
     if len(whole_text(message)) > (limit := settings.THROUGHLINE_MAX_MESSAGE_CHARS):
         reply = _("That message is over the limit of %(limit)d characters, so I did not take it.")
         return Refusal(Why.TOO_LONG, reply % {"limit": limit})

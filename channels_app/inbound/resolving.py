@@ -9,12 +9,12 @@ from django.db import transaction
 from django.utils import timezone, translation
 
 from channels_app.accounts.configure import api_channel
-from channels_app.inbound.access import refusal_of_sender
+from channels_app.inbound.access import access_refusal
 from channels_app.inbound.senders import resolve_sender
 from channels_app.models import Channel
 from channels_app.models.channel import API_SERVER, BY_SLUG
 from sessions_app.conversations.chats import lock_or_create_chat
-from sessions_app.conversations.lifecycle import settle, start_empty_session
+from sessions_app.conversations.lifecycle import apply_reset_policy, start_empty_session
 from sessions_app.core.statements import Query
 from sessions_app.core.text import one_line
 from sessions_app.core.validation import external_id_problem
@@ -102,7 +102,7 @@ def resolve_session(tenant: Tenant, origin: GivenOrigin, sender: Sender | None =
     address = _address(origin, sender, agent, channel)
     session = _OPEN_SESSION.first(tenant.pk, key_digest(address.session_key))
     if session is None or session.chat is None or session.may_be_overdue(timezone.now()):
-        return _settle_and_open(agent, channel, address, sender)
+        return _reset_and_open(agent, channel, address, sender)
     session.agent = session.chat.agent = agent  # the usual case, which needs no lock
     session.tenant = session.chat.tenant = tenant
     with transaction.atomic() if sender else nullcontext():
@@ -110,10 +110,10 @@ def resolve_session(tenant: Tenant, origin: GivenOrigin, sender: Sender | None =
 
 
 @transaction.atomic
-def _settle_and_open(agent: Agent, channel: Channel, address: Address, sender: Sender | None) -> Resolution:
+def _reset_and_open(agent: Agent, channel: Channel, address: Address, sender: Sender | None) -> Resolution:
     chat = lock_or_create_chat(agent, address, channel.platform)
     contact = _admitted(channel, chat, sender) if sender else None
-    state = settle(chat, timezone.now())
+    state = apply_reset_policy(chat, timezone.now())
     if state.open_session:
         return Resolution(state.open_session, contact)
     previous = state.latest
@@ -167,6 +167,6 @@ def _address(origin: GivenOrigin, sender: Sender | None, agent: Agent, channel: 
 def _admitted(channel: Channel, chat: Chat, sender: Sender) -> Contact:
     user_id = channel_user_id(chat.own_platform, sender.user_id)
     user = resolve_sender(channel, user_id, one_line(sender.name, NAME_CHARS))
-    if refusal := refusal_of_sender(channel, user, chat, timezone.now()):
+    if refusal := access_refusal(channel, user, chat, timezone.now()):
         raise SenderRefused(refusal.why)
     return user.contact

@@ -34,6 +34,6 @@ class ChannelUser(TenantOwned):
     def __str__(self) -> str:
         return self.name or self.external_id
 
-    def settle(self, status: Status) -> None:
+    def set_status(self, status: Status) -> None:
         """Any decision about them spends their pairing code."""
         self.update(status=status, pairing_code=None, pairing_expires_at=None)

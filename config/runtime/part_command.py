@@ -56,7 +56,7 @@ class PartCommand(BaseCommand):
 
     requires_system_checks: list[str] = []  # they import every view, which a worker has no use for
 
-    def part(self, **options: Any) -> process.Part:
+    def part(self, **options: Any) -> process.ProcessPart:
         raise NotImplementedError
 
     def handle(self, *args: Any, **options: Any) -> None:

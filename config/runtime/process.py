@@ -29,13 +29,13 @@ SUPERVISOR_VARIABLE = "THROUGHLINE_SUPERVISOR_PID"  # set for the children of `c
 
 
 @dataclass(frozen=True)
-class Part:
+class ProcessPart:
     name: str
     run: Callable[[], object]
     stop: Callable[[], object]  # returns at once
 
 
-def web(listener: socket.socket) -> Part:
+def web(listener: socket.socket) -> ProcessPart:
     import uvicorn
 
     from config.asgi import application, gateway
@@ -55,10 +55,10 @@ def web(listener: socket.socket) -> Part:
     def stop() -> None:
         gateway.is_closing = server.should_exit = True
 
-    return Part("web server", lambda: server.run([listener]), stop)
+    return ProcessPart("web server", lambda: server.run([listener]), stop)
 
 
-def worker(queues: Sequence[str] | None = None) -> Part:
+def worker(queues: Sequence[str] | None = None) -> ProcessPart:
     if queues and DELIVERIES not in queues:
         sends_on_turn_threads.most = 0
 
@@ -70,10 +70,10 @@ def worker(queues: Sequence[str] | None = None) -> Part:
     def stop() -> None:
         worker_state.should_stop = 0  # type: ignore[assignment]  # an exit code; None means go on
 
-    return Part("worker", work, stop)
+    return ProcessPart("worker", work, stop)
 
 
-def beat() -> Part:
+def beat() -> ProcessPart:
     stopped = threading.Event()
 
     def tick_until_stopped() -> None:
@@ -82,12 +82,12 @@ def beat() -> Part:
         while not stopped.wait(max(scheduler.tick() or 0, 0)):
             pass
 
-    return Part("beat", tick_until_stopped, stopped.set)
+    return ProcessPart("beat", tick_until_stopped, stopped.set)
 
 
-def connectors() -> Part:
+def connectors() -> ProcessPart:
     supervisor = Supervisor()
-    return Part("connectors", supervisor.run, supervisor.stop)
+    return ProcessPart("connectors", supervisor.run, supervisor.stop)
 
 
 def on_stop_signal(handle: Callable[[], object]) -> None:
@@ -96,7 +96,7 @@ def on_stop_signal(handle: Callable[[], object]) -> None:
         signal.signal(stop_signal, lambda *_: handle())
 
 
-def run(*parts: Part) -> None:
+def run(*parts: ProcessPart) -> None:
     """Until a stop signal, or until a part ends: better to stop than to acknowledge messages that
     nobody answers. What is under way gets THROUGHLINE_DRAIN_SECONDS to finish."""
     release_connection()
@@ -106,7 +106,7 @@ def run(*parts: Part) -> None:
     on_stop_signal(lambda: waker.send(b"\n"))
     supervisor = os.environ.pop(SUPERVISOR_VARIABLE, None)
 
-    def run_part(part: Part) -> None:
+    def run_part(part: ProcessPart) -> None:
         try:
             part.run()
         except Exception:  # the thread's own report would bypass the log's format

@@ -15,7 +15,7 @@ from sessions_app.api import waiting
 from sessions_app.api.waiting import WAITS_KEY, Deferred, DeferredResponse, DeferredStream, Ending, Wait
 from sessions_app.core.log_context import logged_as
 from sessions_app.events.live.deltas import watching
-from sessions_app.events.live.turn_ends import Lookout
+from sessions_app.events.live.turn_ends import TurnEndPoller
 
 Event = dict[str, Any]
 Receive = Callable[[], Awaitable[Event]]
@@ -28,7 +28,7 @@ _CHECK_SECONDS = 2  # for a client that has left, or a server that is stopping
 class Gateway:
     def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
         self._app = app
-        self._lookout = Lookout()
+        self._poller = TurnEndPoller()
         self.is_closing = False  # once set, waiting requests are answered early
 
     async def __call__(self, scope: Event, receive: Receive, send: Send) -> None:
@@ -54,37 +54,37 @@ class Gateway:
         deferred, headers = waits[0], held_back[0]["headers"]
         hung_up = asyncio.ensure_future(receive())
         try:
-            async with self._lookout.watching(deferred.wait.turn_id) as worth_a_look:
-                vigil = _Vigil(self, deferred.wait, worth_a_look, hung_up)
+            async with self._poller.watching(deferred.wait.turn_id) as maybe_finished:
+                pending = _PendingRequest(self, deferred.wait, maybe_finished, hung_up)
                 with logged_as(tenant_id=deferred.wait.tenant_id, turn_id=deferred.wait.turn_id):
                     if isinstance(deferred, DeferredStream):
-                        await _stream(deferred, vigil, headers, send)
+                        await _stream(deferred, pending, headers, send)
                     else:
-                        await _respond(deferred, vigil, headers, send)
+                        await _respond(deferred, pending, headers, send)
         finally:
             hung_up.cancel()
 
 
-class _Vigil:
+class _PendingRequest:
     """A wait under way. It goes to the database only when it has a reason to."""
 
     def __init__(
-        self, gateway: Gateway, wait: Wait[Any], worth_a_look: asyncio.Event, hung_up: asyncio.Future[Event]
+        self, gateway: Gateway, wait: Wait[Any], maybe_finished: asyncio.Event, hung_up: asyncio.Future[Event]
     ) -> None:
         self._gateway, self._wait, self._hung_up = gateway, wait, hung_up
-        self._worth_a_look, self._deadline = worth_a_look, time.monotonic() + wait.seconds
+        self._maybe_finished, self._deadline = maybe_finished, time.monotonic() + wait.seconds
 
     async def outcome_so_far(self) -> Any:
         cut_off = self._cut_off()
-        if not (cut_off or self._worth_a_look.is_set()):
+        if not (cut_off or self._maybe_finished.is_set()):
             return None
-        self._worth_a_look.clear()
+        self._maybe_finished.clear()
         return await asyncio.to_thread(self._wait.look, cut_off)
 
     async def outcome(self) -> Any:
         while (outcome := await self.outcome_so_far()) is None:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._worth_a_look.wait(), self.check_within)
+                await asyncio.wait_for(self._maybe_finished.wait(), self.check_within)
         return outcome
 
     def _cut_off(self) -> Ending | None:
@@ -99,9 +99,11 @@ class _Vigil:
         return min(_CHECK_SECONDS, self._deadline - time.monotonic())
 
 
-async def _respond(deferred: DeferredResponse, vigil: _Vigil, headers: Headers, send: Send) -> None:
+async def _respond(
+    deferred: DeferredResponse, pending: _PendingRequest, headers: Headers, send: Send
+) -> None:
     try:
-        response = await vigil.outcome()
+        response = await pending.outcome()
     except Exception as error:
         response = deferred.on_error(error)
     own = {name.lower().encode(): value.encode() for name, value in response.items()}
@@ -114,7 +116,7 @@ async def _respond(deferred: DeferredResponse, vigil: _Vigil, headers: Headers, 
     await send({"type": "http.response.body", "body": body})
 
 
-async def _stream(deferred: DeferredStream, vigil: _Vigil, headers: Headers, send: Send) -> None:
+async def _stream(deferred: DeferredStream, pending: _PendingRequest, headers: Headers, send: Send) -> None:
     async def write(events: bytes) -> None:
         await send({"type": "http.response.body", "body": events, "more_body": True})
 
@@ -122,24 +124,24 @@ async def _stream(deferred: DeferredStream, vigil: _Vigil, headers: Headers, sen
     await send({"type": "http.response.start", "status": 200, "headers": headers})
     await write(deferred.format.opening())
     try:
-        closing = deferred.format.closing(await _relay_deltas(deferred, vigil, write))
+        closing = deferred.format.closing(await _relay_deltas(deferred, pending, write))
     except Exception as error:
         closing = deferred.format.failure(error)
     await send({"type": "http.response.body", "body": closing})
 
 
 async def _relay_deltas(
-    deferred: DeferredStream, vigil: _Vigil, write: Callable[[bytes], Awaitable[None]]
+    deferred: DeferredStream, pending: _PendingRequest, write: Callable[[bytes], Awaitable[None]]
 ) -> Any:
     """Returns the wait's outcome."""
     wait, written_at = deferred.wait, time.monotonic()
     async with watching(deferred.session_id, wait.turn_id) as watch:
         while True:
-            events = b"".join(map(deferred.format.more, await watch.read(vigil.check_within)))
+            events = b"".join(map(deferred.format.more, await watch.read(pending.check_within)))
             if events or time.monotonic() - written_at >= waiting.KEEP_ALIVE_SECONDS:
                 await write(events or waiting.KEEP_ALIVE)
                 written_at = time.monotonic()
-            if (outcome := await vigil.outcome_so_far()) is not None:
+            if (outcome := await pending.outcome_so_far()) is not None:
                 return outcome
 
 

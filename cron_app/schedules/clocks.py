@@ -4,19 +4,19 @@ from dataclasses import replace
 from datetime import datetime, time, timedelta
 
 from cron_app.schedules import refusals
-from cron_app.schedules.said import Clock, Context, Part, Said
+from cron_app.schedules.said import Clock, Context, DayPart, Said
 
 ONE_DAY = timedelta(days=1)
 _HALF_A_DAY = timedelta(hours=12)
 _SOON = timedelta(hours=1)
 # The hours that each part of the day can hold. From 24 on, they are in the night that follows it.
 _HOURS = {
-    Part.SMALL_HOURS: range(8),
-    Part.MORNING: range(1, 12),
-    Part.MIDDAY: range(10, 15),
-    Part.AFTERNOON: range(12, 20),
-    Part.NIGHT: range(17, 29),
-    Part.MIDNIGHT: range(22, 29),
+    DayPart.SMALL_HOURS: range(8),
+    DayPart.MORNING: range(1, 12),
+    DayPart.MIDDAY: range(10, 15),
+    DayPart.AFTERNOON: range(12, 20),
+    DayPart.NIGHT: range(17, 29),
+    DayPart.MIDNIGHT: range(22, 29),
 }
 
 
@@ -34,7 +34,7 @@ def times_of(said: Said, context: Context, local_now: datetime) -> list[timedelt
             said.part
             and clock.part
             and not set(_HOURS[said.part]) & set(_HOURS[clock.part])
-            and said.part is not Part.NIGHT
+            and said.part is not DayPart.NIGHT
         ):
             raise refusals.which_one()
         if part or clock.half:
@@ -54,7 +54,7 @@ def _since_midnight(clock: Clock) -> timedelta:
     return timedelta(hours=clock.hour, minutes=clock.minute, seconds=clock.second)
 
 
-def _in_part(clock: Clock, part: Part | None) -> timedelta:
+def _in_part(clock: Clock, part: DayPart | None) -> timedelta:
     if clock.half and clock.hour <= 12:
         hour = clock.hour % 12 + (12 if clock.half == "p" else 0)
         hours = [hour, hour + 24]
@@ -76,12 +76,12 @@ def _by_custom(clock: Clock, said: Said, context: Context, local_now: datetime) 
     usual = early if hour >= 7 else late
     if said.days_ahead == 0 and early <= elapsed:
         return late
-    if context.hint is Part.MORNING and hour >= 4 and (said.has_day or said.is_repeat or elapsed > late):
+    if context.hint is DayPart.MORNING and hour >= 4 and (said.has_day or said.is_repeat or elapsed > late):
         return early
     is_about_to_come = timedelta() < late - elapsed <= _SOON and not (clock.is_digital and clock.minute)
-    if is_about_to_come and said.about <= {"clocks", "zone"} and context.hint is not Part.MORNING:
+    if is_about_to_come and said.about <= {"clocks", "zone"} and context.hint is not DayPart.MORNING:
         return late
-    if len(said.clocks) > 1 or context.hint is (Part.NIGHT if usual == early else Part.MORNING):
+    if len(said.clocks) > 1 or context.hint is (DayPart.NIGHT if usual == early else DayPart.MORNING):
         is_clear = False
     elif said.is_repeat:
         is_clear = hour == 0 or hour >= 7

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from cron_app.schedules import refusals
 from cron_app.schedules.clocks import ONE_DAY, as_time, times_of
 from cron_app.schedules.days import after, day_of
-from cron_app.schedules.said import Context, Part, Said, Span
+from cron_app.schedules.said import Context, DayPart, Said, Span
 from sessions_app.core.clock import moment_of
 
 _STILL_UP_UNTIL = 4  # o'clock. Before it, "tomorrow" may mean after sleeping.
@@ -66,7 +66,9 @@ def _time_of(moment: datetime) -> timedelta:
 def _is_end_of_the_evening(said: Said, at: timedelta) -> bool:
     """ "Friday night at 12" and "Friday 24:00" are clear, and "Friday at midnight" is not."""
     clock = said.clocks[0]
-    return at < ONE_DAY + timedelta(hours=1) and (clock.hour == 24 or Part.NIGHT in (said.part, clock.part))
+    return at < ONE_DAY + timedelta(hours=1) and (
+        clock.hour == 24 or DayPart.NIGHT in (said.part, clock.part)
+    )
 
 
 def _after_delay(delay: Span, context: Context, zone: tzinfo) -> datetime:

@@ -9,9 +9,7 @@ LAST = -1  # as a day of the month, or as which of a month's Mondays
 WORKING_DAYS, WEEKEND = (0, 1, 2, 3, 4), (5, 6)
 
 
-class Part(Enum):
-    """Of the day."""
-
+class DayPart(Enum):
     MORNING = auto()
     SMALL_HOURS = auto()
     MIDDAY = auto()
@@ -26,7 +24,7 @@ class Clock:
     minute: int = 0  # negative in "ten to six"
     second: int = 0
     half: str = ""  # "a" or "p"
-    part: Part | None = None
+    part: DayPart | None = None
     is_padded: bool = False  # "09:00"
     is_digital: bool = False  # in figures alone, which a program means on the 24-hour clock
 
@@ -61,7 +59,7 @@ class Said:
     cron: str | None = None
     moment: datetime | None = None
     clocks: tuple[Clock, ...] = ()
-    part: Part | None = None
+    part: DayPart | None = None
     zone: str | None = None  # as `zones.zone_named` takes it
     delay: Span | None = None
 
@@ -134,4 +132,4 @@ class Context:
     shortest: timedelta  # between two runs
     # A program's "6:30" is on the 24-hour clock, and its "tomorrow" goes by the calendar at any hour.
     is_literal: bool = False
-    hint: Part | None = None  # what a reminder's text suggests, as "dinner" does
+    hint: DayPart | None = None  # what a reminder's text suggests, as "dinner" does

@@ -60,7 +60,7 @@ class KeyedView(APIView):
         with logged_as(request, **ids), ExitStack() as self._until_done:
             response = super().dispatch(request, *args, **kwargs)
             if self.claim:
-                self.claim.settle(response)
+                self.claim.store_response(response)
             return response
 
     def perform_authentication(self, request: Request) -> None:

@@ -31,7 +31,7 @@ class Claim:
     def __init__(self, row: QuerySet) -> None:
         self._row = row
 
-    def settle(self, response: HttpResponseBase, *, is_final: bool = True) -> None:
+    def store_response(self, response: HttpResponseBase, *, is_final: bool = True) -> None:
         """One that is not final is replayed only if this process dies before the final one."""
         if 400 <= response.status_code < 500 or response.status_code == 503:
             self._row.delete()  # nothing was done, so it may be tried again

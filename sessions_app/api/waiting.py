@@ -93,12 +93,12 @@ def respond_after(view: KeyedView, turn: Turn, respond: Callable[[], Response]) 
     """`wait: true`. `respond` describes the turn as it stands when called."""
     claim, view.claim = view.claim, None
     if claim:
-        claim.settle(respond(), is_final=False)
+        claim.store_response(respond(), is_final=False)
 
     def respond_finally(ending: Ending) -> Response:
         response = respond()
         if claim:
-            claim.settle(response)
+            claim.store_response(response)
         return response
 
     wait = Wait(turn.tenant_id, turn.pk, settings.THROUGHLINE_WAIT_SECONDS, respond_finally)

@@ -12,7 +12,7 @@ from pathlib import Path
 from sessions_app.attachments.decoders.contents import Contents
 from sessions_app.attachments.limits import FILES_READ_AT_ONCE, READING_SECONDS
 from sessions_app.core.text import one_line
-from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.attachment import AttachmentProblem, Unusable
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def read_file(content: bytes, max_chars: int) -> Contents:
     if contents := _read(content, max_chars):
         return contents
     is_locked = content.startswith(_OLD_OFFICE) and _LOCKED_STREAM in content
-    raise Unusable(Problem.UNREADABLE if is_locked else Problem.UNSUPPORTED)
+    raise Unusable(AttachmentProblem.UNREADABLE if is_locked else AttachmentProblem.UNSUPPORTED)
 
 
 def _read(content: bytes, max_chars: int) -> Contents | None:
@@ -67,6 +67,6 @@ def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:
         logger.info(
             "Could not decode a file as %s (%s): %s", kind, type(error).__name__, one_line(last_words, 200)
         )
-        raise Unusable(Problem.UNREADABLE) from None
+        raise Unusable(AttachmentProblem.UNREADABLE) from None
     fields, _, converted = output.partition(b"\n")
     return Contents(**json.loads(fields), converted=converted) if fields else None

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from sessions_app.models.attachment import Problem
+from sessions_app.models.attachment import AttachmentProblem
 
 
 def problems_notice(problems: Iterable[tuple[str, str]]) -> str:
     """For pairs of a file's name, which may be empty, and its problem."""
-    lines = (about(name, _explanation(Problem(problem))) for name, problem in problems)
+    lines = (about(name, _explanation(AttachmentProblem(problem))) for name, problem in problems)
     return "\n".join(dict.fromkeys(lines))
 
 
@@ -37,33 +37,33 @@ def refused_notice() -> str:
     return _("The model would not take a picture or file, so I am answering without it.")
 
 
-def _explanation(problem: Problem) -> str:
+def _explanation(problem: AttachmentProblem) -> str:
     match problem:
-        case Problem.TOO_LARGE:
+        case AttachmentProblem.TOO_LARGE:
             limit = _size(settings.THROUGHLINE_MAX_ATTACHMENT_BYTES)
             return _("That file is over the limit of %(limit)s, so I did not take it.") % {"limit": limit}
-        case Problem.TOO_MANY:
+        case AttachmentProblem.TOO_MANY:
             return _("That is more files than I can take at once. Please send the rest after my answer.")
-        case Problem.NOT_DOWNLOADED:
+        case AttachmentProblem.NOT_DOWNLOADED:
             return _("I could not download that attachment. Please send it again.")
-        case Problem.UNSUPPORTED:
+        case AttachmentProblem.UNSUPPORTED:
             return _(
                 "I cannot read that kind of attachment. "
                 "Please send text, a picture, a PDF, or a .docx, .xlsx or .pptx file."
             )
-        case Problem.UNREADABLE | Problem.UNKNOWN_ENCODING:
+        case AttachmentProblem.UNREADABLE | AttachmentProblem.UNKNOWN_ENCODING:
             return _("I could not open that file. It may be damaged, locked or too complex.")
-        case Problem.NO_TEXT:
+        case AttachmentProblem.NO_TEXT:
             return _("I found no text in that file.")
-        case Problem.IMAGES_NOT_ACCEPTED:
+        case AttachmentProblem.IMAGES_NOT_ACCEPTED:
             return _("I cannot see pictures. Please describe it in words.")
-        case Problem.NO_TRANSCRIPT:
+        case AttachmentProblem.NO_TRANSCRIPT:
             return _("I cannot listen to voice messages. Please send your message as text.")
-        case Problem.NO_FILES_HERE:
+        case AttachmentProblem.NO_FILES_HERE:
             return _("I cannot receive that attachment here. Please send your message as text.")
-        case Problem.QUOTE_NOT_FOUND:
+        case AttachmentProblem.QUOTE_NOT_FOUND:
             return _("I could not read the message that you quoted. Please paste its text.")
-        case Problem.FORWARD_NOT_FOUND:
+        case AttachmentProblem.FORWARD_NOT_FOUND:
             return _("I could not read what you forwarded. Please paste its text.")
 
 

@@ -159,7 +159,7 @@ def is_bare_call(answer: str, tool_names: Collection[str]) -> bool:
     return bool(call and (call[1] or call[2]) in tool_names)
 
 
-def settled_answer(content: str, *, may_start_inside: bool, is_suspect: bool) -> str:
+def answer_so_far(content: str, *, may_start_inside: bool, is_suspect: bool) -> str:
     """Of unfinished content, the answer up to where more text could show it to be something else.
 
     `is_suspect` says that the model is likely to start inside its reasoning.

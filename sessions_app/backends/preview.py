@@ -4,8 +4,8 @@ import re
 from collections import deque
 
 from sessions_app.backends.base import ModelSettings
-from sessions_app.backends.draft import MAX_ANSWER_CHARACTERS, Draft
-from sessions_app.backends.inline_reasoning import settled_answer, starts_inside_reasoning
+from sessions_app.backends.inline_reasoning import answer_so_far, starts_inside_reasoning
+from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS, PartialReply
 
 # Their chat templates write the opening tag, so their reasoning looks like an answer until it ends.
 _KNOWN_TO_START_INSIDE = re.compile(r"deepseek-r1|qwq|thinking|thinker|minimax-m|nemotron", re.IGNORECASE)
@@ -15,7 +15,7 @@ _seen_to_start_inside: deque[tuple[str, str]] = deque(maxlen=1000)
 class Preview:
     """Called from another thread while the draft grows."""
 
-    def __init__(self, draft: Draft, settings: ModelSettings) -> None:
+    def __init__(self, draft: PartialReply, settings: ModelSettings) -> None:
         self._draft, self._model = draft, (settings.base_url, settings.model)
         self._is_suspect = self._model in _seen_to_start_inside or bool(
             _KNOWN_TO_START_INSIDE.search(settings.model)
@@ -25,7 +25,7 @@ class Preview:
     def __call__(self) -> str:
         if (characters := self._draft.characters) != self._characters:
             content, may_start_inside = self._draft.content()
-            text = settled_answer(content, may_start_inside=may_start_inside, is_suspect=self._is_suspect)
+            text = answer_so_far(content, may_start_inside=may_start_inside, is_suspect=self._is_suspect)
             # The other half of a surrogate pair may follow.
             self._characters, self._text = characters, text.rstrip("\ufffd").strip()[:MAX_ANSWER_CHARACTERS]
         return self._text

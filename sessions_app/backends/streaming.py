@@ -9,9 +9,9 @@ from typing import Any, Protocol, TypeVar
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
 from sessions_app.backends.connection import check_credentials, secrets_of
-from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS, Draft
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
+from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS, PartialReply
 from sessions_app.backends.preview import Preview
 from sessions_app.backends.refusals import repairs_in
 from sessions_app.backends.repairs import CONCESSIONS, repaired_prompt, repaired_settings
@@ -34,7 +34,7 @@ class RawResponse(Protocol):
 class Api:
     build_body: Callable[[ModelSettings, Prompt, Quirks], dict[str, Any]]
     send: Callable[[ModelSettings, dict[str, Any]], AbstractContextManager[RawResponse]]
-    new_draft: Callable[[ModelSettings], Draft]
+    new_draft: Callable[[ModelSettings], PartialReply]
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def guarded(settings: ModelSettings, call: Callable[[], Result], more_secrets: I
 
 
 def receive(
-    events: Iterable[Mapping[str, Any]], draft: Draft, settings: ModelSettings, prompt: Prompt
+    events: Iterable[Mapping[str, Any]], draft: PartialReply, settings: ModelSettings, prompt: Prompt
 ) -> Completion:
     prompt.follow(preview := Preview(draft, settings))
     try:
@@ -134,7 +134,7 @@ def receive(
         raise error from None
 
 
-def _fill(draft: Draft, events: Iterable[Mapping[str, Any]]) -> None:
+def _fill(draft: PartialReply, events: Iterable[Mapping[str, Any]]) -> None:
     try:
         for event in events:
             if error := error_in_event(event):

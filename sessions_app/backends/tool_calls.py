@@ -24,17 +24,17 @@ _LONGEST_NAME = 64
 _EXCERPT_CHARACTERS = 200
 
 
-def settle_calls(written: Sequence[ToolCall], prompt: Prompt, *, cut_off: bool) -> tuple[ToolCall, ...]:
+def usable_calls(written: Sequence[ToolCall], prompt: Prompt, *, cut_off: bool) -> tuple[ToolCall, ...]:
     """The calls to run. Arguments that are too long or were cut off are left as invalid JSON."""
     taken = {call.id for message in prompt.messages for call in message.tool_calls}
-    settled = []
+    calls = []
     for position, call in enumerate(written[:MAX_TOOL_CALLS], 1):
         usable = PORTABLE_ID.fullmatch(call.id) and call.id not in taken
         call_id = call.id if usable else _unused_id(secrets.token_hex(), taken)
         taken.add(call_id)
-        arguments = _settle_arguments(call.arguments, cut_off=cut_off and position == len(written))
-        settled.append(ToolCall(call_id, _portable_name(call.name), arguments))
-    return tuple(settled)
+        arguments = _usable_arguments(call.arguments, cut_off=cut_off and position == len(written))
+        calls.append(ToolCall(call_id, _portable_name(call.name), arguments))
+    return tuple(calls)
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:
@@ -70,7 +70,7 @@ def _sendable_call(call: ToolCall, id_form: re.Pattern[str], taken: set[str]) ->
     return ToolCall(call_id, _portable_name(call.name), arguments)
 
 
-def _settle_arguments(written: str, *, cut_off: bool) -> str:
+def _usable_arguments(written: str, *, cut_off: bool) -> str:
     arguments = storable(written).strip()
     if len(arguments) > MAX_ARGUMENT_CHARACTERS:
         return arguments[:_EXCERPT_CHARACTERS] + "…"

@@ -37,7 +37,7 @@ class ChatState:
         return self.latest if self.latest and self.latest.is_open else None
 
 
-def settle(chat: Chat, now: datetime) -> ChatState:
+def apply_reset_policy(chat: Chat, now: datetime) -> ChatState:
     """Archive the locked chat's session if it is overdue, without waiting for the sweep."""
     state = ChatState(chat, latest := _LATEST.first(chat.pk), now)
     if latest:

@@ -20,7 +20,7 @@ class Kind(models.TextChoices):
     APOLOGY = "apology"
 
 
-class Draft(Protocol):
+class OutgoingText(Protocol):
     def post(self, in_reply_to: InboundMessage | None, turn: Turn | None = None) -> None:
         """Queue it for delivery. The caller's transaction must hold the chat's lock."""
 
@@ -31,7 +31,7 @@ class Draft(Protocol):
 
 
 class Outbox(Protocol):
-    def draft(self, chat: Chat, text: str, kind: Kind) -> Draft:
+    def draft(self, chat: Chat, text: str, kind: Kind) -> OutgoingText:
         """Render and split. For a long text, do this before taking any lock."""
 
     def is_open(self, chat: Chat) -> bool:

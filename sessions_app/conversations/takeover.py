@@ -14,7 +14,7 @@ from django.utils import timezone
 from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.conversations import history
 from sessions_app.conversations.chats import lock_chat
-from sessions_app.conversations.lifecycle import ChatState, move_idle_clock, settle, start_session
+from sessions_app.conversations.lifecycle import ChatState, apply_reset_policy, move_idle_clock, start_session
 from sessions_app.conversations.notes import leave_staff_note, take_notes
 from sessions_app.conversations.resets.expiry import reset_due_at
 from sessions_app.conversations.turn_queue import stop_turns, unfinished_turns
@@ -33,7 +33,7 @@ State = InboundMessage.State
 
 @transaction.atomic
 def pause(chat: Chat) -> None:
-    state = settle(lock_chat(chat.pk), timezone.now())
+    state = apply_reset_policy(lock_chat(chat.pk), timezone.now())
     if state.chat.paused_at:
         return
     state.chat.update(paused_at=state.now)
@@ -48,7 +48,7 @@ def pause(chat: Chat) -> None:
 
 @transaction.atomic
 def unpause(chat: Chat) -> None:
-    state = settle(lock_chat(chat.pk), timezone.now())
+    state = apply_reset_policy(lock_chat(chat.pk), timezone.now())
     if not state.chat.paused_at:
         return
     state.chat.update(paused_at=None)

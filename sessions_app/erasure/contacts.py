@@ -10,9 +10,9 @@ from sessions_app.conversations.turn_queue import stop_turns
 from sessions_app.core.errors import WrongState
 from sessions_app.erasure.footprint import PARTS, Footprint, footprint_of
 from sessions_app.erasure.mentions import empty_mentions
-from sessions_app.erasure.shared import leave_shared_sessions
+from sessions_app.erasure.shared_sessions import leave_shared_sessions
 from sessions_app.models import Chat, Contact, Session
-from sessions_app.retention.heirs import lock_sessions
+from sessions_app.retention.descendants import lock_sessions
 from sessions_app.retention.removal import batches, lock_tenant
 
 

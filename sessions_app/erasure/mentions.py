@@ -5,7 +5,7 @@ import re
 
 from sessions_app.core.errors import Problem
 from sessions_app.erasure.footprint import Footprint, ids
-from sessions_app.erasure.shared import turns_that_heard
+from sessions_app.erasure.shared_sessions import turns_that_heard
 from sessions_app.models import Event, IdempotentRequest, Turn
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.changes import readable_secret

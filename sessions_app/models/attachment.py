@@ -13,7 +13,7 @@ from sessions_app.models.message import InboundMessage
 NAME_CHARS = 120
 
 
-class Problem(models.TextChoices):
+class AttachmentProblem(models.TextChoices):
     """Why an attachment does not reach the model. The values are stored."""
 
     TOO_LARGE = "too_large"
@@ -31,7 +31,7 @@ class Problem(models.TextChoices):
 
 
 class Unusable(Exception):
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: AttachmentProblem) -> None:
         super().__init__(problem)
         self.problem = problem
 
@@ -63,7 +63,7 @@ class Attachment(TenantOwned):
     kind = models.CharField(max_length=16, choices=Kind)
     origin = models.CharField(max_length=16, choices=Origin, default=Origin.OWN)
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
-    problem = models.CharField(max_length=32, choices=Problem, blank=True)
+    problem = models.CharField(max_length=32, choices=AttachmentProblem, blank=True)
     name = models.CharField(
         max_length=NAME_CHARS, blank=True, help_text="The file's, or the quoted person's."
     )

@@ -13,7 +13,7 @@ from sessions_app.conversations.chats import lock_session
 from sessions_app.models import InboundMessage, Session
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.session import LONG_AGO
-from sessions_app.retention.heirs import heirs_of, lock_sessions
+from sessions_app.retention.descendants import continuations_of, lock_sessions
 from sessions_app.retention.removal import drop_retellings, empty_inbound, first_batch, retitle
 
 DEDUPE_FOR = timedelta(hours=48)
@@ -31,8 +31,8 @@ def _review(session: Session, cutoff: datetime) -> None:
     if session.is_open and session.chat_id:
         session.update(aged_from=None)
         return
-    heirs = _locked_heirs(session)
-    if Session.objects.filter(pk__in=heirs, archived_at=None).exists():
+    continuations = _locked_continuations(session)
+    if Session.objects.filter(pk__in=continuations, archived_at=None).exists():
         session.update(aged_from=None)
         return
     Session.objects.filter(chain_id=session.chain_id, aged_from=None, pk__lt=session.pk).update(
@@ -41,14 +41,14 @@ def _review(session: Session, cutoff: datetime) -> None:
     if (last_used_at := _last_used_at(session)) >= cutoff:
         session.update(aged_from=last_used_at)
         return
-    _cut_off(session, heirs)
+    _cut_off(session, continuations)
     _delete_a_batch(session)
 
 
-def _locked_heirs(session: Session) -> set[str]:
-    """Resuming or continuing an heir takes one of these locks, so no other can appear."""
+def _locked_continuations(session: Session) -> set[str]:
+    """Resuming or continuing an continuation takes one of these locks, so no other can appear."""
     locked: set[str] = set()
-    while more := heirs_of(session) - locked:
+    while more := continuations_of(session) - locked:
         lock_sessions(more)
         locked |= more
     return locked
@@ -61,13 +61,15 @@ def _last_used_at(session: Session) -> datetime:
     return max(session.created_at, session.last_real_prompt_at, last_said_at or LONG_AGO)
 
 
-def _cut_off(session: Session, heirs: set[str]) -> None:
+def _cut_off(session: Session, continuations: set[str]) -> None:
     """The session itself is marked too, since it can be resumed between two batches."""
-    drop_retellings([session.pk, *heirs])
+    drop_retellings([session.pk, *continuations])
     session.update(history_removed_by=RemovedBy.RETENTION)
-    Session.objects.filter(pk__in=heirs).update(history_removed_by=RemovedBy.RETENTION)
-    for heir in Session.objects.filter(pk__in=heirs, link=Session.Link.CONTINUE, title=session.title):
-        retitle(heir)
+    Session.objects.filter(pk__in=continuations).update(history_removed_by=RemovedBy.RETENTION)
+    for continuation in Session.objects.filter(
+        pk__in=continuations, link=Session.Link.CONTINUE, title=session.title
+    ):
+        retitle(continuation)
 
 
 def _delete_a_batch(session: Session) -> None:

@@ -21,10 +21,10 @@ from sessions_app.turns.claim import claim_turn
 from sessions_app.turns.external.handover import request_turn
 from sessions_app.turns.finish import fail, tell
 from sessions_app.turns.leases import keeper
+from sessions_app.turns.model_step import leave_out_what_failed
 from sessions_app.turns.names import fill_in_names
 from sessions_app.turns.responding import respond
 from sessions_app.turns.run import LeaseLost, TurnRun
-from sessions_app.turns.stepping import leave_out_what_failed
 from sessions_app.turns.summarising import compacted
 
 logger = logging.getLogger(__name__)

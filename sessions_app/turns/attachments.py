@@ -35,7 +35,7 @@ from sessions_app.backends.tokens import estimate_tokens
 from sessions_app.conversations import history
 from sessions_app.core import storage
 from sessions_app.models import Agent, Attachment, Message
-from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.attachment import AttachmentProblem, Unusable
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import limits_of
@@ -49,7 +49,7 @@ Kind, State = Attachment.Kind, Attachment.State
 
 
 @dataclass(frozen=True)
-class Allowance:
+class FileAllowance:
     """What one turn's files may add to a request."""
 
     accepted: frozenset[str]
@@ -57,7 +57,7 @@ class Allowance:
     tokens: int
 
     @classmethod
-    def after(cls, taken: Sequence[Attachment], agent: Agent, room: int | None) -> "Allowance":
+    def after(cls, taken: Sequence[Attachment], agent: Agent, room: int | None) -> "FileAllowance":
         """Files get half of the room, which leaves some for the question and the history."""
         accepted = agent.accepted_media
         tokens = sum(
@@ -73,16 +73,16 @@ class Allowance:
         """Raises `Unusable` if nothing of it would reach the model."""
         if contents.kind == Attachment.Kind.IMAGE:
             if contents.kind not in self.accepted:
-                raise Unusable(Problem.IMAGES_NOT_ACCEPTED)
+                raise Unusable(AttachmentProblem.IMAGES_NOT_ACCEPTED)
             if size > self.media_bytes or self.tokens <= 0:
-                raise Unusable(Problem.TOO_MANY)
+                raise Unusable(AttachmentProblem.TOO_MANY)
             return contents
         if self.tokens < _SHORTEST_USEFUL_TOKENS:
-            raise Unusable(Problem.TOO_MANY)
+            raise Unusable(AttachmentProblem.TOO_MANY)
         if size > self.media_bytes or contents.media_tokens > self.tokens:
             contents = replace(contents, media_tokens=0)
         if not contents.text and not (contents.media_tokens and contents.kind in self.accepted):
-            raise Unusable(Problem.NO_TEXT)
+            raise Unusable(AttachmentProblem.NO_TEXT)
         text = contents.text
         while (tokens := estimate_tokens(text)) > self.tokens:
             text = text[: len(text) * self.tokens // tokens]
@@ -130,7 +130,7 @@ def _read_quote(run: TurnRun, message: Message, quote: Attachment, give_up_at: f
         quoted = fetcher().quoted(quote) if time.monotonic() < give_up_at else None
     if quoted is None:
         is_forward = quote.origin == Attachment.Origin.FORWARDED
-        problem = Problem.FORWARD_NOT_FOUND if is_forward else Problem.QUOTE_NOT_FOUND
+        problem = AttachmentProblem.FORWARD_NOT_FOUND if is_forward else AttachmentProblem.QUOTE_NOT_FOUND
         _commit(run, quote, {"state": State.FAILED, "problem": problem})
         return
     for file in quoted.files:
@@ -147,7 +147,7 @@ def _read_quote(run: TurnRun, message: Message, quote: Attachment, give_up_at: f
 def _file_outcome(
     run: TurnRun, file: Attachment, before: Sequence[Attachment], give_up_at: float
 ) -> dict[str, Any]:
-    problem = Problem.NOT_DOWNLOADED
+    problem = AttachmentProblem.NOT_DOWNLOADED
     with _logging_breakage(file):
         try:
             if time.monotonic() < give_up_at:
@@ -160,11 +160,11 @@ def _file_outcome(
 def _take(run: TurnRun, attachment: Attachment, before: Sequence[Attachment]) -> dict[str, Any]:
     files = [one for one in before if one.kind != Kind.QUOTE]
     if len(files) >= MAX_FILES_PER_TURN:
-        raise Unusable(Problem.TOO_MANY)
+        raise Unusable(AttachmentProblem.TOO_MANY)
     content = fetcher().download(attachment, settings.THROUGHLINE_MAX_ATTACHMENT_BYTES)
     contents = read_file(content, settings.THROUGHLINE_MAX_MESSAGE_CHARS)
     content = contents.converted or content
-    contents = Allowance.after(files, run.agent, limits_of(run.agent).room).fit(contents, len(content))
+    contents = FileAllowance.after(files, run.agent, limits_of(run.agent).room).fit(contents, len(content))
     return {
         "state": State.READY,
         "kind": contents.kind,

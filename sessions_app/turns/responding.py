@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from sessions_app.backends.base import BackendError, Completion, Failure
 from sessions_app.conversations.context.context import Context, Exchange
 from sessions_app.conversations.context.store import load_context
-from sessions_app.conversations.outbox import Draft, Kind, outbox
+from sessions_app.conversations.outbox import Kind, OutgoingText, outbox
 from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.signals import jobs_returned
 from sessions_app.core.text import joined, storable
@@ -18,9 +18,9 @@ from sessions_app.models import Message, Turn
 from sessions_app.tools.registry import BUILTIN_TOOLS, SHOWN_TO_USER
 from sessions_app.turns.attachments import gather_attachments
 from sessions_app.turns.finish import tell
+from sessions_app.turns.model_step import Step
 from sessions_app.turns.names import fill_in_names
 from sessions_app.turns.run import TurnRun
-from sessions_app.turns.stepping import Step
 from sessions_app.turns.summarising import carry_over
 from sessions_app.turns.toolbox import Toolbox, open_toolbox
 
@@ -100,7 +100,7 @@ def _store_step(run: TurnRun, toolbox: Toolbox, so_far: Exchange, step: Completi
         run.add_step(step, toolbox.specs)
 
 
-def _draft(run: TurnRun, so_far: Exchange, text: str, *, is_last: bool) -> Draft | None:
+def _draft(run: TurnRun, so_far: Exchange, text: str, *, is_last: bool) -> OutgoingText | None:
     """A step's text goes out at once. Where the platform rations sends, all go together at the end."""
     if (chat := run.session.chat) is None:
         return None

@@ -57,7 +57,7 @@ class TurnRun:
     def _settings(self) -> ModelSettings:
         return settings_for(self.session)
 
-    def ask(self, prompt: Prompt, kind: str | None = None) -> Completion:
+    def call_model(self, prompt: Prompt, kind: str | None = None) -> Completion:
         """Call the back end. The next commit books the usage, to `kind` if that is not this turn's."""
         self._asking_for, self._noted = kind or self.turn.kind, Usage()
         # An agent that runs tools by itself would run them again.
@@ -78,14 +78,14 @@ class TurnRun:
         may_retry = self.agent.max_retries and not self.agent.kind.self_contained
         return rate_limit_wait(error, self.turn.rate_limit_waits) if may_retry else None
 
-    def ask_aloud(self, prompt: Prompt, step: int) -> Completion:
-        """`ask`, for text that those who watch the session may see as it is written."""
+    def call_model_streaming(self, prompt: Prompt, step: int) -> Completion:
+        """`call_model`, for text that those who watch the session may see as it is written."""
 
         def follow(read: Callable[[], str]) -> None:
             self._feed.follow(lambda: "" if self.revoked.is_set() else read())
 
         with self._feed.during_call(step):
-            completion = self.ask(replace(prompt, follow=follow))
+            completion = self.call_model(replace(prompt, follow=follow))
             if not self.revoked.is_set():
                 self._feed.finish(completion.text)
         return completion

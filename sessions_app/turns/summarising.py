@@ -96,7 +96,7 @@ def _go_on_without(what: str, run: TurnRun, error: BackendError) -> None:
 def _summarise(run: TurnRun, earlier_summary: str, exchanges: Sequence[Exchange]) -> str:
     def ask(budget: int) -> Completion:
         request = summary_request(earlier_summary, exchanges, budget, run.agent.max_output_tokens)
-        return run.ask(request, Turn.Kind.SUMMARY)
+        return run.call_model(request, Turn.Kind.SUMMARY)
 
     room = limits_of(run.agent).room
     budget = room * 2 // 3 if room else _BUDGET_WITH_NO_WINDOW

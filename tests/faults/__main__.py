@@ -97,13 +97,13 @@ def run(size, seed, sabotage, stack, folder):
         given = (chat, lines, fake, cluster.port, record, start)
         threading.Thread(target=people.write, args=given, daemon=True).start()
     harm(Mishaps(cluster, postgres, redis, record, answering, size.freeze_seconds), size, dice, start)
-    found = settle(record, size, start + size.seconds + _LONGEST_RECOVERY_SECONDS)
+    found = wait_for_recovery(record, size, start + size.seconds + _LONGEST_RECOVERY_SECONDS)
     found += [("process ended", part) for part in cluster.ended_by_themselves()]
     report(record, sum((one.dice.given for one in fakes + models), Counter()), time.monotonic() - start)
     return found
 
 
-def settle(record, size, deadline):
+def wait_for_recovery(record, size, deadline):
     """Waits until nothing is owed and the chats are quiet, since a repeat would come last."""
     while True:
         time.sleep(2)

@@ -44,24 +44,24 @@ class Supervisor:
     def __init__(self) -> None:
         self._lease = secrets.token_hex(16)
         self._held: dict[str, _Held] = {}
-        self._worth_a_look, self._is_stopping = threading.Event(), False
+        self._maybe_finished, self._is_stopping = threading.Event(), False
 
     def run(self) -> None:
         """Until `stop`."""
         while not self._is_stopping:
-            self._worth_a_look.clear()
+            self._maybe_finished.clear()
             try:
                 self.look()
             except Exception as error:
                 logger.warning("Could not look after the connections (%s: %s).", type(error).__name__, error)
             finally:
                 release_connection()
-            self._worth_a_look.wait(_LOOK_EVERY_SECONDS)
+            self._maybe_finished.wait(_LOOK_EVERY_SECONDS)
         self.let_go()
 
     def stop(self) -> None:
         self._is_stopping = True
-        self._worth_a_look.set()
+        self._maybe_finished.set()
 
     def look(self) -> None:
         now = timezone.now()
@@ -121,7 +121,7 @@ class Supervisor:
         )
         is_resting = (held.retry_at and now < held.retry_at) or (tried_at and now < tried_at + LONGEST_REST)
         if held.listener is None and not is_resting:
-            held.listener = Listener(channel, self._lease, self._worth_a_look.set)
+            held.listener = Listener(channel, self._lease, self._maybe_finished.set)
             held.listener.thread.start()
 
     def _drop(self, channel_id: str) -> None:

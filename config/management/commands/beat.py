@@ -7,5 +7,5 @@ from config.runtime.part_command import PartCommand
 class Command(PartCommand):
     help = "Ask the workers for their sweeps, as one process of a cluster. A second one does no harm."
 
-    def part(self, **options: Any) -> process.Part:
+    def part(self, **options: Any) -> process.ProcessPart:
         return process.beat()

@@ -16,7 +16,7 @@ class Command(PartCommand):
         add_address_arguments(parser)
         parser.add_argument("--fd", type=int, help="an inherited socket that is listening already")
 
-    def part(self, **options: Any) -> process.Part:
+    def part(self, **options: Any) -> process.ProcessPart:
         host, inherited = options["host"], options["fd"]
         listener = listen(host, options["port"]) if inherited is None else socket.socket(fileno=inherited)
         logger.info("Serving on %s.", allow_url(host, listener))

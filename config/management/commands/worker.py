@@ -28,5 +28,5 @@ class Command(PartCommand):
         require_ready()
         supervise([["worker", *(["--queues", *queues] if queues else [])]] * count)
 
-    def part(self, **options: Any) -> process.Part:
+    def part(self, **options: Any) -> process.ProcessPart:
         return process.worker(options["queues"])

@@ -19,7 +19,7 @@ _EXTENT = re.compile(r"to row (\d+), as (\d+) messages\Z")
 
 
 @dataclass(frozen=True)
-class Part:
+class ImportedPart:
     """A session of ours that holds one of hermes-agent's, as far as it had got."""
 
     session_id: str
@@ -43,9 +43,9 @@ def record(row: TenantOwned, *name: str | int, detail: str = "") -> None:
     )
 
 
-def parts_of(tenant_id: str, source_id: str) -> list[Part]:
+def parts_of(tenant_id: str, source_id: str) -> list[ImportedPart]:
     """One for each import that found the session changed."""
-    parts: list[Part] = []
+    parts: list[ImportedPart] = []
     while entry := recorded(tenant_id, "session", source_id, len(parts)):
         parts.append(_part(entry))
     return parts
@@ -63,10 +63,10 @@ def is_as_imported(session: Session) -> bool:
     return is_quiet and any(_part(entry).message_count == session.message_count for entry in entries)
 
 
-def _part(entry: AuditEntry) -> Part:
+def _part(entry: AuditEntry) -> ImportedPart:
     extent = _EXTENT.search(entry.detail)
     assert extent
-    return Part(entry.subject_id, int(extent[1]), int(extent[2]))
+    return ImportedPart(entry.subject_id, int(extent[1]), int(extent[2]))
 
 
 def _id(tenant_id: str, name: tuple[str | int, ...]) -> str:

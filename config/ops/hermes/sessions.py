@@ -123,7 +123,7 @@ class _Arrival:
         report.known[_KIND] += 1
         report.known["messages"] += known
 
-    def _catch_up(self, part: ledger.Part) -> int:
+    def _catch_up(self, part: ledger.ImportedPart) -> int:
         """Brings what hermes-agent has added since. Returns how many messages were here already."""
         found = Session.objects.filter(pk=part.session_id).values_list("pk", "chat_id").first()
         if found is None:

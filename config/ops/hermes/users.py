@@ -35,7 +35,7 @@ def _bring(run: Run, place: Place) -> None:
     if user.status == ChannelUser.Status.BLOCKED:
         raise Skip("They are blocked here.")
     # Not `set_status`, which would write to someone who has been turned away here.
-    user.settle(ChannelUser.Status.APPROVED)
+    user.set_status(ChannelUser.Status.APPROVED)
     ledger.record(user, *name)
     run.report.brought[_KIND] += 1
     if channel.access == Channel.Access.OPEN:

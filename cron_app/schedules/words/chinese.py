@@ -14,7 +14,7 @@ from cron_app.schedules.said import (
     WORKING_DAYS,
     YEAR,
     Clock,
-    Part,
+    DayPart,
     Said,
     Span,
 )
@@ -99,12 +99,12 @@ BARE_DELAY.add(f"({_SPAN.replace(' ', ' ?')})", _delay)
 # Times of day
 
 _PARTS = {
-    "凌晨": Part.SMALL_HOURS,
-    "早上|早晨|清晨|上午|一早|清早|早|晨": Part.MORNING,
-    "中午|正午": Part.MIDDAY,
-    "下午|午后": Part.AFTERNOON,
-    "晚上|傍晚|晚间|夜里|夜间|夜晚|深夜|晚|夜": Part.NIGHT,
-    "半夜|午夜": Part.MIDNIGHT,
+    "凌晨": DayPart.SMALL_HOURS,
+    "早上|早晨|清晨|上午|一早|清早|早|晨": DayPart.MORNING,
+    "中午|正午": DayPart.MIDDAY,
+    "下午|午后": DayPart.AFTERNOON,
+    "晚上|傍晚|晚间|夜里|夜间|夜晚|深夜|晚|夜": DayPart.NIGHT,
+    "半夜|午夜": DayPart.MIDNIGHT,
 }
 _PART = "|".join(_PARTS)
 _LONG_PART = "|".join(word for word in _PART.split("|") if len(word) > 1)
@@ -118,7 +118,7 @@ _MINUTES = (
 )
 
 
-def _part(word: str | None) -> Part | None:
+def _part(word: str | None) -> DayPart | None:
     return next((part for words, part in _PARTS.items() if word in words.split("|")), None)
 
 
@@ -148,7 +148,7 @@ RULES.add(
 RULES.add(
     f"早晚各? ({_SMALL}) 点",
     lambda found: Said(
-        clocks=tuple(Clock(int(_number(found[1])), part=part) for part in (Part.MORNING, Part.NIGHT))
+        clocks=tuple(Clock(int(_number(found[1])), part=part) for part in (DayPart.MORNING, DayPart.NIGHT))
     ),
 )
 RULES.add(

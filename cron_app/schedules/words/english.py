@@ -15,7 +15,7 @@ from cron_app.schedules.said import (
     WORKING_DAYS,
     YEAR,
     Clock,
-    Part,
+    DayPart,
     Said,
     Span,
 )
@@ -158,11 +158,11 @@ BARE_DELAY.add(rf"(?=[0-9]){_SPAN}", lambda found: Said(delay=_span(found[0])))
 # Times of day
 
 _PARTS = {
-    "morning": Part.MORNING,
-    "afternoon": Part.AFTERNOON,
-    "arvo": Part.AFTERNOON,
-    "evening": Part.NIGHT,
-    "night": Part.NIGHT,
+    "morning": DayPart.MORNING,
+    "afternoon": DayPart.AFTERNOON,
+    "arvo": DayPart.AFTERNOON,
+    "evening": DayPart.NIGHT,
+    "night": DayPart.NIGHT,
 }
 _PART = "|".join(_PARTS)
 _HOUR = rf"(?:[0-9]{{1,2}}|{'|'.join(_SMALL[:12])})"
@@ -219,7 +219,7 @@ RULES.add(  # 5pmET
     lambda found: replace(said, zone=found["zone"]) if isinstance(said := _clock(found), Said) else None,
 )
 RULES.add("(?:12(?::00)? ?)?(?:noon|midday)", Said(clocks=(Clock(12, half="p"),)))
-RULES.add("(?:12(?::00)? ?)?midnight", Said(clocks=(Clock(12, part=Part.MIDNIGHT),)))
+RULES.add("(?:12(?::00)? ?)?midnight", Said(clocks=(Clock(12, part=DayPart.MIDNIGHT),)))
 RULES.add(rf"(?:in the|at) ({_PART})s?", lambda found: Said(part=_PARTS[found[1]]), is_weak=True)
 RULES.add(rf"({_PART})(?=,? (?:at |@|[0-9]))", lambda found: Said(part=_PARTS[found[1]]), is_weak=True)
 
@@ -234,7 +234,7 @@ _DAYS_AHEAD = {
 }
 
 
-def _part(found: Match) -> Part | None:
+def _part(found: Match) -> DayPart | None:
     return _PARTS.get(found["part"] or "")
 
 
@@ -244,7 +244,7 @@ def _day_ahead(found: Match) -> Said:
     return Said(days_ahead=ahead, part=_part(found))
 
 
-RULES.add("(?:later )?(?:tonight|tonite)", Said(days_ahead=0, part=Part.NIGHT))
+RULES.add("(?:later )?(?:tonight|tonite)", Said(days_ahead=0, part=DayPart.NIGHT))
 RULES.add(rf"(?:later )?this (?P<part>{_PART})", lambda found: Said(days_ahead=0, part=_part(found)))
 
 _WEEKDAY_STEMS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -377,7 +377,7 @@ RULES.add(
 RULES.add(rf"{_EVERY} (?P<part>{_PART})", lambda found: Said(every=DAY, part=_part(found)))
 RULES.add(rf"(?P<part>{_PART})s(?= at | [0-9])", lambda found: Said(every=DAY, part=_part(found)))
 RULES.add(rf"{_EVERY}(?= midnight| noon| [0-9]{{1,2}}(?::[0-9]{{2}}| ?[ap]m\b))", Said(every=DAY))
-RULES.add("nightly", Said(every=DAY, part=Part.NIGHT))
+RULES.add("nightly", Said(every=DAY, part=DayPart.NIGHT))
 RULES.add("twice (?:a day|daily)(?=,? (?:at )?[0-9:]+ ?(?:[ap]m)? and (?:at )?[0-9])", Said(every=DAY))
 RULES.add("daily|everyday", Said(every=DAY, needs_clock=True))
 RULES.add("hourly", Said(every=HOUR))

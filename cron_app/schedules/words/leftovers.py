@@ -6,7 +6,7 @@ The less a schedule pins down, the more words count: beside "at 9am", nearly any
 import re
 from difflib import get_close_matches
 
-from cron_app.schedules.said import Part, Said
+from cron_app.schedules.said import DayPart, Said
 from cron_app.schedules.words.english import MONTH_NAME
 from cron_app.schedules.zones import places
 
@@ -183,5 +183,5 @@ def may_lead_in(text: str, said: Said, *, is_verb_first: bool) -> bool:
     return bool(is_no_task or text.strip(" ,") in places() or _CLOSING.search(text[-30:]))
 
 
-def part_suggested_by(text: str) -> Part | None:
-    return Part.NIGHT if _EVENING.search(text) else Part.MORNING if _MORNING.search(text) else None
+def part_suggested_by(text: str) -> DayPart | None:
+    return DayPart.NIGHT if _EVENING.search(text) else DayPart.MORNING if _MORNING.search(text) else None

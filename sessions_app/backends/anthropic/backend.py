@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from sessions_app.backends.anthropic.refresh import CacheRefresh
-from sessions_app.backends.anthropic.reply import AnthropicDraft
+from sessions_app.backends.anthropic.reply import AnthropicReply
 from sessions_app.backends.anthropic.request import build_request
 from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.connection import post_json
@@ -19,6 +19,6 @@ def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManag
     return post_json(settings, base_url, "/v1/messages", body, {"Anthropic-Version": "2023-06-01"})
 
 
-MESSAGES = Api(build_request, _send, lambda _: AnthropicDraft())
+MESSAGES = Api(build_request, _send, lambda _: AnthropicReply())
 attempt = StreamedBackend(lambda settings, quirks: MESSAGES)
 refresh = CacheRefresh(attempt)

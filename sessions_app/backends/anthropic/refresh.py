@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sessions_app.backends.anthropic.reply import AnthropicDraft
+from sessions_app.backends.anthropic.reply import AnthropicReply
 from sessions_app.backends.anthropic.request import thinking_budget
 from sessions_app.backends.base import BackendError, Failure, ModelCall, ModelSettings, Prompt
-from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
 from sessions_app.backends.loose_json import as_object
+from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.replay import Quirk, known_quirks
 from sessions_app.backends.streaming import Request, StreamedBackend, cancellation, guarded, until_cancelled
 
@@ -40,7 +40,7 @@ class CacheRefresh:
         if cancelled.is_set():
             raise cancellation()
         started_at = datetime.now(UTC)
-        reply = AnthropicDraft()
+        reply = AnthropicReply()
         try:
             with last.api.send(last.settings, body) as response:
                 events = read_events(until_cancelled(response.iter_bytes(), cancelled))
@@ -61,7 +61,7 @@ def with_least_output(body: dict[str, Any]) -> dict[str, Any]:
 def read_usage(
     body: Mapping[str, Any],
     events: Iterable[Mapping[str, Any]],
-    reply: AnthropicDraft,
+    reply: AnthropicReply,
     add_to_reply: Callable[[Mapping[str, Any]], None],
 ) -> None:
     """Reads a reply that may be long only as far as its cache counts, which some servers give at the end."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sessions_app.backends.base import ToolCall, Usage
-from sessions_app.backends.draft import Draft
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, join_fragments
+from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _BLOCK_FIELDS = {
@@ -30,7 +30,7 @@ class _Block:
         return {"type": self.kind} | {name: join_fragments(parts) for name, parts in self.fragments.items()}
 
 
-class AnthropicDraft(Draft):
+class AnthropicReply(PartialReply):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, _Block] = {}

@@ -21,9 +21,9 @@ Result = TypeVar("Result")
 def attempt(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
     def run(executable: Path, ledger: Ledger) -> Completion:
         # Imported here because it needs the SDK, which is optional.
-        from sessions_app.backends.claude_code.turn import take_turn
+        from sessions_app.backends.claude_code.turn import run_turn
 
-        return take_turn(executable, settings, prompt, cancelled, ledger)
+        return run_turn(executable, settings, prompt, cancelled, ledger)
 
     return _guarded(settings, prompt, run)
 

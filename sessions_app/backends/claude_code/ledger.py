@@ -8,7 +8,7 @@ from collections.abc import Container, Mapping
 from datetime import datetime
 from typing import Any
 
-from sessions_app.backends.anthropic.reply import AnthropicDraft
+from sessions_app.backends.anthropic.reply import AnthropicReply
 from sessions_app.backends.base import BackendError, Failure, ModelCall, Prompt, Usage
 from sessions_app.backends.loose_json import as_object, as_text
 
@@ -16,7 +16,7 @@ from sessions_app.backends.loose_json import as_object, as_text
 _RECOVERABLE = (Failure.UNAVAILABLE, Failure.CONTEXT_OVERFLOW, Failure.BAD_REQUEST)
 
 
-class Reply(AnthropicDraft):
+class Reply(AnthropicReply):
     def __init__(self, started_at: datetime) -> None:
         super().__init__()
         self.started_at = started_at  # of its request

@@ -19,9 +19,9 @@ import httpx2
 from sessions_app.backends.base import BackendError, Failure, ModelSettings, Usage
 from sessions_app.backends.claude_code.ledger import Ledger
 from sessions_app.backends.connection import post, request_headers, secrets_of
-from sessions_app.backends.draft import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
+from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
 from sessions_app.core.text import redact
 from sessions_app.outbound.deadline import time_limit

@@ -20,10 +20,10 @@ from sessions_app.backends.claude_code.refresh import RefreshExchange
 from sessions_app.backends.claude_code.run import brief_of, run_program
 from sessions_app.backends.claude_code.stored_media import without_media
 from sessions_app.backends.claude_code.transcript import Entry, blocks_of, rebuild, reply_ids
-from sessions_app.backends.draft import MAX_ANSWER_CHARACTERS
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_text, join_fragments
 from sessions_app.backends.nudge_text import NUDGE_TEXT
+from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
 
 
 def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
@@ -49,7 +49,7 @@ def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple
     return "\n\n".join(filter(None, said)), "\n\n".join(filter(None, thoughts)).strip()
 
 
-def take_turn(
+def run_turn(
     executable: Path, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event, ledger: Ledger
 ) -> Completion:
     transcript = rebuild(prompt.messages, brief_of(prompt).session_id)

@@ -9,7 +9,7 @@ import httpx2
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
 from sessions_app.backends.connection import post, request_headers
-from sessions_app.backends.http.reply import AgentDraft, read_typed_events
+from sessions_app.backends.http.reply import AgentReply, read_typed_events
 from sessions_app.backends.http.request import build_request, request_secrets
 from sessions_app.backends.http.signing import signature_headers, validate_signing_secret
 from sessions_app.backends.streaming import cancellation, guarded, receive, until_cancelled
@@ -30,7 +30,7 @@ def _exchange(
         raise cancellation()
     with post(settings, settings.base_url, content, headers) as response:
         events = read_typed_events(until_cancelled(response.iter_bytes(), cancelled))
-        return receive(events, AgentDraft(body["state"]), settings, prompt)
+        return receive(events, AgentReply(body["state"]), settings, prompt)
 
 
 def _headers(settings: ModelSettings, turn_id: str, content: bytes) -> httpx2.Headers:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, ToolCall, Usage
-from sessions_app.backends.draft import Draft
 from sessions_app.backends.events import parse_event, read_frames
 from sessions_app.backends.http.request import state_as_replay
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_text, join_fragments
+from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _TEXT_FIELDS = ("text", "reply", "content", "delta")
@@ -35,7 +35,7 @@ def read_typed_events(chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
             yield {**event, "type": as_text(event.get("type")) if name in ("", "message") else name}
 
 
-class AgentDraft(Draft):
+class AgentReply(PartialReply):
     def __init__(self, previous_state: Any) -> None:
         super().__init__()
         self._state = previous_state

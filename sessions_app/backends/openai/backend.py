@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.connection import post_json
 from sessions_app.backends.openai import request as chat_request
-from sessions_app.backends.openai.reply import OpenAIDraft
+from sessions_app.backends.openai.reply import ChatReply
 from sessions_app.backends.openai.responses import request as responses_request
 from sessions_app.backends.openai.responses.extra_body import translate
-from sessions_app.backends.openai.responses.reply import ResponsesDraft
+from sessions_app.backends.openai.responses.reply import ResponsesReply
 from sessions_app.backends.replay import Quirk, Quirks
 from sessions_app.backends.streaming import Api, RawResponse, StreamedBackend
 
@@ -33,6 +33,6 @@ def _send(path: str, settings: ModelSettings, body: dict[str, Any]) -> AbstractC
     return post_json(settings, settings.base_url or VENDOR_URL, path, body | {"stream": True})
 
 
-CHAT_COMPLETIONS = Api(chat_request.build_request, partial(_send, "/chat/completions"), OpenAIDraft)
-RESPONSES = Api(responses_request.build_request, partial(_send, "/responses"), lambda _: ResponsesDraft())
+CHAT_COMPLETIONS = Api(chat_request.build_request, partial(_send, "/chat/completions"), ChatReply)
+RESPONSES = Api(responses_request.build_request, partial(_send, "/responses"), lambda _: ResponsesReply())
 attempt = StreamedBackend(choose_api)

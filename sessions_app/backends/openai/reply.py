@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sessions_app.backends.base import ModelSettings, ToolCall, Usage
-from sessions_app.backends.draft import Draft
 from sessions_app.backends.events import DONE
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, is_sendable, join_fragments
 from sessions_app.backends.openai.call_fragments import CallFragments, PartialCall
+from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 from sessions_app.backends.tool_calls import PORTABLE_ID
 
@@ -50,7 +50,7 @@ def _continues(block: Mapping[str, Any], fragment: Mapping[str, Any]) -> bool:
     return same_place and "data" not in fragment and not block.get("signature")
 
 
-class OpenAIDraft(Draft):
+class ChatReply(PartialReply):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         # MiniMax asks for its inline reasoning back. Other models that write it ask for the answer alone.

@@ -5,7 +5,7 @@ from django.utils import timezone, translation
 
 from sessions_app.conversations.chains import in_chat
 from sessions_app.conversations.chats import lock_chat, lock_session
-from sessions_app.conversations.lifecycle import end_session, settle
+from sessions_app.conversations.lifecycle import apply_reset_policy, end_session
 from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.conversations.turn_queue import Stopped, stop_turns
 from sessions_app.core.errors import WrongState
@@ -31,7 +31,7 @@ def archive(session: Session) -> None:
 @transaction.atomic
 def reset_chat(chat: Chat) -> None:
     """As /new does."""
-    state = settle(lock_chat(chat.pk), timezone.now())
+    state = apply_reset_policy(lock_chat(chat.pk), timezone.now())
     if session := state.open_session:
         _tell_chat(session, end_session(session, state.now, Session.EndReason.MANUAL, ended_by=None))
     else:
@@ -43,7 +43,7 @@ def restore(earlier: Session) -> Session:
     """As /resume does. Returns the child that is now its chat's open session."""
     if earlier.chat_id is None:
         raise WrongState("session_has_no_chat", "The session belongs to no chat.")
-    state = settle(lock_chat(earlier.chat_id), timezone.now())
+    state = apply_reset_policy(lock_chat(earlier.chat_id), timezone.now())
     earlier = Session.objects.get(pk=earlier.pk)
     if earlier.is_open:
         raise WrongState("session_open", "That is the chat's open session already.")

@@ -27,12 +27,12 @@ def announce_end(turn_id: str) -> None:
 @contextlib.asynccontextmanager
 async def listening_for_end(turn_id: str) -> AsyncIterator[asyncio.Event]:
     """The event is set once the listener is in place and again at each announcement: look then."""
-    worth_a_look = asyncio.Event()
-    with listening(turn_id, lambda _: worth_a_look.set()):
-        yield worth_a_look
+    maybe_finished = asyncio.Event()
+    with listening(turn_id, lambda _: maybe_finished.set()):
+        yield maybe_finished
 
 
-class Lookout:
+class TurnEndPoller:
     """For one event loop."""
 
     def __init__(self) -> None:
@@ -42,13 +42,13 @@ class Lookout:
     @contextlib.asynccontextmanager
     async def watching(self, turn_id: str) -> AsyncIterator[asyncio.Event]:
         """The event is set whenever the turn may have ended."""
-        async with listening_for_end(turn_id) as worth_a_look:
-            self._waiting[worth_a_look] = turn_id
+        async with listening_for_end(turn_id) as maybe_finished:
+            self._waiting[maybe_finished] = turn_id
             self._task = self._task or asyncio.create_task(self._run(), context=contextvars.Context())
             try:
-                yield worth_a_look
+                yield maybe_finished
             finally:
-                del self._waiting[worth_a_look]
+                del self._waiting[maybe_finished]
                 if not self._waiting and self._task:
                     self._task.cancel()
                     self._task = None
@@ -57,9 +57,9 @@ class Lookout:
         while True:
             await asyncio.sleep(LOOK_SECONDS)
             ended = await asyncio.to_thread(_ended, list(self._waiting.values()))
-            for worth_a_look, turn_id in self._waiting.items():
+            for maybe_finished, turn_id in self._waiting.items():
                 if turn_id in ended:
-                    worth_a_look.set()
+                    maybe_finished.set()
 
 
 def _ended(turn_ids: list[str]) -> set[str]:

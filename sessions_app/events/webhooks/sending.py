@@ -122,11 +122,11 @@ def _record(attempt: WebhookAttempt, reply: Reply, seconds: float) -> None:
     else:
         webhook.set_due(now + endpoint_pause(reply), lease="", is_slow=seconds > SLOW_SECONDS)
         if send := webhook.sends.filter(pk=attempt.send_id).first():
-            _settle(webhook, send, reply, now)
+            _apply_outcome(webhook, send, reply, now)
     wake_for_next_send(webhook)
 
 
-def _settle(webhook: Webhook, send: WebhookSend, reply: Reply, now: datetime) -> None:
+def _apply_outcome(webhook: Webhook, send: WebhookSend, reply: Reply, now: datetime) -> None:
     if not reply.error:
         send.update(state=WebhookSend.State.SENT, due_at=None)
         if webhook.failing_since:

@@ -83,7 +83,7 @@ class _Repair:
         node: Schema = {"type": given} if isinstance(given, str) else dict(as_object(given))
         _update_old_forms(node)
         aside = set_aside(node)
-        _settle_type(node)
+        _fill_in_type(node)
         aside |= self._separate_type_from_choices(node)
         aside |= _declare_required(node)
         aside |= self._repair_children(node, needed_by)
@@ -191,7 +191,7 @@ def _update_old_forms(node: Schema) -> None:
         node.pop("required", None)
 
 
-def _settle_type(node: Schema) -> None:
+def _fill_in_type(node: Schema) -> None:
     """Gemini takes `properties` only on an object, and `items` only on an array."""
     types = _types(node)
     if not types and "$ref" not in node:

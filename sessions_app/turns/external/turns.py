@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from sessions_app.conversations import history
 from sessions_app.conversations.chats import lock_session
-from sessions_app.conversations.outbox import Draft, Kind, outbox
+from sessions_app.conversations.outbox import Kind, OutgoingText, outbox
 from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.errors import WrongState
 from sessions_app.core.text import one_line, storable
@@ -80,7 +80,7 @@ def finish_turn(turn: Turn, *, text: str = "", error: str = "", spent: Spent | N
 
 
 def _complete(
-    session: Session, turn: Turn, in_reply_to: InboundMessage | None, text: str, draft: Draft | None
+    session: Session, turn: Turn, in_reply_to: InboundMessage | None, text: str, draft: OutgoingText | None
 ) -> None:
     last = turn.messages.order_by("number").last()
     appended = last.content if last and is_answer(last) else ""
@@ -95,7 +95,7 @@ def _complete(
     end_turn(session, turn, Turn.Status.COMPLETED, timezone.now())
 
 
-def _draft(session: Session, answer: str) -> Draft | None:
+def _draft(session: Session, answer: str) -> OutgoingText | None:
     return outbox().draft(session.chat, answer, Kind.ANSWER) if session.chat else None
 
 

@@ -16,7 +16,7 @@ from sessions_app.attachments.decoders.office import documents
 from sessions_app.attachments.decoders.office.documents import DOCX, PPTX, XLSM, XLSX, read_document
 from sessions_app.attachments.reading import read_file
 from sessions_app.models import Attachment
-from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.attachment import AttachmentProblem, Unusable
 from tests.support.files import files_in, heic, office_file, picture, saved
 from tests.support.prompts import said
 
@@ -295,8 +295,12 @@ def test_a_document_cannot_make_us_read_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("member", "change", "problem"),
     [
-        ("word/document.xml", lambda xml: xml[:500], Problem.UNREADABLE),
-        ("[Content_Types].xml", lambda xml: xml.replace(b"wordprocessingml", b"other"), Problem.UNSUPPORTED),
+        ("word/document.xml", lambda xml: xml[:500], AttachmentProblem.UNREADABLE),
+        (
+            "[Content_Types].xml",
+            lambda xml: xml.replace(b"wordprocessingml", b"other"),
+            AttachmentProblem.UNSUPPORTED,
+        ),
     ],
     ids=["damaged", "another kind of package"],
 )

@@ -13,7 +13,7 @@ from sessions_app.attachments.decoders.pdfs import read_pdf
 from sessions_app.attachments.decoders.text_files import read_text
 from sessions_app.attachments.limits import MAX_IMAGE_BYTES
 from sessions_app.attachments.reading import read_file
-from sessions_app.models.attachment import Problem, Unusable
+from sessions_app.models.attachment import AttachmentProblem, Unusable
 from tests.support.files import heic, pdf, picture
 
 CHINESE = "会议纪要\n下周三发货，共 12 箱。"
@@ -84,7 +84,7 @@ def test_a_large_text_is_decoded_in_the_limited_process(monkeypatch):
     content = (CHINESE * 30_000).encode("gbk")
     assert read_file(content, len(CHINESE)).text == CHINESE
     monkeypatch.setattr(reading, "READING_SECONDS", 0.001)
-    assert problem_with(content) == Problem.UNREADABLE
+    assert problem_with(content) == AttachmentProblem.UNREADABLE
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
@@ -97,16 +97,16 @@ def test_a_long_text_is_cut_between_characters(encoding):
 @pytest.mark.parametrize(
     ("content", "problem"),
     [
-        (random.Random(1).randbytes(5000), Problem.UNSUPPORTED),
-        (random.Random(1).randbytes(600_000), Problem.UNSUPPORTED),
-        (bytes(500), Problem.UNSUPPORTED),
-        (gzip.compress(ORDERS.encode()), Problem.UNSUPPORTED),
-        (OLD_OFFICE + "WordDocument".encode("utf-16-le"), Problem.UNSUPPORTED),
-        (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), Problem.UNREADABLE),
-        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), Problem.UNSUPPORTED),
-        (b"\x00\x00\x00\x18ftypmp42\x00\x00\x00\x00", Problem.UNSUPPORTED),
-        (picture(noisy=True)[:500], Problem.UNREADABLE),
-        (pdf("salaries", password="secret"), Problem.UNREADABLE),
+        (random.Random(1).randbytes(5000), AttachmentProblem.UNSUPPORTED),
+        (random.Random(1).randbytes(600_000), AttachmentProblem.UNSUPPORTED),
+        (bytes(500), AttachmentProblem.UNSUPPORTED),
+        (gzip.compress(ORDERS.encode()), AttachmentProblem.UNSUPPORTED),
+        (OLD_OFFICE + "WordDocument".encode("utf-16-le"), AttachmentProblem.UNSUPPORTED),
+        (OLD_OFFICE + "EncryptedPackage".encode("utf-16-le"), AttachmentProblem.UNREADABLE),
+        (b"PK\x03\x04\x14\x00\x00\x00\x08\x00" + bytes(range(256)), AttachmentProblem.UNSUPPORTED),
+        (b"\x00\x00\x00\x18ftypmp42\x00\x00\x00\x00", AttachmentProblem.UNSUPPORTED),
+        (picture(noisy=True)[:500], AttachmentProblem.UNREADABLE),
+        (pdf("salaries", password="secret"), AttachmentProblem.UNREADABLE),
     ],
     ids=[
         "noise",
@@ -176,7 +176,7 @@ def test_a_small_file_of_very_many_pixels_is_not_decoded():
 
 def test_a_decoder_that_takes_too_long_is_stopped(monkeypatch):
     monkeypatch.setattr(reading, "READING_SECONDS", 0.001)
-    assert problem_with(picture()) == Problem.UNREADABLE
+    assert problem_with(picture()) == AttachmentProblem.UNREADABLE
 
 
 def test_a_pdf_gives_the_text_of_its_pages():

@@ -5,7 +5,7 @@ import traceback
 
 import pytest
 
-from sessions_app.backends import draft, streaming
+from sessions_app.backends import partial_reply, streaming
 from sessions_app.backends.base import Failure, PromptMessage, Usage
 from sessions_app.backends.http.signing import validate_signing_secret
 from tests.fakes.http_agent import Streamed
@@ -61,7 +61,7 @@ def test_state_outlives_a_move_and_the_messages_of_others(chat):
 
 
 def test_state_outlives_an_answer_that_is_cut(chat, monkeypatch):
-    monkeypatch.setattr(draft, "MAX_ANSWER_CHARACTERS", 5)
+    monkeypatch.setattr(partial_reply, "MAX_ANSWER_CHARACTERS", 5)
     assert chat.answer_to({"text": "x" * 9, "state": 1}).text == "x" * 5
     chat.say("next")
     assert chat.sent["state"] == 1
@@ -216,5 +216,5 @@ def test_an_unfit_signing_secret_is_refused_with_a_recipe(secret, words):
 
 
 def test_an_answer_beyond_our_limit_is_cut_off(agent_chat, monkeypatch):
-    monkeypatch.setattr("sessions_app.backends.draft.MAX_ANSWER_CHARACTERS", 4)
+    monkeypatch.setattr("sessions_app.backends.partial_reply.MAX_ANSWER_CHARACTERS", 4)
     assert [agent_chat.answer_to(text).cut_off for text in ("Four", "Four and more.")] == [False, True]

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from sessions_app.backends.inline_reasoning import (
+    answer_so_far,
     has_call_in_text,
     is_bare_call,
-    settled_answer,
     split_reasoning,
 )
 from sessions_app.backends.markers import MARKERS
@@ -106,7 +106,7 @@ def assert_only_the_answer_is_shown(content, answer, *, is_suspect=False):
     """In the end, and after each character on the way."""
     assert split_reasoning(content)[0].strip() == answer
     for end in range(len(content) + 1):
-        shown = settled_answer(content[:end], may_start_inside=True, is_suspect=is_suspect).strip()
+        shown = answer_so_far(content[:end], may_start_inside=True, is_suspect=is_suspect).strip()
         assert answer.startswith(shown), content[:end]
     assert shown == answer
 
@@ -176,5 +176,5 @@ def test_talk_about_markers_stays(content):
 def test_a_call_without_markers_is_known_by_its_tool(call):
     assert is_bare_call(call, ["schedule"])
     assert not is_bare_call(call, ["recall"])
-    shown = {settled_answer(call[:end], may_start_inside=True, is_suspect=False) for end in range(len(call))}
+    shown = {answer_so_far(call[:end], may_start_inside=True, is_suspect=False) for end in range(len(call))}
     assert shown == {""}

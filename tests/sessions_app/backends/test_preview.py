@@ -1,13 +1,13 @@
 import pytest
 
 from sessions_app.backends.base import ModelSettings
-from sessions_app.backends.openai.reply import OpenAIDraft
+from sessions_app.backends.openai.reply import ChatReply
 from sessions_app.backends.preview import Preview
 
 
 def shown_while_writing(content, model):
     settings = ModelSettings("openai", model)
-    draft = OpenAIDraft(settings)
+    draft = ChatReply(settings)
     preview, shown = Preview(draft, settings), []
     for character in content:
         draft.add({"choices": [{"delta": {"content": character}}]})

@@ -8,7 +8,7 @@ from itertools import pairwise, repeat
 
 import pytest
 
-from sessions_app.backends import draft, streaming
+from sessions_app.backends import partial_reply, streaming
 from sessions_app.backends.base import Failure, PromptMessage, Usage
 from tests.fakes.model import Refusal, Reply, event_stream
 from tests.fakes.server import Response, wait_for
@@ -117,7 +117,7 @@ def test_the_replay_of_another_model_is_left_out(chat, open_chat, writer):
 
 def test_a_runaway_answer_is_cut(chat, monkeypatch):
     monkeypatch.setattr(streaming, "MAX_OUTPUT_CHARACTERS", 50)
-    monkeypatch.setattr(draft, "MAX_ANSWER_CHARACTERS", 20)
+    monkeypatch.setattr(partial_reply, "MAX_ANSWER_CHARACTERS", 20)
     answer = chat.answer_to(Reply("x" * 500, cut="trickle"))
     assert (answer.text, answer.usage.estimated, answer.cut_off) == ("x" * 20, True, True)
 
@@ -131,7 +131,7 @@ def test_a_runaway_answer_is_cut(chat, monkeypatch):
     ],
 )
 def test_less_than_the_whole_answer_is_marked(chat, monkeypatch, reply, cut_off):
-    monkeypatch.setattr(draft, "MAX_ANSWER_CHARACTERS", 20)
+    monkeypatch.setattr(partial_reply, "MAX_ANSWER_CHARACTERS", 20)
     assert chat.answer_to(reply).cut_off is cut_off
 
 

@@ -16,7 +16,7 @@ def wait_for_polls(server, count=2):
     wait_for(lambda: sum(request.path.endswith("/events") for request in server.requests[start:]) >= count)
 
 
-def refusal_of(server, **nudge):
+def message_refusal(server, **nudge):
     wait_for_polls(server)
     before = len(server.reported("nudge_failed"))
     server.offer_nudge(**nudge)
@@ -41,7 +41,7 @@ def test_the_users_own_setup_works_through_an_outage_and_reports_follow(terminal
     claude.replies["make a file"] = Reply(tool_calls=[Call("Bash", {"command": "touch private-name"})])
     terminal.submit("make a file")
     wait_for(lambda: "PermissionRequest" in hooks(scripted) and "Do you want" in terminal.text)
-    assert refusal_of(scripted) == "an approval is pending"
+    assert message_refusal(scripted) == "an approval is pending"
     terminal.tmux("send-keys", "Escape")
     assert wait_for(lambda: scripted.reported("approval_pending")) == [False]
     assert "private-name" not in json.dumps(scripted.forwarded)
@@ -55,12 +55,12 @@ def test_only_a_nudge_that_is_still_safe_is_typed(terminal, claude, scripted):
     terminal.run_companion(scripted.url, "--claude", claude.path)
     wait_for(lambda: "empty" in scripted.reported("composer"), timeout=60)
 
-    assert refusal_of(scripted, act_before="2020-01-01T00:00:00Z") == "the event came too late"
+    assert message_refusal(scripted, act_before="2020-01-01T00:00:00Z") == "the event came too late"
     scripted.enabled = False
-    assert refusal_of(scripted) == "the server no longer waits for it"
+    assert message_refusal(scripted) == "the server no longer waits for it"
     scripted.enabled = True
     terminal.type("x")
-    assert refusal_of(scripted) == "a draft is in the composer"
+    assert message_refusal(scripted) == "a draft is in the composer"
     assert (terminal.composer.draft, claude.prompts) == ("x", [])
 
     terminal.tmux("send-keys", "BSpace")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sessions_app.backends.base import BackendError, Failure, ToolCall, Usage
-from sessions_app.backends.draft import Draft
 from sessions_app.backends.failures import error_in_event
 from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, is_sendable, join_fragments
 from sessions_app.backends.openai.responses.request import Item, without_id
+from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _KIND_OF_DELTA = {
@@ -46,7 +46,7 @@ class _Output:
         return join_fragments([whole] if whole else self.deltas[:])
 
 
-class ResponsesDraft(Draft):
+class ResponsesReply(PartialReply):
     def __init__(self) -> None:
         super().__init__()
         self._outputs: dict[int, _Output] = {}

@@ -106,8 +106,8 @@ def test_overrides_are_stored_reach_the_model_are_inherited_and_can_be_cleared(a
     root = api.start(
         "a", system_prompt="Ours.", custom_instructions="Be brief.", max_turns=3, mcp_config=NO_SERVERS
     )
-    heir = api.continue_(root, "b")
-    changed = api.continue_(heir, "c", custom_instructions="In French.", max_turns=5)
+    continuation = api.continue_(root, "b")
+    changed = api.continue_(continuation, "c", custom_instructions="In French.", max_turns=5)
     cleared = api.continue_(changed, "d", system_prompt=None, custom_instructions=None, mcp_config=None)
     api.continue_(cleared, "e", system_prompt="")
 
@@ -119,7 +119,7 @@ def test_overrides_are_stored_reach_the_model_are_inherited_and_can_be_cleared(a
         "a",
     ]
     settings = ("system_prompt", "custom_instructions", "max_turns", "mcp_servers", "model")
-    assert [[session[name] for name in settings] for session in (root, heir, changed, cleared)] == [
+    assert [[session[name] for name in settings] for session in (root, continuation, changed, cleared)] == [
         ["Ours.", "Be brief.", 3, [], "m1"],
         ["Ours.", "Be brief.", None, [], "m1"],
         ["Ours.", "In French.", 5, [], "m1"],

@@ -128,7 +128,7 @@ class Step:
     def _ask(self, context: Context) -> Completion:
         run = self._run
         prompt = replace(context.prompt(), brief=brief_for(run, context, self._toolbox.serve))
-        completion = run.ask_aloud(prompt, self._number)
+        completion = run.call_model_streaming(prompt, self._number)
         if run.agent.kind.summarises:
             # Vendors count an image too differently for it to tell anything.
             text_tokens = context.tokens - sum(one.tokens for one in context.media)

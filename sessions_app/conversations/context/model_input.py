@@ -20,7 +20,7 @@ class Absence:
 
 
 @dataclass(frozen=True)
-class Hindsight:
+class ModelInput:
     prompt: str
     prompt_has_changed: bool
     summary: str
@@ -28,7 +28,7 @@ class Hindsight:
     absences: list[Absence]
 
 
-def hindsight(turn: Turn) -> Hindsight | None:
+def model_input_of(turn: Turn) -> ModelInput | None:
     """None for a turn that has asked nothing: a booking, or one that is still queued."""
     session, own = turn.session, turn.messages.exclude(role=Message.Role.ASSISTANT)
     if (last := own.aggregate(last=Max("number"))["last"]) is None:
@@ -40,7 +40,7 @@ def hindsight(turn: Turn) -> Hindsight | None:
         messages = messages.exclude(number__range=span)
     absences = [*_along_the_chain(session), *_inside_the_session(session, compaction, left_out)]
     has_changed = turn.prompt_digest not in ("", session.prompt_digest)
-    return Hindsight(session.prompt_in_force, has_changed, compaction.summary, messages, absences)
+    return ModelInput(session.prompt_in_force, has_changed, compaction.summary, messages, absences)
 
 
 def _is_own(turn: Turn, number: int) -> bool:

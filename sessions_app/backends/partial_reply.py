@@ -8,7 +8,7 @@ from typing import Any
 from sessions_app.backends.base import BackendError, Completion, Failure, Prompt, ToolCall, Usage
 from sessions_app.backends.inline_reasoning import has_call_in_text, is_bare_call
 from sessions_app.backends.tokens import estimate_prompt_tokens, estimate_tokens
-from sessions_app.backends.tool_calls import settle_calls
+from sessions_app.backends.tool_calls import usable_calls
 
 MAX_ANSWER_CHARACTERS = 100_000
 MAX_OUTPUT_CHARACTERS = 500_000  # reasoning included; reading stops here
@@ -45,7 +45,7 @@ def has_lost_call(answer: str, content: str, may_start_inside: bool, prompt: Pro
     return True
 
 
-class Draft(ABC):
+class PartialReply(ABC):
     """A subclass reads one vendor's events."""
 
     def __init__(self) -> None:
@@ -96,7 +96,7 @@ class Draft(ABC):
             raise BackendError(Failure.UNAVAILABLE, "The stream ended before the answer did.")
         if failure := _FAILED_STOPS.get(self.stop_reason.lower()):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
-        calls = settle_calls(self.written_calls(), prompt, cut_off=self.was_cut_off)
+        calls = usable_calls(self.written_calls(), prompt, cut_off=self.was_cut_off)
         overflowed = self.stop_reason == "model_context_window_exceeded"
         lost_call = not (calls or overflowed) and has_lost_call(text, *self.content(), prompt)
         if not text and (overflowed or not calls):

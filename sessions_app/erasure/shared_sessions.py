@@ -19,7 +19,7 @@ from sessions_app.erasure.footprint import Footprint, ids
 from sessions_app.keep_warm.evaluation import reconsider
 from sessions_app.models import Attachment, Chat, Contact, InboundMessage, Message, Session, Turn
 from sessions_app.models.base import RemovedBy
-from sessions_app.retention.heirs import descendants
+from sessions_app.retention.descendants import descendants
 from sessions_app.retention.removal import batches, drop_retellings, empty_inbound, retitle
 from sessions_app.rules.keep_warm import Reason
 
@@ -94,12 +94,12 @@ def _carry_on(session: Session, contact: Contact, heard: set[str], now: datetime
     if not still_said.exists():
         retitle(session)
     if session.status == Session.Status.RUNNING:
-        _settle_turns(session, heard, now)
+        _stop_or_restart_turns(session, heard, now)
     if session.is_open:
         reconsider(session, spoilt=Reason.COMPACTED)
 
 
-def _settle_turns(session: Session, heard: set[str], now: datetime) -> None:
+def _stop_or_restart_turns(session: Session, heard: set[str], now: datetime) -> None:
     queued = unfinished_turns(session).filter(status=Turn.Status.QUEUED, kind=Turn.Kind.HUMAN).first()
     if queued and not _waiting(queued).exists() and not queued.messages.exists():
         cancel_waiting(session, now)

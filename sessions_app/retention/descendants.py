@@ -29,15 +29,15 @@ def descendants(session_ids: Iterable[str], *links: Session.Link) -> set[str]:
     return found
 
 
-def heirs_of(session: Session) -> set[str]:
+def continuations_of(session: Session) -> set[str]:
     """Its continuations, and the sessions that started from a summary of it after a reset."""
-    heirs = descendants([session.pk], Session.Link.CONTINUE)
+    continuations = descendants([session.pk], Session.Link.CONTINUE)
     for child in session.children.filter(link=Session.Link.RESET).only("awaits_carry_over", "parent_id"):
         line = {child.pk} | descendants([child.pk], Session.Link.CONTINUE)
         carried_over = Compaction.objects.filter(session__in=line, through=0).exclude(summary="")
         if child.awaits_carry_over or carried_over.exists():
-            heirs |= line
-    return heirs
+            continuations |= line
+    return continuations
 
 
 def lock_sessions(session_ids: Iterable[str]) -> None:
