@@ -1,0 +1,1 @@
+"""The core app: tenants, agents, chats, sessions and turns, independent of any chat platform."""

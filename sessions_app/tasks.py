@@ -86,7 +86,7 @@ def prune_old_records() -> None:
     compact_index()
 
 
-# A worker that was still busy for the tenant can add a row that refers to a batch.
+# A worker still busy for this tenant can add a row that refers to one being deleted, so retry.
 @shared_task(autoretry_for=(IntegrityError,), default_retry_delay=5)
 def delete_tenant(tenant_id: str, _: str) -> None:
     with tenant_scope(tenant_id):

@@ -1,2 +1,3 @@
-# They register themselves. Pages that show channels or deliveries too are in channels_app.
+"""The admin pages of this app, registered on import. Pages that also show channels are in channels_app."""
+
 from sessions_app.admin import agents, contacts, keys, records, tenants, usage, webhooks  # noqa: F401

@@ -27,16 +27,19 @@ from sessions_app.usage.budgets import BudgetExhausted
 
 @dataclass(frozen=True)
 class RowAction:
-    """Decorates a method that takes the request, the row and the form's fields. That returns what to tell
-    the user, or a response. A failure is one of the services' exceptions."""
+    """Makes an admin method a button.
+
+    The method takes the request, the row and the form's fields, and returns a message for the user or a
+    response. To fail, it raises one of the exceptions that `_perform` catches.
+    """
 
     do_not_call_in_templates = True
 
     label: str
     icon: str
     rights: tuple[Right, ...] = (Right.OPERATE,)
-    when: Callable[[Any], object] = lambda row: True  # whether to offer it; the service has the last word
-    confirm: str = ""  # a page shows this first
+    when: Callable[[Any], object] = lambda row: True  # whether to show the button; the service checks again
+    confirm: str = ""  # a warning to confirm before the action runs
     form: type[forms.Form] = forms.Form
     in_bulk: bool = False
     is_dangerous: bool = False
@@ -60,7 +63,7 @@ class RowActionsAdmin(ModelAdmin):
         return [self.row_url("do/<slug:name>", self.action_view, "do"), *super().get_urls()]
 
     def row_url(self, route: str, view: Callable[..., HttpResponseBase], name: str) -> URLPattern:
-        """`view` is given the row, if the user may see it."""
+        """A URL under a row's page. `view` gets the row; a user who may not see the row gets 404."""
 
         def with_row(request: HttpRequest, object_id: str, **arguments: str) -> Any:
             row = self.get_object(request, unquote(object_id))

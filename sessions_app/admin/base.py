@@ -45,20 +45,20 @@ class StaffAdmin(RowActionsAdmin):
     link_filters: tuple[str, ...] = ()  # what other pages' links filter by, beside `list_filter`
     panel_template = ""  # shown above the fields
     panel_is_live = False
-    folds_fields = False  # the panel says most of what they do
+    folds_fields = False  # collapse the fields, because the panel shows most of them
 
     def panel_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}
 
     def related_lists(self, row: Any) -> dict[str, str]:
-        """Links by their labels."""
+        """URLs by link label."""
         return {}
 
     def audited_as(self, row: Any) -> str:
         return str(row)
 
     def why_kept(self, row: Any) -> str:
-        """What stands in the way of deleting it."""
+        """Why the row cannot be deleted, or "" if it can."""
         return ""
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -84,13 +84,13 @@ class StaffAdmin(RowActionsAdmin):
         return None if "\x00" in object_id else super().get_object(request, object_id, from_field)
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Django allows any of the row's own columns, by which a hidden text could be guessed."""
+        """Django allows filtering by any of the row's columns, which would let staff guess a hidden text."""
         filters = (one[0] if isinstance(one, tuple) else one for one in self.get_list_filter(request))
         allowed = {*self.link_filters, *(getattr(one, "parameter_name", one) for one in filters)}
         return _LOOKUP_ENDING.sub("", lookup, count=1) in allowed
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, search_term: str) -> Any:
-        """An id finds its row, whole or as lists shorten it."""
+        """Also finds a row by its full id, or by the short id that lists show."""
         typed = search_term.strip()
         if re.fullmatch("#[0-9a-f]{6}", typed):
             return queryset.filter(pk__endswith=typed[1:]), False
@@ -105,7 +105,7 @@ class StaffAdmin(RowActionsAdmin):
         return (*self.readonly_fields, *self.fixed_fields) if obj else ()
 
     def get_deleted_objects(self, objs: Iterable[Any], request: HttpRequest) -> Any:
-        """A row takes its records along, and they can be too many to list."""
+        """Does not list the related rows that are deleted too, since there can be too many."""
         rows = list(objs)
         refused = {self.opts.verbose_name for row in rows if not self.has_delete_permission(request, row)}
         kept = [f"{row}: {why}" for row in rows if (why := self.why_kept(row))]
@@ -207,7 +207,7 @@ class TenantOwnedAdmin(StaffAdmin):
 
 
 class RecordAdmin(TenantOwnedAdmin):
-    """For what the services write under locks. An edit here could break the order of a chat."""
+    """Read-only pages for rows that the services write under locks. An edit could break a chat's order."""
 
     change_rights = None
     paginator = InfinitePaginator  # counting a large table takes longer than the rest of the page

@@ -51,7 +51,8 @@ def badge_column(name: str) -> Any:
 
 
 def said(row: Model, text: str, chars: int | None = None) -> str:
-    """Whatever was said in a chat reaches a list or a panel through here."""
+    """Text from a chat, hidden from staff who may not read transcripts. Every list and panel must use
+    this."""
     if text and not may(Right.READ_TRANSCRIPTS, row=row):
         return format_html(
             '<span class="tl-subtle" title="{}">hidden</span>', "You may not read transcripts."

@@ -19,7 +19,7 @@ class TenantFilter(RelatedDropdownFilter):
 
 
 class DaysFilter(RangeDateFilter):
-    """Both days count in full."""
+    """A range of days that includes all of the first and the last."""
 
     def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
         for end, lookup, days in (("from", "gte", 0), ("to", "lt", 1)):

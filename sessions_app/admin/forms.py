@@ -26,7 +26,8 @@ class TenantOwnedForm(forms.ModelForm):
         return self.cleaned_data
 
     def add_error(self, field: str | None, error: Any) -> None:
-        """The model may object to a field that this page does not show."""
+        """Model validation may fail on a field that this page does not show. That becomes a form-wide
+        error."""
         if field is not None or not hasattr(error, "error_dict"):
             return super().add_error(field, error)
         for name, problems in error.error_dict.items():
@@ -66,7 +67,7 @@ class LinesField(forms.CharField):
 
 
 class TextArea(forms.CharField):
-    """Saving a text unchanged changes nothing, though browsers send CRLF."""
+    """Normalises the CRLF that browsers send, so that an untouched text does not count as changed."""
 
     def __init__(self, **options: Any) -> None:
         options |= {"strip": False, "widget": UnfoldAdminTextareaWidget({"rows": 5})}

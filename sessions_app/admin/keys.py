@@ -46,7 +46,7 @@ class ApiKeyAdmin(TenantOwnedAdmin):
         return False
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return False  # a revoked key stays, to say who acted
+        return False  # revoked keys are kept, since the audit log names them
 
     @RowAction(
         "Revoke", "block", (Right.MANAGE,), lambda key: not key.revoked_at, in_bulk=True, is_dangerous=True
@@ -61,7 +61,7 @@ class ApiKeyAdmin(TenantOwnedAdmin):
         obj.save()
 
     def response_add(self, request: HttpRequest, obj: ApiKey, post_url_continue: Any = None) -> HttpResponse:
-        # A page of its own: a message would put the key in a cookie.
+        # Shown on its own page, because a flash message would put the key in a cookie.
         context = self.admin_site.each_context(request) | {
             "title": f"API key {obj}",
             "key": request.generated_key,  # type: ignore[attr-defined]

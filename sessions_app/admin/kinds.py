@@ -7,7 +7,7 @@ from sessions_app.admin.base import TenantOwnedAdmin
 
 
 class FormPerKindAdmin(TenantOwnedAdmin):
-    """One field, such as the platform, decides what the others are. Choosing it loads the page anew."""
+    """One field, such as the platform, decides which other fields show. Changing it reloads the page."""
 
     kind_field: str
 

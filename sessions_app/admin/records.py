@@ -1,4 +1,4 @@
-"""Plain lists of what was said. Only those who may read transcripts have them."""
+"""Lists of messages, attachments, summaries and notes, for staff who may read transcripts."""
 
 from django.contrib import admin
 from django.http import FileResponse, HttpRequest

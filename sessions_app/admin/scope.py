@@ -1,4 +1,4 @@
-"""Staff see their own tenants, and superusers all. The managers do the rest."""
+"""Limits each admin request to the staff member's tenants. Superusers see all."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -40,7 +40,7 @@ def staff_scope_middleware(get_response: View) -> View:
 
 
 def may(*rights: Right, row: Any = None) -> bool:
-    """In the row's tenant, or without a row in any."""
+    """Whether the user has these rights in the row's tenant or, with no row, in any tenant."""
     return _access.get().may(*rights, tenant_id=row and tenant_id_of(row))
 
 

@@ -52,7 +52,7 @@ class TenantAdmin(StaffAdmin):
         begin_deleting(obj)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        """In Django's own log, since the tenant's goes with it."""
+        """Uses Django's own log, since the tenant's audit log is deleted with the tenant."""
         return admin.ModelAdmin.log_deletions(self, request, queryset)
 
     @RowAction(

@@ -41,7 +41,7 @@ class BudgetAdmin(TenantOwnedAdmin):
         return (request.user.is_superuser or not is_cap) and super().has_change_permission(request, obj)
 
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
-        return False  # emptying its limits does the same, and lets keep-warm know
+        return False  # clear its limits instead, which also makes keep-warm recheck
 
     def save_model(self, request: HttpRequest, obj: Budget, form: Any, change: bool) -> None:
         save_budget(obj)

@@ -12,7 +12,7 @@ from sessions_app.core import storage
 from sessions_app.models import Attachment
 from sessions_app.rules.permissions import Scope
 
-# A stranger wrote the file, so no browser may run it as a page of ours.
+# The file is untrusted, so browsers must not run it as a page of our origin.
 _INERT = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "default-src 'none'; sandbox",

@@ -52,7 +52,7 @@ class KeyedView(APIView):
     renderer_classes = [JSONRenderer]
     parser_classes = [JSONParser]
     metadata_class = None
-    replays_posts = True  # off for a view that honours Idempotency-Key in a way of its own
+    replays_posts = True  # off for a view that handles Idempotency-Key itself
     claim: Claim | None = None
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
@@ -73,7 +73,7 @@ class KeyedView(APIView):
         self.claim = claim(request, key) if self.replays_posts else None
 
     def admit(self, key: ApiKey | OperatorKey, scope: str) -> AbstractContextManager[None]:
-        """Returns the tenants that the request may see, or raises."""
+        """Checks the key and returns the tenant scope for the request, or raises."""
         raise NotImplementedError
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
@@ -83,7 +83,7 @@ class KeyedView(APIView):
         return lambda error, context: error.response if isinstance(error, Replay) else problem_response(error)
 
     def json_body(self) -> dict[str, Any]:
-        """Read as JSON whatever its content type, since `curl -d` calls everything a form."""
+        """Read as JSON whatever the content type, since `curl -d` labels every body as a form."""
         return load_object(read_body(self.request._request) or b"{}")
 
 
@@ -104,7 +104,7 @@ class TenantView(KeyedView):
 
 
 def require_access(key: ApiKey, scope: str) -> None:
-    """For each request of a valid key. It counts towards the rate limit."""
+    """Checks a valid key's tenant and scope, and counts the request towards the rate limit."""
     if key.tenant.suspended_at:
         raise Problem(403, "tenant_suspended", "The tenant is suspended.")
     count_request(key.tenant)

@@ -32,7 +32,7 @@ class Claim:
         self._row = row
 
     def store_response(self, response: HttpResponseBase, *, is_final: bool = True) -> None:
-        """One that is not final is replayed only if this process dies before the final one."""
+        """A response that is not final is replayed only if this process dies before storing the final one."""
         if 400 <= response.status_code < 500 or response.status_code == 503:
             self._row.delete()  # nothing was done, so it may be tried again
             return

@@ -40,7 +40,10 @@ def page(
     id_column: str = "pk",
     context: dict[str, Any] | None = None,
 ) -> Response:
-    """`by` must be unique and fixed. `cursors` is where `after` is looked up, if rows can leave a filter."""
+    """One page of `rows`. The `by` columns must be unique together and never change.
+
+    `after` is looked up in `cursors`, if given, since that row may no longer match the filters of `rows`.
+    """
     ascending = query["order"] == "asc"
     if after := query.get("after"):
         position = (rows if cursors is None else cursors).filter(**{id_column: after}).values(*by).first()

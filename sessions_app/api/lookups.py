@@ -1,4 +1,4 @@
-"""Rows that a request names. Another tenant's are missing, since the managers are scoped."""
+"""Looking up the rows that a request names. Another tenant's rows give 404, since the managers are scoped."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -28,13 +28,13 @@ def get_by_slug(rows: QuerySet[Row], id_or_slug: str) -> Row:
 
 
 def require_free(rivals: QuerySet) -> None:
-    """Creating must not change a row that is there already."""
+    """Raises if any of these rows exists, so that a create never updates one."""
     if rival := rivals.first():
         raise WrongState("already_exists", f"The {rival._meta.verbose_name} {rival} exists already.")
 
 
 def with_fixed(body: Mapping[str, Any], **fixed: str) -> dict[str, Any]:
-    """For a PATCH, which may repeat what names the row but not change it."""
+    """For a PATCH, whose body may repeat the row's identifying fields but not change them."""
     if moved := [name for name, value in fixed.items() if body.get(name) not in (None, value)]:
         raise serializers.ValidationError(dict.fromkeys(moved, "This cannot be changed."))
     return {**body, **fixed}

@@ -18,7 +18,7 @@ _cache_failed_at = -math.inf
 
 
 def count_request(tenant: Tenant) -> None:
-    """Raises a `Problem` past the limit. While the cache is down, there is none."""
+    """Raises a `Problem` past the limit. There is no limit while the cache is down."""
     global _cache_failed_at
     if time.monotonic() - _cache_failed_at < _LEAVE_CACHE_ALONE_SECONDS:
         return

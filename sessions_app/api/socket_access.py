@@ -33,12 +33,14 @@ LIFETIME = timedelta(seconds=60)
 
 @dataclass(frozen=True)
 class Identity:
-    """A hint to the group `id` makes its sockets check it again at once."""
+    """Who opened a socket. Publishing a hint to the group named `id` makes its sockets recheck their
+    access."""
 
     kind: str
     id: str
     at_most: tuple[str, ...] = SOCKET_SCOPES
-    login: str = field(default="", repr=False)  # a staff member's, whose `id` is the tenant's
+    # for staff: the Django session key. `id` is then the tenant's id
+    login: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def trial_chat_id(user: Any) -> str:
 
 
 def _load_staff(identity: Identity) -> Principal:
-    """It ends with the login. Staff write only in a chat of their own, or they could read anyone's."""
+    """Access ends with the login. Staff may write only in their own trial chat, since writing in another chat
+    would let them read it."""
     request = HttpRequest()
     request.session = SessionStore(identity.login)
     user, tenant = get_user(request), Tenant.objects.filter(pk=identity.id).first()
@@ -98,7 +101,7 @@ LOADERS: dict[str, Callable[[Identity], Principal]] = {"key": _load_key, "staff"
 
 
 def principal_of(identity: Identity) -> Principal:
-    """As things stand now. Raises a `Problem` if they may do nothing."""
+    """The identity's current rights. Raises a `Problem` if it has none."""
     principal = LOADERS[identity.kind](identity)
     if principal.tenant.suspended_at:
         raise Problem(403, "tenant_suspended", "The tenant is suspended.")
@@ -132,7 +135,7 @@ def redeem_ticket(ticket: str) -> Identity:
     key = _cache_key(ticket)
     with _cache_needed():
         found = cache.get(key)
-        is_first = found and cache.delete(key)  # of two who race, one deletes it
+        is_first = found and cache.delete(key)  # only one of two racing requests succeeds in deleting it
     if not is_first or found[1] <= timezone.now():
         raise not_authenticated("The ticket is unknown, used or expired.")
     return Identity(*found[0])

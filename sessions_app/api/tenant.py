@@ -41,7 +41,7 @@ class OwnTenant(TenantView):
     def patch(self, request: Request) -> Response:
         body = OwnTenantFields.read(self.json_body())
         if body.get("retention_days") not in (None, self.tenant.retention_days):
-            require_scope(self.key, Scope.SESSIONS_WRITE)  # since it deletes them
+            require_scope(self.key, Scope.SESSIONS_WRITE)  # retention deletes sessions
         tenant, _ = configure_tenant(body | {"slug": self.tenant.slug})
         return Response(TenantSerializer(tenant).data)
 

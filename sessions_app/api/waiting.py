@@ -1,7 +1,7 @@
-"""Answering a request when its turn ends, at once or as a stream.
+"""Answering a request when its turn ends, with one response or with a stream.
 
-Under our ASGI application the view returns at once and leaves a `Deferred` behind, which the event loop
-sees through with no thread and no database connection. A plain WSGI server can only block.
+Under our ASGI application the view returns at once and leaves a `Deferred` in the scope. The event loop then
+waits, holding no thread and no database connection. Under a plain WSGI server the view blocks.
 """
 
 import time
@@ -47,7 +47,10 @@ class Wait(Generic[Outcome]):
     conclude: Callable[[Ending], Outcome]
 
     def look(self, otherwise: Ending | None) -> Outcome | None:
-        """The outcome, if the turn has ended or the wait must. A client that hung up saw no end."""
+        """The outcome, or None to keep waiting. `otherwise` ends the wait even if the turn is unfinished.
+
+        A client that hung up counts as HUNG_UP even if the turn has finished.
+        """
         try:
             with tenant_scope(self.tenant_id):
                 unfinished = Turn.objects.filter(pk=self.turn_id, status__in=Turn.UNFINISHED)
@@ -129,7 +132,7 @@ def _defer(view: KeyedView, deferred: Deferred) -> bool:
 
 
 def _blocking_stream(wait: Wait[Any], format: StreamFormat) -> Iterator[bytes]:
-    """With no event loop to listen on there are no deltas, and the answer comes whole."""
+    """Under WSGI no event loop listens for deltas, so the answer is sent in one piece."""
     release_connection()
     yield format.opening()
     sent_at = time.monotonic()

@@ -27,7 +27,7 @@ class Fetcher(Protocol):
     def quoted(self, attachment: Attachment) -> Quoted | None: ...
 
     def names(self, chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
-        """By id, as far as they are to be had."""
+        """Names by user id, for the users that the platform can name."""
 
 
 _registered: Fetcher

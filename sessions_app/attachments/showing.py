@@ -37,7 +37,7 @@ def file_name(claimed: str) -> str:
 
 
 def in_quotes(name: str) -> str:
-    """For a label, which the name must not be able to close."""
+    """For a label. Brackets and quotes in the name are replaced, so that it cannot end the label."""
     return f'"{name.translate(_NO_DELIMITERS)}"'
 
 
@@ -66,7 +66,7 @@ def as_forwarded(text: str, author: str) -> str:
 
 
 def _marked(heading: str, text: str) -> str:
-    """Every line is marked, so that none can pass for a label or for the sender's own words."""
+    """Prefixes every line with ">", so that none looks like a label or like the sender's own words."""
     return "\n".join([f"[{heading}]", *(f"> {line}" for line in text.splitlines())])
 
 

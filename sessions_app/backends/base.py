@@ -52,7 +52,7 @@ class Media:
     id: str
     kind: Literal["image", "pdf"]
     name: str
-    title: str  # what the message's content calls it
+    title: str  # how the message's text refers to it
     media_type: str
     size: int
     tokens: int
@@ -75,7 +75,7 @@ class PromptMessage:
 
 @dataclass(frozen=True)
 class TurnBrief:
-    """What a back end that is an agent in its own right is told beside the messages."""
+    """What a back end that runs its own agent loop needs to know about the turn, beside the messages."""
 
     turn_id: str  # the same when a turn is tried again
     session_id: str
@@ -83,8 +83,8 @@ class TurnBrief:
     # JSON for the tenant's own agent: session, origin, sender, settings, conversation and new messages.
     describe: Callable[[], dict[str, Any]] = field(repr=False)
     run_tool: Callable[[ToolCall], ToolResult] = field(repr=False)  # blocks; any thread may call it
-    # For a back end with its own loop: before each model call, with what it has spent so far.
-    # Raises `BackendError`; any thread may call it.
+    # A back end with its own loop calls this before each model call, with its usage so far. Raises
+    # `BackendError`. Any thread may call it.
     check_budget: Callable[["Usage"], None] = field(default=lambda spent: None, repr=False)
     is_job: bool = False  # only the text of its last step is delivered
 
@@ -95,7 +95,7 @@ class Prompt:
     messages: Sequence[PromptMessage]  # oldest first; user messages may follow one another
     tools: Sequence[ToolSpec] = ()
     brief: TurnBrief | None = None
-    # An attempt that streams hands over a function for its answer so far, which any thread may call.
+    # A streaming back end calls this with a function that returns its answer so far, from any thread.
     follow: Callable[[Callable[[], str]], None] = field(default=lambda read: None, repr=False, compare=False)
 
 
@@ -151,14 +151,14 @@ class Completion:
     replay: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: Sequence[ToolCall] = ()  # for us to run before the next step
     claude_session_id: str = ""
-    jobs: Sequence[Any] = ()  # to create, as the tenant's own agent wrote them
+    jobs: Sequence[Any] = ()  # jobs to create, as an `http` agent returned them
     cut_off: bool = False  # `text` is less than the whole answer
-    lost_call: bool = False  # beside the text stood a tool call that the server did not recognise
-    # What the agent went without so that the provider would answer, in sentences for staff.
+    lost_call: bool = False  # the text held a tool call that the server did not parse, so it never ran
+    # Sentences for staff about features that were turned off because the provider refused them.
     concessions: Sequence[str] = ()
-    # The conversation's own requests that were answered, oldest first. `complete` fills in a single one.
+    # The answered requests, oldest first, without summary requests. If empty, `complete` fills in one.
     calls: Sequence[ModelCall] = ()
-    idle_compaction_off: bool = False  # Claude Code was launched so
+    idle_compaction_off: bool = False  # Claude Code ran with idle compaction turned off
 
 
 class Failure(StrEnum):

@@ -11,7 +11,7 @@ from sessions_app.backends.base import BackendError, Failure, ModelSettings
 from sessions_app.outbound.http import guarded_client
 
 CONNECT_SECONDS = 10
-# These decide where a request goes and where it ends.
+# These set a request's destination and framing, so an agent may not override them.
 _TRANSPORT_HEADERS = ("host", "content-length", "transfer-encoding")
 
 
@@ -22,7 +22,7 @@ def post_json(
     body: Mapping[str, Any],
     headers: Mapping[str, str] | None = None,
 ) -> AbstractContextManager[httpx2.Response]:
-    """To a model's API. The agent's own headers go over `headers`."""
+    """Posts to a model's API. The agent's own headers override `headers`."""
     url = httpx2.URL(base_url)
     content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
     usual = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "Throughline"}

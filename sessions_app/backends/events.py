@@ -1,8 +1,4 @@
-"""The JSON events of a streamed reply.
-
-The SDKs' own readers hide keep-alives, which must count as chances to cancel, and read a body that is
-not a stream as an empty one.
-"""
+"""Parsing the server-sent events of a streamed reply, or a plain JSON body sent in their place."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Reading what a server or the network reported. Details are not yet free of secrets."""
+"""Turning server and network errors into `BackendError`. The details may still hold secrets."""
 
 import re
 import time
@@ -13,7 +13,7 @@ from sessions_app.backends.loose_json import as_object, as_objects, as_text, par
 from sessions_app.backends.refusals import matching_rows
 from sessions_app.outbound.guard import PrivateAddress
 
-# An error inside a stream, or inside a gateway's own, has no status, only a type or a code.
+# An error inside a stream, or wrapped by a gateway, has no HTTP status, only a type or a code.
 _STATUS_OF_LABEL = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
@@ -25,16 +25,16 @@ _STATUS_OF_LABEL = {
     "rate_limit_error": 429,
     "overloaded_error": 529,
 }
-# A gateway gives these whatever its provider said.
+# A gateway returns these statuses regardless of its provider's.
 _VAGUE_STATUSES = (400, 500, 502)
 _WAIT_IN_WORDS = re.compile(r"(?:retry|try again) (?:in|after) ((?:[0-9.]{1,20} ?(?:ms|[hms])){1,3})", re.I)
-# Pydantic's errors quote the request, and a user who wrote "overdue" must not pass for an empty balance.
+# Pydantic's errors quote the request. The quote is removed, or a user's "overdue" would match "no credit".
 _QUOTED_INPUT = re.compile(r", 'input': .*?(?=\}[,\s]+\{'type': '\w+', 'loc'|\Z)", re.DOTALL)
 _SECONDS_PER_UNIT = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 class Refused(BackendError):
-    """A server's own error, as the table of refusals reads it."""
+    """An error response, classified by the table in refusals.py."""
 
     def __init__(self, status: int, words: str, introduction: str, retry_after: float | None = None) -> None:
         self.rows = matching_rows(status, words)
@@ -105,7 +105,7 @@ def _error_fields(body: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _read(status: int, error: Mapping[str, Any]) -> tuple[int, str]:
-    """The status and the words to judge by. A gateway may wrap its provider's error in one of its own."""
+    """The status and the text to classify. Unwraps a provider's error from a gateway's."""
     metadata = as_object(error.get("metadata"))
     wrapped = metadata.get("raw") or error.get("upstream_error")
     if not wrapped:

@@ -50,7 +50,8 @@ _LONGEST_MARKER = 120
 _TAG_WITHOUT_BODY = re.compile(
     r"<[\w:|]{0,12}(?:tool|function)_?(?:call|response)[\w:]{0,22}>[\s\w.-]{0,80}\Z", re.I
 )
-# What begins so may turn out to be reasoning or a call, although it has no special token.
+# A reply that starts with one of these may turn out to be reasoning or a tool call, even with no special
+# token.
 _DOUBTFUL_STARTS = (
     *("Here is my thought process:", "Here's my thought process:", "Here are my reasoning steps:"),
     *("assistantanalysis", "assistantfinal", "to=self", "to=user", "function call<", "functools["),
@@ -128,7 +129,7 @@ class _Reading:
         self._leave_out(found, closing.end() if closing else len(self.content))
 
     def _closing(self, row: Marker) -> re.Match[str] | None:
-        """Remembered, so that many openings do not search the same stretch."""
+        """The next closing marker. Cached, so that many openings do not each search the same text."""
         known = self._next_closings.get(row)
         if row not in self._next_closings or (known and known.start() < self.position):
             self._next_closings[row] = _CLOSINGS[row].search(self.content, self.position)
@@ -160,7 +161,7 @@ def is_bare_call(answer: str, tool_names: Collection[str]) -> bool:
 
 
 def answer_so_far(content: str, *, may_start_inside: bool, is_suspect: bool) -> str:
-    """Of unfinished content, the answer up to where more text could show it to be something else.
+    """The part of an unfinished reply that is certain to be answer text, whatever follows.
 
     `is_suspect` says that the model is likely to start inside its reasoning.
     """
@@ -220,7 +221,8 @@ def _looks_back(pattern: re.Pattern[str], found: re.Match[str]) -> bool:
 
 
 def _is_joined(tag: re.Match[str]) -> bool:
-    """Prose would leave a space before a tag that it names. Chinese would not."""
+    """Whether the tag directly follows an ASCII letter or digit. Prose that mentions a tag has a space there,
+    except in Chinese."""
     previous = tag.string[tag.start() - 1]
     return previous.isascii() and previous.isalnum()
 

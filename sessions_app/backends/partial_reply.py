@@ -32,8 +32,8 @@ _CUT_OFF_STOPS = (
 
 
 def has_lost_call(answer: str, content: str, may_start_inside: bool, prompt: Prompt) -> bool:
-    """A tool call that arrives as text is not run, and must not pass for one that was. For a reply with no
-    proper call. Raises `BackendError` if such a call is all that it has."""
+    """Whether a reply with no parsed tool call has one in its text. Such a call never ran, so the user must
+    be told. Raises `BackendError` if the reply has nothing else."""
     is_bare = is_bare_call(answer, [tool.name for tool in prompt.tools])
     if not is_bare and not has_call_in_text(content, may_start_inside=may_start_inside):
         return False
@@ -58,7 +58,8 @@ class PartialReply(ABC):
 
     @abstractmethod
     def content(self) -> tuple[str, bool]:
-        """The text with any inline reasoning, and whether it may start inside that. For any thread."""
+        """The text so far, with any inline reasoning, and whether it may begin in the middle of reasoning.
+        Any thread may call this."""
 
     @abstractmethod
     def text_and_reasoning(self) -> tuple[str, str]: ...
@@ -68,7 +69,7 @@ class PartialReply(ABC):
 
     @abstractmethod
     def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
-        """What to lay over a plain assistant message when this reply goes back to the same model."""
+        """Extra fields for the assistant message when this reply is sent back to the same model."""
 
     def written_calls(self) -> list[ToolCall]:
         """As the server sent them, so any part may be blank or ill-formed."""

@@ -1,4 +1,5 @@
-"""The part of an unfinished reply that may be shown: no reasoning or tool call, nor what may become one."""
+"""The part of an unfinished reply that may be shown: no reasoning, no tool call, and nothing that could
+become either."""
 
 import re
 from collections import deque
@@ -7,13 +8,13 @@ from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.inline_reasoning import answer_so_far, starts_inside_reasoning
 from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS, PartialReply
 
-# Their chat templates write the opening tag, so their reasoning looks like an answer until it ends.
+# These models' chat templates write the opening tag, so their reasoning looks like an answer until it ends.
 _KNOWN_TO_START_INSIDE = re.compile(r"deepseek-r1|qwq|thinking|thinker|minimax-m|nemotron", re.IGNORECASE)
 _seen_to_start_inside: deque[tuple[str, str]] = deque(maxlen=1000)
 
 
 class Preview:
-    """Called from another thread while the draft grows."""
+    """Returns the answer so far. Called from another thread while the reply arrives."""
 
     def __init__(self, draft: PartialReply, settings: ModelSettings) -> None:
         self._draft, self._model = draft, (settings.base_url, settings.model)
@@ -31,7 +32,7 @@ class Preview:
         return self._text
 
     def learn(self) -> None:
-        """From the whole reply, for the model's next ones."""
+        """Remembers, from a finished reply, that this model starts inside its reasoning."""
         content, may_start_inside = self._draft.content()
         if may_start_inside and not self._is_suspect and starts_inside_reasoning(content):
             _seen_to_start_inside.append(self._model)

@@ -8,7 +8,7 @@ from sessions_app.backends.base import Backend, Refresh
 
 @dataclass(frozen=True)
 class BackendKind:
-    module: str  # imported on first use: each vendor's SDK takes a second or two to load
+    module: str  # imported on first use, to keep start-up fast
     needs: tuple[str, ...] = ()  # the agent's fields that must be set
     summarises: bool = False  # it is a plain model, which can be asked for a summary
     takes_tools: bool = False
@@ -16,7 +16,8 @@ class BackendKind:
     self_contained: bool = False
     refreshes_cache: bool = False  # its usage tells what is cached and until when, and it has a `refresh`
     runs_elsewhere: bool = False  # we never call it; it reports to us
-    media: tuple[str, ...] = ("image", "pdf")  # what it is sent as it is, unless the agent says otherwise
+    # the kinds of file it is sent directly, unless the agent overrides
+    media: tuple[str, ...] = ("image", "pdf")
 
     @property
     def has_cache_state(self) -> bool:

@@ -1,4 +1,4 @@
-"""The repairs that are the same in every API, and what staff are told of those that cost something."""
+"""Request repairs that apply to every API, and the warnings for staff when a repair loses a feature."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -25,7 +25,7 @@ CONCESSIONS = {
         for quirk, parameter in PARAMETER_QUIRKS.items()
     },
 }
-# They take bearer tokens, so a second try with a refused key would be in vain.
+# These hosts accept bearer tokens, so retrying a refused key in x-api-key would not help.
 _VENDOR_HOSTS = (None, "api.anthropic.com", "api.openai.com")
 
 
@@ -53,7 +53,7 @@ def repaired_prompt(prompt: Prompt, quirks: Quirks) -> Prompt:
 
 
 def _with_calls_as_text(messages: Iterable[PromptMessage]) -> Iterator[PromptMessage]:
-    """The calls are told in the user's role, or the model would learn to write such text itself."""
+    """Describes tool calls in user messages. In assistant messages, the model would imitate the text."""
     calls: dict[str, ToolCall] = {}
     for message in messages:
         if call := calls.get(message.tool_call_id):

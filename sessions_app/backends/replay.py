@@ -46,7 +46,7 @@ class Quirk(StrEnum):
     NO_REASONING_EFFORT = "no_reasoning_effort"
     NO_TOOL_CHOICE = "no_tool_choice"
     NO_PARALLEL_TOOL_CALLS = "no_parallel_tool_calls"
-    # Says that what came before is spoilt, not that the server is odd, so later answers do not inherit it.
+    # The stored replays were refused. That is not a trait of the server, so later answers do not inherit it.
     STALE_REPLAY = "stale_replay"
 
 
@@ -84,7 +84,7 @@ def known_quirks(settings: ModelSettings, prompt: Prompt) -> Quirks:
 
 
 def with_replay_fields(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> list[PromptMessage]:
-    """Each message that has something to say, its `replay` cut down to the fields that may still go back."""
+    """The non-blank messages, each with its `replay` reduced to the fields that may still be sent back."""
     kept = []
     stale = Quirk.STALE_REPLAY in quirks
     for message in reversed(prompt.messages):

@@ -19,7 +19,8 @@ from sessions_app.backends.registry import get_backend
 
 FIRST_RETRY_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 30.0
-# A longer wait for a rate limit is spent without a thread. The waits together outlast a per-minute limit.
+# For a longer rate limit the turn gives up its thread and is queued again. The waits below add up to more
+# than a per-minute limit lasts.
 _LONGEST_RATE_LIMIT_IN_THREAD_SECONDS = 2.0
 _RATE_LIMIT_WAITS_SECONDS = (5, 15, 45, 60)
 _LONGEST_RATE_LIMIT_SECONDS = 120  # nobody in a chat waits for an hourly or daily limit

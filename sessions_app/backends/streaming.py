@@ -39,7 +39,7 @@ class Api:
 
 @dataclass(frozen=True)
 class Request:
-    """Two are equal if the server would get the same."""
+    """Two requests are equal if the server would receive the same thing."""
 
     api: Api
     body: dict[str, Any]
@@ -145,13 +145,13 @@ def _fill(draft: PartialReply, events: Iterable[Mapping[str, Any]]) -> None:
             if draft.closed:
                 return
     except Exception:
-        # A whole answer is not worth asking for again because the usage after it was lost.
+        # If the answer is complete, losing the usage that follows it is no reason to retry.
         if not draft.stop_reason:
             raise
 
 
 def until_cancelled(chunks: Iterable[bytes], cancelled: threading.Event) -> Iterator[bytes]:
-    """Reads on for a moment, because an answer that finishes comes with its true usage."""
+    """After a cancel, reads on briefly: an answer that finishes in that time reports its real usage."""
     give_up_at = None
     for chunk in chunks:
         yield chunk

@@ -36,8 +36,8 @@ def object_schema(tool: ToolSpec) -> dict[str, Any]:
 
 
 def with_accepted_names(definition: dict[str, Any]) -> dict[str, Any]:
-    """Anthropic, whose definitions alone have an `input_schema`, refuses a property such as "$filter".
-    A pattern that matches only that name says the same."""
+    """Anthropic refuses property names such as "$filter", so each becomes a pattern that matches only that
+    name. Only Anthropic's definitions have an `input_schema`, so others pass unchanged."""
     schema = as_object(definition.get("input_schema"))
     properties = dict(as_object(schema.get("properties")))
     refused = [name for name in properties if not _ANTHROPIC_ARGUMENT_NAME.fullmatch(name)]

@@ -38,7 +38,7 @@ class Activity:
                 self.overtaken_by = "the conversation was left"
 
     def see(self, screen: str, now: float) -> Json:
-        """Returns what is news to the server."""
+        """Takes in the screen, and returns the changes to report to the server."""
         composer, news = read_composer(screen), Json()
         behind_approval = self.approval_pending and composer.verdict == "unreadable"
         if composer.verdict != self._reported_verdict and not behind_approval:
@@ -55,7 +55,8 @@ class Activity:
         return news
 
     def _is_at_rest(self, screen: str, composer: Composer, now: float) -> bool:
-        """A narrow pane cuts the hint off, but the spinner above the composer still moves."""
+        """Whether the screen has stopped changing. A narrow pane cuts off the "esc to interrupt" hint, but
+        the spinner above the composer still moves."""
         transcript = screen.split("\n")[: composer.row]
         if (
             transcript != self._transcript

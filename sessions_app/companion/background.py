@@ -32,7 +32,8 @@ class Assignment:
 
 
 class Background:
-    """The launcher's end. All network calls are the watcher's, so none can hold the launch up."""
+    """The launcher's handle on the watcher. Only the watcher uses the network, so no call can block the
+    launch."""
 
     def __init__(self, assignment: Assignment) -> None:
         self._process = subprocess.Popen(

@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 class _NoRedirects(HTTPRedirectHandler):
-    """urllib would take the key along to any host."""
+    """urllib would send the API key to whichever host a redirect names."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None

@@ -1,4 +1,4 @@
-"""What Claude Code's composer holds. A pure function of a captured screen."""
+"""Reading Claude Code's composer (its input box) from a captured screen. Pure."""
 
 import re
 from dataclasses import dataclass, replace
@@ -58,7 +58,7 @@ def _restyled(style: Style, parameters: str) -> Style:
             style = replace(style, inverse=code == "7")
         elif code in _BACKGROUNDS or code == "49":
             style = replace(style, shaded=code != "49")
-        if code in _TAKES_A_COLOUR:  # whose numbers are not codes
+        if code in _TAKES_A_COLOUR:  # the colour's numbers follow, and are not style codes
             for _ in range(3 if next(codes, "") == "2" else 1):
                 next(codes, "")
     return style
@@ -78,7 +78,7 @@ def read_composer(screen: str) -> Composer:
     lines = styled_lines(screen)
     texts = [text_of(line) for line in lines]
     top = max((row for row, text in enumerate(texts) if text.startswith(GLYPH)), default=None)
-    # A shaded glyph opens a prompt that was already sent, so something else has the composer's place.
+    # A shaded glyph marks a prompt that was already sent, so the composer is not on screen.
     if top is None or lines[top][0].style.shaded:
         return UNREADABLE
     bottom = next((row for row in range(top, len(texts)) if _RULE.match(texts[row])), None)

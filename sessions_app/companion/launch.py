@@ -1,4 +1,5 @@
-"""Starts the watcher and then becomes Claude Code, so signals, job control and exit status are its own."""
+"""Starts the watcher, then execs Claude Code with our hooks added to its settings. After the exec, signals,
+job control and the exit status are Claude Code's own."""
 
 import json
 import os
@@ -55,7 +56,7 @@ def read_settings(json_or_path: str) -> Json:
 
 
 def statusline_in_files(sources: str | None) -> Json:
-    """The one that ours displaces. Hooks need no such care, since the program merges those itself."""
+    """The user's status line, which ours replaces and so must run. Claude Code merges hooks by itself."""
     config_directory = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
     files = {
         "user": config_directory / "settings.json",

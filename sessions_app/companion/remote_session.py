@@ -22,7 +22,7 @@ class RemoteSession:
         self._waiting.append(("claude-code", message))
 
     def flush(self) -> None:
-        """A refused report is dropped, and holds up none behind it."""
+        """A refused report is dropped, so that it does not block later ones."""
         refusal = None
         while self._waiting:
             endpoint, body = self._waiting[0]
@@ -39,11 +39,11 @@ class RemoteSession:
         return self._client.get(f"/sessions/{self._registered_id()}/keep-warm")
 
     def newest_nudge(self) -> Json | None:
-        """Each is returned once at most, and a newer one replaces those before it."""
+        """The newest nudge event since the last call. Older ones are skipped."""
         try:
             return self._read_on(self._cursor)
         except Refused:
-            self._cursor = {}  # its event may be too old to be kept, as are those before it
+            self._cursor = {}  # the cursor's event may have been deleted, and then all earlier ones were too
             raise
 
     def _read_on(self, cursor: dict[str, str]) -> Json | None:

@@ -1,4 +1,5 @@
-"""A private directory in which hooks leave their JSON. They need no key and never wait for the server."""
+"""A private directory where hooks leave their JSON, so that they need no API key and never wait for the
+server."""
 
 import json
 import shlex

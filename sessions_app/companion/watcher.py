@@ -11,7 +11,7 @@ from sessions_app.companion.pane import Pane
 from sessions_app.companion.remote_session import RemoteSession
 from sessions_app.companion.spool import Spool
 
-# They hold commands and the contents of files, and the server has no use for them.
+# These fields hold commands and file contents, which the server does not need.
 KEPT_ON_THIS_MACHINE = ("tool_input", "tool_response", "permission_suggestions")
 
 

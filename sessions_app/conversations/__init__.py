@@ -1,0 +1,1 @@
+"""Chats and their sessions: locking, history, the queue of turns, resets and search."""

@@ -78,7 +78,8 @@ def move_chats(tenant_id: str, channel: str, old_id: str, new_id: str) -> list[C
     for chat in chats:
         chat.update(external_id=new_id, former_external_id=old_id)
         digest = key_digest(chat.address.session_key)
-        # If someone already wrote at the new id, that chat keeps the key and this one only sends there.
+        # If a chat already exists at the new id, it keeps the session key. This chat then only sends to the
+        # new id.
         if not of_tenant.filter(key_digest=digest).exists():
             chat.update(key_digest=digest)
     return chats

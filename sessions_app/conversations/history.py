@@ -7,8 +7,8 @@ from sessions_app.core.statements import Query
 from sessions_app.models import Message, Session, Turn
 from sessions_app.models.base import insert_all
 
-# Walks up the `continue` links, carrying the last message that each ancestor may give. That limit only
-# falls, because a child can be cut off inside what its parent inherited.
+# Walks up the `continue` links. `upto` is the last message number inherited from each ancestor. It can only
+# decrease, because a child may branch off inside the part that its parent inherited.
 _INHERITED_AND_OWN = """
 WITH RECURSIVE line (id, parent_id, inherited, upto) AS (
     SELECT id, parent_id, inherited_count, message_count FROM sessions_app_session WHERE id = %s

@@ -74,14 +74,14 @@ def start_empty_session(state: ChatState, sender: Contact | None) -> tuple[Sessi
 
 
 def move_idle_clock(state: ChatState, session: Session) -> None:
-    """The sweep's time is left early, since moving it would rewrite every index of the session's row."""
+    """`reset_due_at` is not moved, since that would rewrite every index of the row. The sweep corrects it."""
     session.update(last_real_prompt_at=state.now)
 
 
 def end_session(
     session: Session, now: datetime, reason: Session.EndReason, *, ended_by: Contact | None
 ) -> Stopped:
-    """Archive a locked, open session on someone's word."""
+    """Archive a locked, open session because a user, staff or the API asked."""
     stopped = stop_turns(session, now)
     session.archive(now, reason, ended_by=ended_by)
     session_changed.send(Session, session=session)

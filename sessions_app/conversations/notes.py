@@ -31,7 +31,7 @@ def leave_correction(edit: InboundMessage, label: str) -> None:
 
 
 def take_corrections(chat: Chat, messages: Sequence[Message]) -> dict[int, InboundMessage]:
-    """The edits of these messages that the model has yet to hear of, by message number."""
+    """Removes and returns the edits of these messages that the model has not seen, by message number."""
     edits: dict[int, InboundMessage] = {}
     for note in chat.notes.exclude(edit=None).select_related("edit").order_by("pk") if chat.has_notes else ():
         assert note.edit

@@ -1,4 +1,5 @@
-"""The way out to a chat. `channels_app` registers the outbox, which keeps imports pointing down."""
+"""The interface for sending to a chat. `channels_app` registers the implementation, since this app may not
+import it."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -27,7 +28,8 @@ class OutgoingText(Protocol):
     def post_for_this_thread(
         self, in_reply_to: InboundMessage | None, turn: Turn
     ) -> Callable[[], None] | None:
-        """As `post`, but may return the first attempt, for the caller to make once it has committed."""
+        """As `post`, but may return a function that makes the first send attempt. Call it after
+        committing."""
 
 
 class Outbox(Protocol):

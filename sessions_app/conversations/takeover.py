@@ -1,7 +1,7 @@
-"""A person answers in the bot's place.
+"""Pausing a chat so that a person answers instead of the bot.
 
-No turn runs while a chat is paused, so what is said goes straight to the end of the history. Staff can read
-it there at once, and the model's next request still extends its last.
+No turn runs while a chat is paused, so messages are appended to the history directly. Staff can read them at
+once, and the model's next request still extends its previous one.
 """
 
 import heapq
@@ -54,7 +54,7 @@ def unpause(chat: Chat) -> None:
     state.chat.update(paused_at=None)
     if session := state.open_session:
         if reset_reason(state.policy, session.clocks, state.now) == "daily":
-            session.update(started_at=state.now)  # or the bot would forget the take-over as it ends
+            session.update(started_at=state.now)  # or the overdue reset would drop the take-over's messages
         session.update(reset_due_at=reset_due_at(state.policy, session.clocks))
         session_changed.send(Session, session=session)
 
@@ -81,7 +81,8 @@ def announce(state: ChatState, inbound: InboundMessage) -> None:
 
 
 def tell_bot(state: ChatState, text: str, author: str, addressee: InboundMessage | None) -> None:
-    """Record what a person wrote to the chat. Unless it is paused, that waits for the next turn."""
+    """Record for the model what staff wrote in the chat. Unless the chat is paused, it enters the history
+    with the next turn."""
     name = without_brackets(one_line(author, AUTHOR_CHARS))
     who = f"your human colleague {name}" if name else "a human colleague of yours"
     leave_staff_note(

@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
 from django.db.models import Q
 
-# A token that was encrypted again ends in this and its first edition. Fernet's alphabet has no dot.
+# A secret's edition identifies its value across key rotations. A re-encrypted token ends in this mark and its
+# original edition. Fernet's alphabet has no dot.
 _EDITION_MARK = "."
 
 

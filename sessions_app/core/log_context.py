@@ -14,8 +14,8 @@ _CARRIED = "_log_ids"
 
 @contextmanager
 def logged_as(request: HttpRequest | None = None, /, **ids: str | None) -> Iterator[None]:
-    """Django logs a failed request, and Celery a failed task, after the block has ended. So the request,
-    and an exception that escapes, take the ids along."""
+    """Adds ids to the log lines of the block. The ids are also attached to the request and to an escaping
+    exception, since Django and Celery log failures after the block has ended."""
     token = _ids.set(_ids.get({}) | ids)
     try:
         yield

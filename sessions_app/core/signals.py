@@ -1,4 +1,4 @@
-"""How the layers above hear of a change. Each is sent inside its transaction."""
+"""Signals that let higher layers react to a change. Each is sent inside the change's transaction."""
 
 from django.dispatch import Signal
 
@@ -8,6 +8,6 @@ event_emitted = Signal()  # event, which has no number yet; may_have_webhooks
 
 # Under the session's lock:
 turn_ended = Signal()  # turn
-session_changed = Signal()  # session, and perhaps was_compacted: it ended, was paused, continued or cut
+session_changed = Signal()  # session, optional was_compacted. It ended, or was paused, continued or cut
 session_archived = Signal()  # session
 jobs_returned = Signal()  # session, turn, jobs: an agent's answer asks for these jobs

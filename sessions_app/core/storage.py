@@ -1,5 +1,5 @@
-"""Attachments' bytes, in Django's default storage. Each has a folder, so that what a dying worker wrote
-is deleted with the row as well."""
+"""Attachments' bytes, in Django's default storage. Each attachment has its own folder, so that a file left by
+a crashed worker is deleted with the row too."""
 
 import logging
 import secrets
@@ -16,7 +16,7 @@ def save(folder: str, content: bytes) -> str:
 
 
 def read(stored_name: str) -> bytes | None:
-    """None if it cannot be had, whatever the storage's way of saying so."""
+    """None if the file cannot be read. Each storage back end raises its own errors."""
     try:
         with default_storage.open(stored_name) as file:
             return bytes(file.read()) or None

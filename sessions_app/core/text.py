@@ -43,7 +43,7 @@ def joined(texts: Iterable[str]) -> str:
 
 
 def with_lines(text: str, lines: Iterable[str]) -> str:
-    """Adds those that it lacks."""
+    """Appends the lines that the text does not have yet."""
     return "\n".join(dict.fromkeys([*text.splitlines(), *lines]))
 
 

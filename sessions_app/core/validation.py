@@ -1,4 +1,4 @@
-"""Reading settings and requests: forgiving about spelling, strict about meaning."""
+"""Serializer fields for settings and requests. They tolerate case and spacing, and refuse unknown keys."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping

@@ -50,7 +50,7 @@ def erase_contact(contact: Contact) -> Erased:
 
 
 def _locked_footprint(contact: Contact) -> Footprint:
-    """It can grow until all of it is locked."""
+    """Locks the contact's chats, sessions and row. Repeats, since more can appear until all are locked."""
     chats: set[str] = set()
     sessions: set[str] = set()
     is_contact_locked = False
@@ -62,7 +62,7 @@ def _locked_footprint(contact: Contact) -> Footprint:
             lock_sessions(more)
             sessions |= more
         elif not is_contact_locked:
-            # A message of theirs in some other chat cannot be committed past this lock.
+            # While this lock is held, no message from them can be committed in any other chat.
             is_contact_locked = bool(Contact.objects.select_for_update().get(pk=contact.pk))
         else:
             return found

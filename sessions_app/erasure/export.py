@@ -56,7 +56,7 @@ def _write(contact: Contact, file: IO[bytes]) -> None:
 
 
 def _sections(found: Footprint) -> Iterator[Section]:
-    """Those with one name follow one another, and make one list."""
+    """Sections with the same name must be adjacent, since they are written as one list."""
     own = list(batches(sorted(found.own_sessions))) or [[]]
     yield "chats", Chat.objects.filter(pk__in=found.own_chats)
     yield from (("sessions", Session.objects.filter(pk__in=batch)) for batch in own)

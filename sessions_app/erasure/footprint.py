@@ -1,4 +1,4 @@
-"""Where a person's data is. Each app above adds what only it knows."""
+"""Finding all of a person's data. Higher apps add their own through `PARTS`."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Footprint:
     names: set[str] = field(default_factory=set)
     user_ids: set[str] = field(default_factory=set)  # on their platforms
     channels: set[str] = field(default_factory=set)  # slugs
-    chats: set[str] = field(default_factory=set)  # every one that they left a trace in
+    chats: set[str] = field(default_factory=set)  # every chat that holds any of their data
     own_chats: set[str] = field(default_factory=set)  # those in which nobody else speaks
     own_sessions: set[str] = field(default_factory=set)
     shared_sessions: set[str] = field(default_factory=set)
@@ -36,7 +36,8 @@ class Footprint:
 
     @property
     def quotes(self) -> QuerySet[Attachment]:
-        """Of them, in their channels' groups. A quote says only its author's name."""
+        """Quotes of this person in their channels' groups. Matched by name, since a quote stores no author
+        id."""
         return Attachment.objects.filter(
             kind=Attachment.Kind.QUOTE,
             quotes_agent=False,
@@ -59,7 +60,8 @@ class Part:
     find_chats: Callable[[Footprint], None]
     find_rows: Callable[[Footprint], None]  # once `own_chats` is known
     export: Callable[[Footprint], Iterable[Section]]
-    erase: Callable[[Footprint], None]  # with chats and sessions locked, and nothing yet deleted below
+    # runs with chats and sessions locked, before this app deletes its rows
+    erase: Callable[[Footprint], None]
 
 
 PARTS: list[Part] = []

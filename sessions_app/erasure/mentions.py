@@ -1,4 +1,5 @@
-"""Events and stored responses. They have no key to a person, so they are told by the ids in them."""
+"""Erasing events and stored API responses. They have no foreign key to a person, so they are matched by the
+ids that they contain."""
 
 import json
 import re
@@ -55,6 +56,6 @@ def _blank_responses(concerned: set[str]) -> None:
 
 
 def _may_tell_of(body: str, concerned: set[str]) -> bool:
-    """One that does not say whom it is about, such as the reply to /new, may be about them."""
+    """A response that names no one, such as the reply to /new, is assumed to be about the person."""
     named = set(_ID.findall(body))
     return bool(named & concerned) or not any(one.startswith(_PLACES + _SETTINGS) for one in named)

@@ -27,7 +27,7 @@ _AGENTS_ROLES = (Message.Role.ASSISTANT, Message.Role.TOOL)
 
 
 def turns_that_heard(found: Footprint) -> set[str]:
-    """In shared sessions: those that took in a message of theirs, or one that quotes them."""
+    """The turns of shared sessions that included a message from the person, or one that quotes them."""
     inbound = found.inbound.filter(chat__in=found.shared_chats, state=InboundMessage.State.IN_HISTORY)
     quotes = found.quotes.filter(inbound__state=InboundMessage.State.IN_HISTORY)
     messages = found.messages.filter(session__in=found.shared_sessions)
@@ -62,7 +62,8 @@ def leave_shared_sessions(found: Footprint, now: datetime) -> None:
 
 
 def _delete_answers_outside_turns(found: Footprint) -> None:
-    """An external agent may append with no turn. Its next messages after theirs are the answer."""
+    """An external agent may append messages with no turn. Its next messages after the person's count as the
+    answer."""
     for session_id, number in found.messages.filter(session__in=found.shared_sessions, turn=None).values_list(
         "session_id", "number"
     ):
@@ -78,7 +79,8 @@ def _delete_answers_outside_turns(found: Footprint) -> None:
 
 
 def _empty_quotes(found: Footprint) -> None:
-    """Names change and the agent repeats people, so only a quote that is plainly someone else's stays."""
+    """Empties every quote that is not clearly someone else's, since names change and the agent repeats
+    people."""
     others = Contact.objects.exclude(pk=found.contact.pk).exclude(name__in={"", *found.names})
     quotes = Attachment.objects.filter(kind=Attachment.Kind.QUOTE, inbound__chat__in=found.shared_chats)
     doubtful = quotes.exclude(quotes_agent=False, name__in=others.values("name"))
@@ -109,7 +111,7 @@ def _stop_or_restart_turns(session: Session, heard: set[str], now: datetime) -> 
             end_turn(session, turn, Turn.Status.INTERRUPTED, now)
             _tell_whoever_else_asked(session, turn)
         elif not session.agent.kind.runs_elsewhere:
-            # Its call under way was shown what is now erased, so another worker asks again.
+            # The running model call saw content that is now erased, so the turn is queued again.
             turn.set_due(now, lease="")
             wake(ANSWER_TASK, turn.tenant_id, turn.pk)
 

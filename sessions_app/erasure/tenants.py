@@ -46,14 +46,15 @@ def delete_some(tenant_id: str) -> None:
             if time.monotonic() >= stop_at:
                 wake(DELETE_TASK, tenant_id, "")
                 return
-    storage.delete_tree(f"attachments/{tenant_id}")  # what a worker that died after a commit left
+    # files left by a worker that died between commit and delete
+    storage.delete_tree(f"attachments/{tenant_id}")
     with transaction.atomic():
         tenant.delete()
     compact_index()
 
 
 def _referrers_first() -> list[type[TenantOwned]]:
-    """So that no batch cascades into an unbounded number of rows."""
+    """The models, each before those that it refers to, so that no batch cascades into unbounded deletes."""
     owned = [model for model in apps.get_models() if issubclass(model, TenantOwned) and not model._meta.proxy]
     order = TopologicalSorter[type[TenantOwned]](dict.fromkeys(owned, ()))
     for model in owned:

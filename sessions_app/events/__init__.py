@@ -1,0 +1,1 @@
+"""Each tenant's event log, and its delivery to sockets and webhooks."""

@@ -19,7 +19,7 @@ class EventCursor:
         self._filters = {
             name: one for name, one in {"type__in": types, "session_id": session_id}.items() if one
         }
-        self.behind = 0  # at the last read, whatever the filters
+        self.behind = 0  # events still unread after the last read, ignoring the filters
         with tenant_scope(tenant_id):
             log = event_log(tenant_id).order_by("number")
             start = (log if after is None else log.filter(public_id=after)).last()

@@ -1,7 +1,9 @@
-"""A tenant's log of events. Those of sessions and turns hold ids and outcomes, and nothing that anyone said.
+"""A tenant's event log: writing, numbering and reading it, and the events of sessions and turns.
 
-PostgreSQL hands out ids before their transactions commit, so a reader who followed ids could pass one that
-shows up later. Readers follow `number` instead, which only committed events get. Writers wait for nobody.
+PostgreSQL assigns ids before commit, so a reader that followed ids could skip an event that commits late.
+Readers follow `number` instead, which is assigned after commit, on first read. Writers take no lock.
+
+The events emitted here hold only ids and outcomes, never message text.
 """
 
 import time
@@ -40,7 +42,8 @@ def emit(
 
 
 def event_log(tenant_id: str) -> QuerySet[Event]:
-    """The committed events, each with its number. During an erasure, the newest wait for a later look."""
+    """The committed events, numbered. While an erasure holds the tenant's lock, new events are left for
+    later."""
     events, tries = Event.objects.filter(tenant_id=tenant_id), 0
     while tries < _TRIES_FOR_THE_LOCK and events.filter(number=None).exists():
         if not _number_a_batch(tenant_id):
@@ -51,7 +54,7 @@ def event_log(tenant_id: str) -> QuerySet[Event]:
 
 @transaction.atomic
 def _number_a_batch(tenant_id: str) -> bool:
-    # Waiting for a long holder would tie up threads that all tenants share.
+    # Do not wait for the lock: a long holder would tie up threads that all tenants share.
     if not Tenant.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=tenant_id).first():
         return False
     events = Event.objects.filter(tenant_id=tenant_id)
@@ -64,7 +67,7 @@ def _number_a_batch(tenant_id: str) -> bool:
 
 
 def expired_events() -> QuerySet[Event]:
-    """The last one that was read stays, since a quiet tenant's cursor still points at it."""
+    """The newest numbered event is kept, since a quiet tenant's cursor may still point at it."""
     later = Event.objects.filter(tenant_id=OuterRef("tenant_id"), number__gt=OuterRef("number"))
     old = Event.objects.filter(created_at__lt=timezone.now() - KEPT_FOR)
     return old.filter(Exists(later)) | old.filter(number=None)

@@ -1,0 +1,1 @@
+"""Refreshing idle sessions' prompt caches. The rules themselves are in `rules.keep_warm`."""

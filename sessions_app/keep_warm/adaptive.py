@@ -12,7 +12,7 @@ from sessions_app.rules.keep_warm import LIFETIMES, MIN_TOKENS, Lifetime
 Ended = tuple[float, float, float, float]  # seconds, then tokens cached, reused and added
 NotEnded = tuple[float, float]  # seconds so far (infinite if it never will), tokens cached
 
-# The prior is one imagined conversation. Its last gap never ends, and its pauses favour no time scale.
+# The prior is one imaginary conversation, with log-uniform pauses and a last gap that never ends.
 PRIOR_TURNS = 10
 PRIOR_SHORTEST_PAUSE = 10
 PRIOR_LONGEST_PAUSE = 24 * 3600
@@ -26,8 +26,8 @@ RECENT_GAPS = 20_000
 
 
 class Returns:
-    """When people come back: a Kaplan-Meier estimate, weighted by tokens and blended with a prior. Token
-    totals to expect once every open gap has run its course."""
+    """When people come back: a Kaplan-Meier estimate, weighted by tokens and blended with a prior. Its token
+    totals are those expected once every open gap has ended."""
 
     def __init__(self, ended: Sequence[Ended], not_ended: Sequence[NotEnded]) -> None:
         sizes = [gap[1] for gap in (*ended, *not_ended) if gap[1]]
@@ -110,7 +110,7 @@ class Plan:
 def learn(gaps: Iterable[Gap], rates: Rates, max_hours: float) -> Plan:
     """The plan that would have cost least. A tie goes to fewer refreshes and the shorter lifetime."""
     gaps = list(gaps)
-    # The rulebook never refreshes a small prompt, but its misses still bear on the choice of lifetime.
+    # Small prompts are never refreshed, but their cache misses still affect which lifetime is cheaper.
     large = _estimate([gap for gap in gaps if gap.cached >= MIN_TOKENS])
     small = _estimate([gap for gap in gaps if gap.cached < MIN_TOKENS])
     refreshes, costs = {}, {}

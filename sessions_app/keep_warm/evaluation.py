@@ -1,5 +1,5 @@
-"""Applying the rulebook to a session. The facts are read and the result is stored under the session's lock,
-so no evaluation can be stale."""
+"""Applying `rules.keep_warm` to a session. The facts are read and the result is stored under the session's
+lock, so no evaluation can be stale."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -54,7 +54,8 @@ def choose(session: Session, choice: bool | None) -> None:
 
 
 def evaluate(session: Session, state: KeepWarm, *, nudger: str = "") -> bool:
-    """Saves `state`. A worker that is ready to nudge passes a new lease, and is told whether it got it."""
+    """Applies the rules and saves `state`. A worker that is ready to refresh passes a new `lease`; returns
+    whether it got the lease."""
     now, was_live = timezone.now(), state.state in _LIVE
     handing_over.give_up_if_too_late(state, now)
     decision = decide(facts_of(session, state), now)

@@ -1,4 +1,4 @@
-"""What the rulebook is told about a session."""
+"""Collecting the facts about a session that `rules.keep_warm` decides on."""
 
 import hashlib
 import json
@@ -47,7 +47,7 @@ def facts_of(session: Session, state: KeepWarm) -> Facts:
 
 
 def settings_digest(session: Session) -> str:
-    """Of whatever, beside the history, decides which cache entry a request reads."""
+    """A digest of the settings that, with the history, decide which cache entry a request reads."""
     agent = session.agent
     if agent.kind.runs_elsewhere:
         return ""

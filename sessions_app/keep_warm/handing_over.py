@@ -1,4 +1,5 @@
-"""A nudge for an agent that runs elsewhere. It counts from its event, and is taken back if it is not made.
+"""Nudges for an external agent. A nudge counts as made when its event is emitted, and is uncounted if it
+fails.
 
 Callers hold the session's lock and save the state.
 """
@@ -15,7 +16,7 @@ NUDGE_WINDOW = timedelta(minutes=10)
 
 
 def hand_over_nudge(session: Session, state: KeepWarm, now: datetime) -> datetime:
-    """Returns when it is too late to act on it."""
+    """Emits the nudge's event. Returns the deadline for acting on it."""
     assert state.expires_at
     act_before = state.expires_at - state.lifetime.last_chance
     data = {"text": NUDGE_TEXT, "act_before": iso_utc(act_before)}
@@ -27,7 +28,8 @@ def hand_over_nudge(session: Session, state: KeepWarm, now: datetime) -> datetim
 
 
 def take_back(state: KeepWarm, now: datetime, cause: str) -> None:
-    """Its window stays open: if it was made after all, what follows is still its own."""
+    """Marks the awaited nudge as failed. Its window stays open, so if it arrives late it still counts as a
+    nudge."""
     if state.awaited_nudge is None:
         return
     state.awaited_nudge.update(status=Turn.Status.FAILED, error_code="nudge_failed", error=cause)

@@ -1,4 +1,4 @@
-"""A worker's part: check a session that is due, and refresh its cache if the rulebook says so."""
+"""The worker's task: check a session that is due, and refresh its cache if the rules say so."""
 
 import logging
 import secrets
@@ -35,7 +35,7 @@ from sessions_app.usage.books import Books, booking_turn, open_books
 
 logger = logging.getLogger(__name__)
 
-# Together they end a refresh inside its lease.
+# Together these make a refresh end before its lease does.
 _GIVE_UP_SECONDS = LEASE.total_seconds() / 2
 _LONGEST_SILENCE_SECONDS = LEASE.total_seconds() / 3
 
@@ -112,7 +112,7 @@ def _store(
     state = locked_state(session)
     if state.lease == before.lease:
         state.lease, state.lease_ends_at = "", None
-    is_news = state.reported_at == before.reported_at  # or a later request has been noted meanwhile
+    is_news = state.reported_at == before.reported_at  # false if a later request was recorded meanwhile
     with open_books(session) as books:
         _book(books, session, outcome, started_at, before.cache_ttl)
         if isinstance(outcome, ModelCall):

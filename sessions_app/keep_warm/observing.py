@@ -1,4 +1,5 @@
-"""What a request tells about the cache. Callers hold the session's lock, and evaluate afterwards."""
+"""Recording what a model request shows about the cache. Callers hold the session's lock, and evaluate
+afterwards."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -38,7 +39,7 @@ def note_real_request(books: Books, state: KeepWarm, call: ModelCall, cache_ttl:
         was_kept = state.expires_at is not None and call.started_at < state.expires_at
         if was_kept and (tokens := min(usage.cache_read_tokens, state.cached_tokens)):
             books.credit_avoided_miss(state, tokens)
-    if not state.automation:  # nobody comes back to a job, which says nothing about people
+    if not state.automation:  # gaps model when people return, so jobs are left out
         cached = state.gap_tokens if began_at else 0
         reused = cached if usage.prompt_tokens >= cached else 0
         CacheGap(
@@ -59,7 +60,7 @@ def note_refresh(state: KeepWarm, call: ModelCall) -> None:
     # A refresh by prompt writes a little, for the last reply and the prompt itself.
     if usage.cache_read_tokens <= max(usage.cache_write_tokens, state.cached_tokens // 2):
         state.spoilt = Reason.REFRESH_MISSED
-        state.gap_nudges = 0  # whatever the next request reads, it was paid for in full
+        state.gap_nudges = 0  # the cache was rewritten, so no later read counts as a saving
     else:
         state.gap_nudges += 1
     state.expires_at = call.started_at + state.lifetime.length
@@ -73,7 +74,7 @@ def _note_cache(state: KeepWarm, call: ModelCall) -> None:
 
 
 def _take_over_gap(session: Session, state: KeepWarm) -> None:
-    """A continuation's first request is the return that its parent was waiting for."""
+    """A continuation inherits its parent's open gap, which its first request then ends."""
     parent = session.parent if session.link == Session.Link.CONTINUE else None
     if parent is None or (parent.chat_id and parent.is_open):
         return

@@ -63,7 +63,7 @@ def expired_gaps() -> QuerySet[CacheGap]:
 
 
 def _lifetime_in_use(session: Session) -> str | None:
-    """A request must extend the one before for as long as that one is cached."""
+    """The lifetime of the cache that is still warm, if any. It must not change until that cache expires."""
     line = [session.pk, session.parent_id] if session.link == Session.Link.CONTINUE else [session.pk]
     state = KeepWarm.objects.filter(pk__in=line).exclude(reported_at=None).order_by("-pk").first()
     return state.cache_ttl if state and state.is_warm(timezone.now()) else None

@@ -1,3 +1,5 @@
+"""The tables of this app. Almost every row belongs to a tenant; see `base.TenantOwned`."""
+
 from sessions_app.models.agent import Agent
 from sessions_app.models.attachment import Attachment
 from sessions_app.models.audit import AuditEntry

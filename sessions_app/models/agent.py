@@ -21,7 +21,8 @@ DEFAULT_AGENT = "main"
 MOST_STEPS = 1000
 PRICE_FIELDS = {price.name: f"prices_{price.name}" for price in fields(Prices)}
 AGENT_SECRETS = ("api_key", "signing_secret", "mcp_config", "extra_headers")
-# Whoever changes one of these gives its secrets again, or they could have them sent to a server of their own.
+# Changing one of these fields requires re-entering its secrets. Otherwise an editor could have the stored
+# secrets sent to their own server.
 SECRETS_THAT_FOLLOW = {"base_url": ("api_key", "extra_headers", "mcp_config"), "backend": ("mcp_config",)}
 # Whatever decides where the operator's key goes, or what a token costs with it.
 LOCKED_FIELDS = (
@@ -130,16 +131,19 @@ class Agent(TenantOwned):
     )
     max_retries = models.PositiveSmallIntegerField(default=2, validators=[MaxValueValidator(10)])
     accepts_images = models.BooleanField(
-        null=True, blank=True, help_text="Its model sees pictures. Unknown means the back end's default."
+        null=True,
+        blank=True,
+        help_text="Whether the model can see pictures. Unknown means the back end's default.",
     )
     accepts_pdf = models.BooleanField(
         "accepts PDF",
         null=True,
         blank=True,
-        help_text="Its model reads PDF files, not only their text. Unknown means the back end's default.",
+        help_text="Whether the model reads PDF files, not only their text. Unknown means the back end's default.",
     )
     scheduling = models.BooleanField(
-        default=True, help_text="It may make jobs in a chat, and is told the local time of each message."
+        default=True,
+        help_text="Lets the agent create jobs, and tells it each message's local time.",
     )
     debounce_ms = models.PositiveIntegerField(
         default=0,
@@ -165,14 +169,14 @@ class Agent(TenantOwned):
     prices_cache_write = _price("cache write")
     prices_cache_write_1h = _price("one-hour cache write", "Empty means the same as any cache write.")
     locked = models.BooleanField(
-        default=False, help_text="Only the operator can change its back end, model, key, URL and prices."
+        default=False, help_text="Only the operator can change the back end, model, key, URL and prices."
     )
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
     )
     unhealthy_since = models.DateTimeField(null=True, blank=True, editable=False)
     unhealthy_reason = models.TextField(blank=True, editable=False)
-    warning = models.TextField(blank=True, editable=False, help_text="Stays until the agent is saved.")
+    warning = models.TextField(blank=True, editable=False, help_text="Cleared when the agent is saved.")
 
     api_key = Secret(str)
     signing_secret = Secret(str)

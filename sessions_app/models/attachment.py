@@ -65,7 +65,7 @@ class Attachment(TenantOwned):
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     problem = models.CharField(max_length=32, choices=AttachmentProblem, blank=True)
     name = models.CharField(
-        max_length=NAME_CHARS, blank=True, help_text="The file's, or the quoted person's."
+        max_length=NAME_CHARS, blank=True, help_text="The file's name, or the quoted person's."
     )
     quotes_agent = models.BooleanField(default=False)
     encrypted_source = models.TextField(blank=True, editable=False)
@@ -74,13 +74,17 @@ class Attachment(TenantOwned):
     size = models.PositiveBigIntegerField(default=0, help_text="In bytes, as stored.")
     text = models.TextField(blank=True)
     is_cut = models.BooleanField(default=False, help_text="The text is only the beginning.")
-    has_unread_parts = models.BooleanField(default=False, help_text="Such as pictures, which the text lacks.")
+    has_unread_parts = models.BooleanField(
+        default=False, help_text="The file has parts, such as pictures, that the text lacks."
+    )
     media_tokens = models.PositiveIntegerField(
         default=0, help_text="An estimate for sending the file itself. 0 if only its text is ever sent."
     )
-    refused_by = models.TextField(blank=True, help_text="The model that would not take the file itself.")
+    refused_by = models.TextField(
+        blank=True, help_text="The model that refused the file, and gets only its text."
+    )
 
-    source = Secret(dict)  # what the platform needs to hand it over, until it has
+    source = Secret(dict)  # what is needed to download it; cleared afterwards
 
     def __str__(self) -> str:
         return short_id(self.pk)
@@ -102,5 +106,5 @@ class Attachment(TenantOwned):
 @receiver(post_delete, sender=Attachment)
 def _delete_files(instance: Attachment, **_: Any) -> None:
     if instance.kind != Attachment.Kind.QUOTE:
-        folder = instance.folder  # the row loses its id once it is deleted
+        folder = instance.folder  # read now, since Django clears the id after deleting
         transaction.on_commit(lambda: storage.delete_folder(folder), robust=True)

@@ -39,7 +39,9 @@ class Chat(TenantOwned):
     channel = models.CharField(max_length=SLUG_CHARS)
     platform = models.CharField(max_length=32)
     own_platform = models.CharField(
-        max_length=32, blank=True, help_text="On the API's channel: a platform that the tenant serves itself."
+        max_length=32,
+        blank=True,
+        help_text="For chats made through the API: the tenant's own name for the platform.",
     )
     chat_type = models.CharField(max_length=8, choices=ChatType)
     external_id = models.CharField("chat id", max_length=255)
@@ -49,15 +51,24 @@ class Chat(TenantOwned):
     key_digest = models.CharField(max_length=64, editable=False)
     name = models.CharField(max_length=NAME_CHARS, blank=True)
     timezone = models.CharField(max_length=64, blank=True, help_text="Empty means the tenant's.")
-    next_title = models.CharField(max_length=TITLE_CHARS, blank=True, help_text="Waits for the next session.")
-    starts_afresh = models.BooleanField(default=False, help_text="After /new, nothing is carried over.")
-    has_notes = models.BooleanField(default=False, editable=False)  # spares each turn the look
-    paused_at = models.DateTimeField(null=True, blank=True, editable=False, help_text="A person took over.")
+    next_title = models.CharField(
+        max_length=TITLE_CHARS, blank=True, help_text="The title that the next session will get."
+    )
+    starts_afresh = models.BooleanField(
+        default=False, help_text="Set by /new: the next session gets no summary of the last."
+    )
+    has_notes = models.BooleanField(default=False, editable=False)  # saves each turn a query for notes
+    paused_at = models.DateTimeField(
+        null=True, blank=True, editable=False, help_text="When a person took over from the bot."
+    )
     forgetting_since = models.DateTimeField(
-        null=True, blank=True, help_text="When retention first deleted one of its sessions."
+        null=True, blank=True, help_text="When retention first deleted one of this chat's sessions."
     )
     listed_sessions = models.JSONField(
-        default=list, blank=True, editable=False, help_text="What the numbers in the last list stood for."
+        default=list,
+        blank=True,
+        editable=False,
+        help_text="The sessions that the numbers in /resume N refer to.",
     )
 
     class Meta(TenantOwned.Meta):

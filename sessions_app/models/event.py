@@ -24,13 +24,17 @@ class Event(TenantOwned):
     tenant = tenant_field(db_index=False)
     public_id = models.CharField("id", max_length=48, unique=True, default=NewId("evt"), editable=False)
     number = models.PositiveBigIntegerField(
-        null=True, blank=True, help_text="Its place in the tenant's log, given when it is first read."
+        null=True,
+        blank=True,
+        help_text="Position in the tenant's log, assigned when the event is first read.",
     )
     type = models.CharField(max_length=48, choices=Type)
-    # Not a key: deleting the session must not take a reader's cursor with it.
+    # Not a foreign key: deleting the session must not delete an event that a reader's cursor points at.
     session_id = models.CharField(max_length=48, blank=True)
     data = models.JSONField(default=dict)
-    removed_by = models.CharField(max_length=16, choices=RemovedBy, blank=True, help_text="What emptied it.")
+    removed_by = models.CharField(
+        max_length=16, choices=RemovedBy, blank=True, help_text="Why the event's data was removed."
+    )
 
     class Meta(TenantOwned.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "number"], name="one_event_per_number")]

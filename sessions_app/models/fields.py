@@ -54,7 +54,7 @@ def id_field(prefix: str) -> "models.CharField[str, str]":
 
 
 def short_id(pk: str) -> str:
-    """A row's name in the admin, where its text is not for every reader."""
+    """A row's name in the admin. Not its text, which some staff may not read."""
     return f"#{pk[-6:]}"
 
 
@@ -65,7 +65,7 @@ class ExactJSONField(models.Field):
         return "TextField"
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
-        if value in ("[]", "{}"):  # as three columns of most messages are
+        if value in ("[]", "{}"):  # a fast path: most messages have three such columns
             return [] if value == "[]" else {}
         return None if value is None else json.loads(value)
 

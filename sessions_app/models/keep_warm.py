@@ -14,9 +14,9 @@ from sessions_app.scoping import tenant_scope
 
 
 class KeepWarm(Work, Savings):
-    """What is known of a session's prompt cache, and the rulebook's last word. `due_at` is the next check.
+    """The state of a session's prompt cache, and the latest keep-warm decision. `due_at` is the next check.
 
-    It is written under its session's lock.
+    It is written under the session's lock.
     """
 
     class State(models.TextChoices):
@@ -46,7 +46,7 @@ class KeepWarm(Work, Savings):
 
     gap_started_at = models.DateTimeField(null=True, blank=True, help_text="The last real request's start.")
     gap_tokens = models.PositiveBigIntegerField(default=0, editable=False)
-    gap_nudges = models.PositiveIntegerField(default=0, help_text="Since then.")
+    gap_nudges = models.PositiveIntegerField(default=0, help_text="Nudges since the last real request.")
 
     nudges = models.PositiveIntegerField(default=0)
     last_nudge_at = models.DateTimeField(null=True, blank=True)
@@ -59,10 +59,11 @@ class KeepWarm(Work, Savings):
         null=True,
         blank=True,
         related_name="+",
-        help_text="Handed to an agent that runs elsewhere, which has not yet reported a refreshed cache.",
+        help_text="A nudge sent to an external agent that has not yet reported a refreshed cache.",
     )
 
-    last_request_at = models.DateTimeField(null=True, blank=True, editable=False)  # by that agent's clock
+    # by the external agent's clock
+    last_request_at = models.DateTimeField(null=True, blank=True, editable=False)
     nudge_submitted = models.BooleanField(default=False, editable=False)
 
     working = models.BooleanField(default=False)
@@ -123,6 +124,6 @@ def recheck_caches(tenant_id: str) -> None:
             live = KeepWarm.objects.locked().filter(tenant_id=tenant_id, expires_at__gt=now).order_by("pk")
             KeepWarm.objects.filter(pk__in=live.values("pk")).update(due_at=now, woken_at=None)
 
-    # Afterwards, since the caller may hold locks that come later in the order. A lost recheck only leaves
-    # a status out of date: no nudge goes out without a fresh look at the facts.
+    # After the commit, since the caller may hold locks that come later in the lock order. A lost recheck only
+    # leaves a status out of date, because the facts are read again before every nudge.
     transaction.on_commit(make_due, robust=True)

@@ -63,7 +63,7 @@ class OperatorKey(Key):
 
 
 class FirstResponse(models.Model):
-    """To a POST with an Idempotency-Key."""
+    """The stored response to a POST with an Idempotency-Key."""
 
     digest = models.CharField(max_length=64, primary_key=True, editable=False)
     fingerprint = models.CharField(max_length=64, editable=False)

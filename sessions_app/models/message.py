@@ -43,13 +43,14 @@ class InboundMessage(TenantOwned):
     label = models.TextField(blank=True)
     external_id = models.CharField("platform's message id", max_length=255, blank=True)
     thread_id = models.CharField(max_length=255, blank=True)
-    album_id = models.CharField(max_length=255, blank=True, help_text="Shared by messages sent as one.")
-    files_digest = models.CharField(
-        max_length=16, blank=True, editable=False
-    )  # shows if an edit changed them
+    album_id = models.CharField(max_length=255, blank=True, help_text="Shared by the messages of one album.")
+    # Shows whether an edit changed the files.
+    files_digest = models.CharField(max_length=16, blank=True, editable=False)
     unnamed_ids = ExactJSONField(default=list, blank=True, editable=False)  # users whose names to look up
     state = models.CharField(max_length=16, choices=State)
-    refusal = models.CharField(max_length=32, choices=Refusal, blank=True, help_text="Why it got no answer.")
+    refusal = models.CharField(
+        max_length=32, choices=Refusal, blank=True, help_text="Why the message got no answer."
+    )
     refused_until = models.DateTimeField(null=True, blank=True)
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="inbound_messages")
     session = models.ForeignKey(
@@ -58,10 +59,12 @@ class InboundMessage(TenantOwned):
         null=True,
         blank=True,
         related_name="+",
-        help_text="If it entered one with no turn.",
+        help_text="The session whose history it joined without a turn.",
     )
-    notice = models.TextField(blank=True, help_text="The reset notice that it brought about.")
-    reply = models.TextField(blank=True, help_text="Our own answer, to a command or as a refusal.")
+    notice = models.TextField(blank=True, help_text="The reset notice that this message triggered.")
+    reply = models.TextField(
+        blank=True, help_text="Throughline's own reply: a command's result or a refusal."
+    )
 
     class Meta(TenantOwned.Meta):
         verbose_name = "received message"
@@ -91,7 +94,7 @@ class Message(TenantOwned):
     id = id_field("msg")
     session = models.ForeignKey(Session, models.CASCADE, related_name="messages", db_index=False)
     number = models.PositiveIntegerField(
-        help_text="Its place in the conversation, inherited messages counted."
+        help_text="Position in the conversation, counting inherited messages."
     )
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="messages")
     role = models.CharField(max_length=16, choices=Role)
@@ -104,7 +107,9 @@ class Message(TenantOwned):
     is_error = models.BooleanField(default=False)
     reasoning = models.TextField(blank=True)
     replay = ExactJSONField(default=dict, blank=True, editable=False)
-    dedupe_id = models.CharField(max_length=255, blank=True, help_text="An external agent's id for it.")
+    dedupe_id = models.CharField(
+        max_length=255, blank=True, help_text="The external agent's id for this message."
+    )
 
     class Meta(TenantOwned.Meta):
         constraints = [
@@ -126,14 +131,16 @@ class ChatNote(TenantOwned):
     chat = models.ForeignKey(Chat, models.CASCADE, related_name="notes")
     label = models.TextField()
     text = models.TextField()
-    by_staff = models.BooleanField(default=False, help_text="A person wrote it, so it is never dropped.")
+    by_staff = models.BooleanField(
+        default=False, help_text="Written by staff, so never dropped when notes pile up."
+    )
     edit = models.ForeignKey(
         InboundMessage,
         models.CASCADE,
         null=True,
         blank=True,
         related_name="+",
-        help_text="The user's edit that it passes on.",
+        help_text="The user's edit that this note tells the model about.",
     )
 
     class Meta(TenantOwned.Meta):

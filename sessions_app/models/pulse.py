@@ -10,7 +10,7 @@ _SILENT_AFTER = timedelta(seconds=60)
 
 
 class Pulse(models.Model):
-    """When beat, or a worker of one queue, last gave a sign of life."""
+    """When beat, or a worker of one queue, last showed that it was running."""
 
     name = models.CharField(primary_key=True, max_length=32)
     at = models.DateTimeField()
@@ -20,12 +20,12 @@ class Pulse(models.Model):
 
 
 def record_pulse(name: str) -> None:
-    """Whether beat and the workers are alive. Beat records its own pulse, and asks for each queue's."""
+    """Beat records its own pulse, and queues a task that records one for each queue."""
     pulse = Pulse(name, timezone.now())
     Pulse.objects.bulk_create([pulse], update_conflicts=True, unique_fields=["name"], update_fields=["at"])
 
 
 def silent_parts() -> list[str]:
-    """Without beat no worker is asked, so none can be judged."""
+    """The names with no recent pulse. If beat is silent, only beat is named, since it triggers the others."""
     alive = set(Pulse.objects.filter(at__gt=timezone.now() - _SILENT_AFTER).values_list("name", flat=True))
     return [name for name in QUEUES if name not in alive] if BEAT in alive else [BEAT]

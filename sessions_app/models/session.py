@@ -45,29 +45,38 @@ class Session(TenantOwned, TokenCounts):
     chat = models.ForeignKey(
         Chat, models.RESTRICT, null=True, blank=True, related_name="sessions", db_index=False
     )
-    number = models.PositiveIntegerField(default=1, help_text="Its place among its chat's sessions.")
+    number = models.PositiveIntegerField(default=1, help_text="Position among the chat's sessions.")
     owner = models.ForeignKey(Contact, models.RESTRICT, related_name="sessions")
     title = models.CharField(max_length=TITLE_CHARS, blank=True)
     status = models.CharField(max_length=16, choices=Status, default=Status.EMPTY)
     parent = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="children")
     link = models.CharField(max_length=16, choices=Link, blank=True)
     chain_id = models.CharField(max_length=48, help_text="The id of the chain's first session.")
-    inherited_count = models.PositiveIntegerField(default=0, help_text="Messages taken from its ancestors.")
-    message_count = models.PositiveIntegerField(default=0, help_text="Inherited messages included.")
-    error_code = models.CharField(max_length=32, blank=True, help_text="Of the last turn that ended.")
+    inherited_count = models.PositiveIntegerField(
+        default=0, help_text="Messages inherited from earlier sessions."
+    )
+    message_count = models.PositiveIntegerField(default=0, help_text="Includes inherited messages.")
+    error_code = models.CharField(
+        max_length=32, blank=True, help_text="The error of the last turn that ended."
+    )
     error = models.TextField(blank=True)
 
-    system_prompt = models.TextField(null=True, blank=True, help_text="Replaces the agent's.")  # noqa: DJ001
-    custom_instructions = models.TextField(blank=True, help_text="Follow the system prompt.")
+    # None means the agent's prompt, and "" means no prompt.
+    system_prompt = models.TextField(  # noqa: DJ001
+        null=True, blank=True, help_text="Replaces the agent's system prompt."
+    )
+    custom_instructions = models.TextField(blank=True, help_text="Appended to the system prompt.")
     max_turns = models.PositiveSmallIntegerField(null=True, blank=True)
     encrypted_mcp_config = models.TextField(blank=True, editable=False)
     claude_session_id = models.CharField(max_length=64, blank=True)
     keep_warm = models.BooleanField(null=True, blank=True, help_text="Unknown means the agent's default.")
     turns_are_reported = models.BooleanField(
-        default=False, help_text="It was registered, and its agent's reports start and end its turns."
+        default=False, help_text="A registered external session, whose agent's reports start and end turns."
     )
     job_channel = models.CharField(
-        max_length=SLUG_CHARS, blank=True, help_text="Of the job that it runs, to which its usage is booked."
+        max_length=SLUG_CHARS,
+        blank=True,
+        help_text="For a job's session: the channel that its usage is counted under.",
     )
     job_id = models.CharField(max_length=48, blank=True, db_index=True, editable=False)
 
@@ -75,8 +84,12 @@ class Session(TenantOwned, TokenCounts):
     left_out = models.JSONField(
         default=list, blank=True, help_text="First and last numbers of messages that the model is not shown."
     )
-    context_tokens = models.PositiveIntegerField(default=0, help_text="At the end of the last model step.")
-    summary_failed_at = models.PositiveIntegerField(null=True, blank=True, help_text="A message count.")
+    context_tokens = models.PositiveIntegerField(
+        default=0, help_text="The context's size after the last model step."
+    )
+    summary_failed_at = models.PositiveIntegerField(
+        null=True, blank=True, help_text="The message count when a summary last failed."
+    )
     awaits_carry_over = models.BooleanField(default=False)
 
     started_at = models.DateTimeField(help_text="The daily reset counts from here.")
@@ -99,9 +112,9 @@ class Session(TenantOwned, TokenCounts):
     )
 
     history_removed_by = models.CharField(
-        max_length=16, choices=RemovedBy, blank=True, help_text="Why part of its conversation is absent."
+        max_length=16, choices=RemovedBy, blank=True, help_text="Why part of the conversation was removed."
     )
-    # Retention looks at it a period after this. Empty while an open session needs it.
+    # Retention reviews the session one retention period after this. Null while an open session depends on it.
     aged_from = models.DateTimeField(null=True, blank=True, default=timezone.now, editable=False)
 
     mcp_config = Secret(dict)
@@ -142,7 +155,8 @@ class Session(TenantOwned, TokenCounts):
         super().save(**kwargs)
 
     def archive(self, now: datetime, reason: str, **values: Any) -> None:
-        # It no longer protects itself or its ancestors, so retention looks again.
+        # An archived session no longer keeps itself or its ancestors from retention, so have it reviewed
+        # again.
         self.update(archived_at=now, end_reason=reason, reset_due_at=None, aged_from=LONG_AGO, **values)
         session_archived.send(Session, session=self)
 
@@ -152,7 +166,7 @@ class Session(TenantOwned, TokenCounts):
         self.parent, self.link, self.chain_id = parent, link, parent.chain_id
 
     def may_be_overdue(self, now: datetime) -> bool:
-        """If not, its policy need not be read: a change of policy makes every open session due."""
+        """If false, the policy need not be read, since changing a policy makes every open session due."""
         return self.reset_due_at is not None and self.reset_due_at <= now
 
     @property
@@ -169,8 +183,8 @@ class Session(TenantOwned, TokenCounts):
 
     @property
     def had_activity(self) -> bool:
-        """A resumed conversation is in play even before it has used a token. An external agent need not
-        tell us of its tokens."""
+        """Inherited messages count, even before any token is used. So do an external agent's messages, since
+        it need not report tokens."""
         if self.total_tokens > 0 or self.inherited_count > 0:
             return True
         return self.message_count > 0 and self.agent.kind.runs_elsewhere

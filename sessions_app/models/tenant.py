@@ -19,7 +19,7 @@ class Tenant(models.Model):
         max_length=16,
         choices=settings.LANGUAGES,
         default="en",
-        help_text="Of the notices and command replies that chat users get.",
+        help_text="The language of the notices and command replies that chat users get.",
     )
     retention_days = models.PositiveIntegerField(
         null=True,
@@ -31,18 +31,18 @@ class Tenant(models.Model):
         null=True,
         blank=True,
         validators=[MinValueValidator(1)],
-        help_text="To the API. Empty means THROUGHLINE_REQUESTS_PER_MINUTE.",
+        help_text="The limit on API requests. Empty means THROUGHLINE_REQUESTS_PER_MINUTE.",
     )
     max_running_turns = models.PositiveIntegerField(
         null=True,
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(10_000)],
-        help_text="On all workers together. Empty means THROUGHLINE_MAX_RUNNING_TURNS.",
+        help_text="The limit across all workers. Empty means THROUGHLINE_MAX_RUNNING_TURNS.",
     )
     suspended_at = models.DateTimeField(null=True, blank=True, editable=False)
     deleting_since = models.DateTimeField(null=True, blank=True, editable=False)
 
-    # False only where the query that read the tenant also looked; see `models.presence`.
+    # False only if the query that loaded the tenant found no such rows; see `models.presence`.
     may_have_budget = may_have_policies = may_have_webhooks = may_have_parked_turns = True
 
     def __str__(self) -> str:
@@ -69,7 +69,7 @@ class Membership(TenantOwned):
         max_length=16,
         choices=Role,
         default=Role.VIEWER,
-        help_text="A viewer looks. An operator acts on chats, users and jobs. An owner changes settings too.",
+        help_text="Viewers only read. Operators act on chats, users and jobs. Owners also change settings.",
     )
     reads_transcripts = models.BooleanField(
         default=False, help_text="May see, search and export what was said."

@@ -8,7 +8,8 @@ from sessions_app.models.usage import TokenCounts
 
 
 class Turn(Work, TokenCounts):
-    """One piece of agent work. While it runs, `due_at` ends its lease or its time to run elsewhere."""
+    """One piece of agent work. While it runs, `due_at` is the end of its lease, or an external agent's
+    deadline."""
 
     class Kind(models.TextChoices):
         HUMAN = "human"
@@ -31,24 +32,32 @@ class Turn(Work, TokenCounts):
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.HUMAN)
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
     not_before = models.DateTimeField(null=True, blank=True, help_text="The end of the debounce.")
-    slot = models.PositiveIntegerField(null=True, blank=True, editable=False)  # one of its tenant's
-    parked_at = models.DateTimeField(null=True, blank=True, help_text="Since when it has waited for a slot.")
+    # counts towards max_running_turns
+    slot = models.PositiveIntegerField(null=True, blank=True, editable=False)
+    parked_at = models.DateTimeField(
+        null=True, blank=True, help_text="When it began waiting for a free slot."
+    )
     lost_leases = models.PositiveSmallIntegerField(default=0)
     rate_limit_waits = models.PositiveSmallIntegerField(
         default=0, help_text="How often its current step has waited for the provider's rate limit."
     )
-    runs_elsewhere = models.BooleanField(default=False, help_text="An external agent is to finish it.")
-    finish_reported = models.BooleanField(default=False, help_text="That agent has, in time or too late.")
+    runs_elsewhere = models.BooleanField(default=False, help_text="The turn was handed to an external agent.")
+    finish_reported = models.BooleanField(
+        default=False, help_text="The external agent reported finishing, possibly after the timeout."
+    )
     model = models.CharField(max_length=200, blank=True)
     prompt_digest = models.CharField(max_length=16, blank=True, editable=False)
-    left_out = models.JSONField(default=list, blank=True, editable=False)  # its session's, when it ended
+    # a copy of Session.left_out when the turn ended
+    left_out = models.JSONField(default=list, blank=True, editable=False)
     started_at = models.DateTimeField(null=True, blank=True)
     finished_at = models.DateTimeField(null=True, blank=True)
     error_code = models.CharField(max_length=32, blank=True)
     error = models.TextField(blank=True)
-    notice = models.TextField(blank=True, help_text="What its user was told beside the answer.")
+    notice = models.TextField(blank=True, help_text="Notices sent to the user beside the answer.")
     cut_off = models.BooleanField(default=False, help_text="The answer reached the limit on output.")
-    warning = models.TextField(blank=True, help_text="What the agent went without to get an answer.")
+    warning = models.TextField(
+        blank=True, help_text="Features that were turned off because the provider refused them."
+    )
 
     class Meta(Work.Meta):
         constraints = [

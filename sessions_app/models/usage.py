@@ -24,7 +24,9 @@ class TokenCounts(models.Model):
     cache_write_tokens = models.PositiveBigIntegerField(default=0)
     tokens_estimated = models.BooleanField(default=False, help_text="A back end reported no usage.")
     cost_nanos = models.PositiveBigIntegerField(default=0, editable=False)
-    unpriced_tokens = models.PositiveBigIntegerField(default=0, help_text="Their price was not known.")
+    unpriced_tokens = models.PositiveBigIntegerField(
+        default=0, help_text="Tokens for which the agent had no price."
+    )
 
     class Meta:
         abstract = True
@@ -43,10 +45,12 @@ class TokenCounts(models.Model):
 
 
 class Savings(models.Model):
-    """What refreshes have spared later requests."""
+    """The cache writes that keep-warm's refreshes saved."""
 
     misses_avoided = models.PositiveIntegerField(default=0)
-    avoided_tokens = models.PositiveBigIntegerField(default=0, help_text="Read instead of written.")
+    avoided_tokens = models.PositiveBigIntegerField(
+        default=0, help_text="Tokens read from the cache instead of written to it."
+    )
     avoided_nanos = models.BigIntegerField(default=0, editable=False)
     avoided_unpriced_tokens = models.PositiveBigIntegerField(default=0, editable=False)
 
@@ -55,7 +59,8 @@ class Savings(models.Model):
 
 
 class UsageDay(TenantOwned, TokenCounts, Savings):
-    """A running total. It holds slugs, not keys, so that deleting a session or an agent frees no budget."""
+    """A running total. It holds slugs, not foreign keys, so that deleting a session or an agent frees no
+    budget."""
 
     day = models.DateField(help_text="In the tenant's time zone.")
     agent = models.CharField(max_length=SLUG_CHARS)
@@ -86,7 +91,7 @@ def _token_limit() -> "models.PositiveBigIntegerField[int | None, int | None]":
 
 
 class Budget(TenantOwned):
-    """The tenant's own limits, or the operator's cap. Whichever is reached first holds."""
+    """The tenant's own limits, or the operator's cap. Whichever is reached first applies."""
 
     class SetBy(models.TextChoices):
         TENANT = "tenant"
@@ -97,7 +102,9 @@ class Budget(TenantOwned):
     monthly_cost = _cost_limit()
     daily_tokens = _token_limit()
     monthly_tokens = _token_limit()
-    announced = models.JSONField(default=dict, editable=False, help_text="The last event of each limit.")
+    announced = models.JSONField(
+        default=dict, editable=False, help_text="The events already emitted for each limit."
+    )
 
     class Meta(TenantOwned.Meta):
         constraints = [models.UniqueConstraint(fields=["tenant", "set_by"], name="one_budget_per_setter")]

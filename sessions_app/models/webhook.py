@@ -32,7 +32,9 @@ class Webhook(Work):
     failing_since = models.DateTimeField(null=True, blank=True)
     failures_in_a_row = models.PositiveIntegerField(default=0)
     last_error = models.TextField(blank=True)
-    is_slow = models.BooleanField(default=False, help_text="Its last attempt held a thread for long.")
+    is_slow = models.BooleanField(
+        default=False, help_text="The last attempt was slow, so the next uses the slow queue."
+    )
 
     def __str__(self) -> str:
         return self.description or self.destination
@@ -56,16 +58,19 @@ class WebhookSend(TenantOwned):
         EVENT_DELETED = "event_deleted"
 
     id = id_field("whs")
-    # Unconstrained, or deleting an endpoint could fail the commit of a chat that is emitting an event.
+    # No database constraint, or deleting an endpoint could fail the commit of a chat that is emitting an
+    # event.
     webhook = models.ForeignKey(
         Webhook, models.CASCADE, related_name="sends", db_constraint=False, db_index=False
     )
-    # Not a key: the log outlives an event that is erased.
+    # Not a foreign key: this row is kept when its event is erased.
     event_id = models.CharField(max_length=48)
     event_type = models.CharField(max_length=48, choices=Event.Type)
     state = models.CharField(max_length=16, choices=State, default=State.PENDING)
     due_at = models.DateTimeField(null=True, blank=True)
-    failures = models.PositiveSmallIntegerField(default=0, help_text="Its place in the retry schedule.")
+    failures = models.PositiveSmallIntegerField(
+        default=0, help_text="Failed attempts so far, which set the next retry's delay."
+    )
 
     class Meta(TenantOwned.Meta):
         constraints = [models.UniqueConstraint(fields=["event_id", "webhook"], name="one_send_per_event")]

@@ -19,7 +19,7 @@ SELECT id FROM below
 
 
 def descendants(session_ids: Iterable[str], *links: Session.Link) -> set[str]:
-    """By these links alone, in one query however deep the chain."""
+    """The descendants through these kinds of link only, in one query however deep the chain."""
     found: set[str] = set()
     kinds = [link.value for link in links]
     for batch in batches(session_ids):

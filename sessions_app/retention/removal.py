@@ -32,18 +32,18 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def first_batch(rows: QuerySet) -> QuerySet | None:
-    """The rows' filter stays on, since one may have changed by the time it is written."""
+    """Keeps the filter of `rows`, since a row may stop matching before the batch is written."""
     found = list(rows.values_list("pk", flat=True)[:BATCH])
     return rows.filter(pk__in=found) if found else None
 
 
 def lock_tenant(tenant_id: str) -> Tenant | None:
-    """Before any chat. It keeps removals apart from one another, and from the numbering of events."""
+    """Take before any chat's lock. It serialises retention, erasure and the numbering of events."""
     return Tenant.objects.select_for_update(no_key=True).filter(pk=tenant_id).first()
 
 
 def empty_inbound(rows: QuerySet[InboundMessage]) -> None:
-    """What is left only recognises a redelivery."""
+    """Keeps only what is needed to recognise a redelivery."""
     Attachment.objects.filter(inbound__in=rows).delete()
     ChatNote.objects.filter(edit__in=rows).delete()
     texts = ("text", "label", "notice", "reply", "refusal", "sender_external_id", "external_id")
@@ -54,7 +54,8 @@ def empty_inbound(rows: QuerySet[InboundMessage]) -> None:
 
 
 def empty_events(rows: QuerySet[Event], cause: RemovedBy) -> None:
-    """Deleting takes along what refers to them. Stand-ins keep the ids and numbers for readers' cursors."""
+    """Deletes the events, with rows that refer to them, and inserts empty ones with the same ids and numbers
+    so that readers' cursors stay valid."""
     kept = ("tenant_id", "public_id", "number", "type", "session_id", "created_at")
     stand_ins = [
         Event(**values, removed_by=cause, data={"removed_by": cause}) for values in rows.values(*kept)
@@ -64,7 +65,8 @@ def empty_events(rows: QuerySet[Event], cause: RemovedBy) -> None:
 
 
 def drop_retellings(session_ids: list[str]) -> None:
-    """Summaries and back ends' own transcripts repeat earlier messages. The caller holds the locks."""
+    """Drops summaries and replays, which repeat the content of earlier messages. The caller holds the
+    locks."""
     Compaction.objects.filter(session__in=session_ids).delete()
     Message.objects.filter(session__in=session_ids).exclude(replay={}).update(replay={})
     Session.objects.filter(pk__in=session_ids).update(context_tokens=0, summary_failed_at=None)

@@ -1,8 +1,8 @@
 """Deleting old sessions.
 
-Only those whose `aged_from` is past the cutoff are looked at, and each look deletes the session or moves
-that time. One that must stay for as long as some session is open gets no time at all, and comes up again
-when a session of its chain ends. So what is kept costs nothing.
+Only sessions whose `aged_from` is before the cutoff are reviewed. A review deletes the session or moves
+`aged_from` forward. If an open session depends on it, `aged_from` is cleared until a session of its chain
+ends. So kept sessions are not scanned again and again.
 """
 
 from datetime import datetime, timedelta
@@ -46,7 +46,8 @@ def _review(session: Session, cutoff: datetime) -> None:
 
 
 def _locked_continuations(session: Session) -> set[str]:
-    """Resuming or continuing an continuation takes one of these locks, so no other can appear."""
+    """Locks them all. Creating a further continuation needs one of these locks, so none can appear
+    afterwards."""
     locked: set[str] = set()
     while more := continuations_of(session) - locked:
         lock_sessions(more)
@@ -62,7 +63,8 @@ def _last_used_at(session: Session) -> datetime:
 
 
 def _cut_off(session: Session, continuations: set[str]) -> None:
-    """The session itself is marked too, since it can be resumed between two batches."""
+    """Marks the continuations as missing history. The session is marked too, since it can be resumed between
+    two batches."""
     drop_retellings([session.pk, *continuations])
     session.update(history_removed_by=RemovedBy.RETENTION)
     Session.objects.filter(pk__in=continuations).update(history_removed_by=RemovedBy.RETENTION)

@@ -33,7 +33,7 @@ def delete_a_batch(rows: QuerySet) -> bool:
 
 
 def expire_inbound(tenant_id: str, cutoff: datetime) -> bool:
-    """Commands, refused messages, and what is left of those whose session is gone."""
+    """Messages with no session: commands, refused messages, and the remains of deleted sessions."""
     old = InboundMessage.objects.filter(tenant_id=tenant_id, turn=None, session=None, created_at__lt=cutoff)
     if delete_a_batch(old.filter(created_at__lt=timezone.now() - DEDUPE_FOR)):
         return True

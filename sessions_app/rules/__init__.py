@@ -1,0 +1,1 @@
+"""Pure rules that need no database: addresses, API scopes, prices, resets and keep-warm."""

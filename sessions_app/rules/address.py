@@ -13,7 +13,7 @@ class Address:
     chat_id: str
     thread_id: str = ""
     member_id: str = ""
-    own_platform: str = ""  # on the API's channel, so that two platforms' ids cannot meet
+    own_platform: str = ""  # on the API's channel; keeps the ids of two platforms apart
 
     @property
     def session_key(self) -> str:
@@ -35,5 +35,5 @@ def parse_dm_key(session_key: str) -> Address | None:
 
 
 def key_digest(session_key: str) -> str:
-    """What is indexed, since a key can be longer than PostgreSQL allows an index entry to be."""
+    """The indexed form of a session key, which can be too long for a PostgreSQL index entry."""
     return hashlib.sha256(session_key.encode(errors="surrogatepass")).hexdigest()

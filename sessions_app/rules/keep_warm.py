@@ -50,7 +50,8 @@ class Reason(TextChoices):
 
 @dataclass(frozen=True)
 class Lifetime:
-    """For an hour, the lead is five minutes, and the last chance and the retry one minute each."""
+    """A cache's lifetime. A refresh is due `lead` before expiry, is retried every `retry`, and is given up
+    `last_chance` before expiry. For one hour, those are five minutes, one minute and one minute."""
 
     length: timedelta
 
@@ -161,7 +162,7 @@ def _reason_to_stop(facts: Facts, cache: Cache, expires_at: datetime, now: datet
         (Reason.BUDGET, facts.budget_spent),
         (Reason.AUTOMATION, facts.automation),
         (Reason.MAX_HOURS, now >= window_end(facts.last_real_prompt_at, facts.max_hours)),
-        # A refresh adds only the time after the present expiry.
+        # A refresh only helps after the current expiry, and by then the session will have been reset.
         (Reason.RESETS_FIRST, facts.resets_at is not None and facts.resets_at <= expires_at),
         (Reason.DOES_NOT_PAY, facts.refreshes_left is not None and facts.refreshes_left <= 0),
     )

@@ -17,7 +17,7 @@ class Charge:
 
 @dataclass(frozen=True)
 class Prices:
-    """For a million tokens. None is unknown, which is not free."""
+    """Prices for a million tokens. None means unknown, not free."""
 
     input: Decimal | None = None
     output: Decimal | None = None

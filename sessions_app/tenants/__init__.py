@@ -1,0 +1,1 @@
+"""Configuring tenants and their agents, API keys and staff, and the audit log."""

@@ -45,7 +45,7 @@ def record_health(agent: Agent, error: BackendError | None) -> None:
 
 
 def warn(agent: Agent, sentences: Sequence[str]) -> None:
-    """They stay on the agent's page until it is saved."""
+    """Adds warnings to the agent's page, where they stay until the agent is saved."""
     if (warning := with_lines(agent.warning, sentences)) != agent.warning:
         logger.warning("Agent %s: %s", agent.pk, " ".join(sentences))
         agent.update(warning=warning)

@@ -149,7 +149,7 @@ def configure_api_key(
     )
     api_key, given = stored or ApiKey(tenant=tenant), values.pop("key", None)
     if stored and stored.made_by_api and not given:
-        # Or whoever chose the name first would be given what the file means for another.
+        # Otherwise whoever first made a key with this name would get the scopes that the file grants.
         raise ValidationError({"name": "A key with this name was made through the API. Choose another name."})
     change, digest_before = assign(api_key, values | {"made_by_api": by_api}), api_key.digest
     generated = None if stored or given else generate_key()
@@ -184,7 +184,7 @@ def configure_agent(tenant: Tenant, data: Any, *, by_operator: bool = True) -> t
 
 def _require_within_reach(agent: Agent, values: Mapping[str, Any]) -> None:
     changing = {name for name, value in values.items() if differs(agent, name, value)}
-    # Even an unchanged secret is refused, or the answer would tell a right guess from a wrong one.
+    # Even an unchanged secret is refused, or the response would reveal whether a guess was right.
     changing |= values.keys() & AGENT_SECRETS
     if agent.locked and (fixed := sorted(changing & set(LOCKED_FIELDS))):
         raise NotAllowed("agent_locked", f"The operator has locked this agent's {', '.join(fixed)}.")
@@ -200,7 +200,7 @@ def delete_agent(agent: Agent) -> None:
 
 
 def is_in_use(agent: Agent) -> bool:
-    """Django would load every such row to say so."""
+    """Whether any row prevents deleting it. Django's own check would load every such row."""
     return any(
         relation.related_model._default_manager.filter(**{relation.field.name: agent}).exists()
         for relation in Agent._meta.get_fields(include_hidden=True)
@@ -209,7 +209,7 @@ def is_in_use(agent: Agent) -> bool:
 
 
 def save_agent(agent: Agent) -> None:
-    """New settings get a fresh start: the next call says whether they work."""
+    """Clears the health, warnings and keep-warm plan, since they describe the old settings."""
     agent.unhealthy_since, agent.unhealthy_reason, agent.warning = None, "", ""
     agent.keep_warm_plan = None
     agent.save()
@@ -217,7 +217,7 @@ def save_agent(agent: Agent) -> None:
 
 
 def configure_policy(tenant: Tenant, data: Any, *, platform: str = "", chat_type: str = "") -> Change:
-    """A policy is given whole. Null removes a platform's or a chat type's."""
+    """Replaces the whole policy. Null removes the policy of a platform or a chat type."""
     target = {"tenant": tenant, "platform": platform, "chat_type": chat_type}
     stored = ResetPolicy.objects.filter(**target).first()
     if data is None and (platform or chat_type):

@@ -36,7 +36,7 @@ class Access:
         return tuple(tenant_id for tenant_id, held in self.by_tenant.items() if held.issuperset(rights))
 
     def may(self, *rights: Right, tenant_id: str | None = None) -> bool:
-        """In that tenant, or else in any."""
+        """Whether the user has these rights in that tenant or, if none is given, in any tenant."""
         tenant_ids = self.tenants_with(*rights)
         return tenant_ids is None or (tenant_id in tenant_ids if tenant_id else bool(tenant_ids))
 

@@ -1,4 +1,4 @@
-"""A worker's part: claim a turn, see it through, store how it ended."""
+"""The worker's task for a turn: claim it, run it, and store how it ended."""
 
 import logging
 from datetime import timedelta
@@ -77,7 +77,8 @@ def _attempt(run: TurnRun) -> BackendError | None:
 
 
 def _come_back_after(run: TurnRun, wait: timedelta) -> None:
-    """The turn gives up its thread and its slot. Whoever claims it next goes on from what is stored."""
+    """Releases the turn's thread and slot. The worker that next claims it continues from the stored
+    messages."""
     with run.commit():
         turn = run.turn
         turn.set_due(timezone.now() + wait, lease="", slot=None, rate_limit_waits=turn.rate_limit_waits + 1)

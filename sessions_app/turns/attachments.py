@@ -1,6 +1,6 @@
-"""A worker's first job in a turn: fetch, read and store what the messages came with.
+"""The first step of a turn: download, read and store its messages' attachments, within the turn's allowance.
 
-Each outcome is committed before any request shows it and never changes, so later requests repeat it.
+Each result is committed before any model request includes it, and never changes, so later requests match.
 """
 
 import logging
@@ -58,7 +58,8 @@ class FileAllowance:
 
     @classmethod
     def after(cls, taken: Sequence[Attachment], agent: Agent, room: int | None) -> "FileAllowance":
-        """Files get half of the room, which leaves some for the question and the history."""
+        """What is left after `taken`. Files may fill half of `room`; the rest is for the question and the
+        history."""
         accepted = agent.accepted_media
         tokens = sum(
             max(one.media_tokens if one.kind in accepted else 0, estimate_tokens(one.text)) for one in taken
@@ -90,7 +91,8 @@ class FileAllowance:
 
 
 def gather_attachments(run: TurnRun) -> None:
-    """Raises `BackendError`, having told the sender why, if that leaves the turn nothing to answer."""
+    """If nothing is readable and there is no text to answer, tells the sender why and raises
+    `BackendError`."""
     session = run.session
     conversation = history.conversation(
         session, after=session.compaction.through if session.compaction else 0
@@ -200,7 +202,7 @@ def _store(run: TurnRun, attachment: Attachment, outcome: dict[str, Any]) -> boo
 
 def _notice(run: TurnRun, attachment: Attachment) -> str:
     if attachment.problem and attachment.quotes_agent:
-        return ""  # the agent's own words, which its history is likely to hold
+        return ""  # it quotes the agent, whose history probably has the text anyway
     if attachment.problem:
         return problems_notice([_name_and_problem(attachment)])
     length = len(attachment.text)

@@ -47,7 +47,7 @@ def _attachment(media: Media) -> dict[str, Any]:
 
 
 def _is_outside_any_turn(exchange: Exchange) -> bool:
-    """A note, or what was said while the chat was paused. Either is news to the agent."""
+    """A note, or what was said while the chat was paused. The agent has seen neither yet."""
     last = exchange.messages[-1]
     return last.role == Message.Role.NOTE or (last.role == Message.Role.USER and last.turn_id is None)
 

@@ -59,7 +59,7 @@ def fail(
     *,
     spent: Exhaustion | None = None,
 ) -> None:
-    """The cause is for staff. The chat gets only an apology, and the history nothing."""
+    """`cause` is stored for staff. The chat gets only an apology, and nothing is added to the history."""
     end_turn(session, turn, Turn.Status.FAILED, timezone.now(), error_code=code, error=storable(cause))
     if session.chat is None:
         return

@@ -1,4 +1,5 @@
-"""One model step, with a context that the model will take. Nothing in a history may wedge its session."""
+"""One model step. If the model refuses the context, smaller ones are tried, so no history can block a
+session."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -49,7 +50,7 @@ class Step:
         except BackendError as error:
             if self._has_acted():
                 raise
-            # Something is given up only once that has helped, for the fault may lie in the question.
+            # A smaller context is saved only if it works, since the cause may be the question itself.
             for remedy in self._remedies(error):
                 if completion := self._ask_unless(error, remedy.context):
                     self._keep(remedy)
@@ -57,7 +58,7 @@ class Step:
             raise
 
     def _remedies(self, error: BackendError) -> Iterator[Remedy]:
-        # A tenant's own agent may have acted before it refused, and that refusal is not a model's.
+        # An `http` agent may have acted before refusing, so the remedies for models do not apply to it.
         is_model = self._kind.summarises or self._kind.self_contained
         failure = error.failure
         if is_model and media.may_be_about_media(error):
@@ -130,7 +131,7 @@ class Step:
         prompt = replace(context.prompt(), brief=brief_for(run, context, self._toolbox.serve))
         completion = run.call_model_streaming(prompt, self._number)
         if run.agent.kind.summarises:
-            # Vendors count an image too differently for it to tell anything.
+            # Images are left out of the comparison, since vendors count their tokens too differently.
             text_tokens = context.tokens - sum(one.tokens for one in context.media)
             warn_if_truncated(run.agent, text_tokens, completion.usage)
         return completion

@@ -11,7 +11,7 @@ from sessions_app.turns.run import TurnRun
 
 
 def fill_in_names(run: TurnRun) -> None:
-    """Before the turn's first request, so that every later one repeats it."""
+    """Call before the turn's first model request, so that all later requests have the same text."""
     unnamed = run.unnamed_ids
     if not (unnamed and run.session.chat and (names := fetcher().names(run.session.chat, unnamed))):
         return

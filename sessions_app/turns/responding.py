@@ -58,9 +58,9 @@ def _context_with_attachments(run: TurnRun) -> Context:
 def _step_until_answered(
     run: TurnRun, toolbox: Toolbox, context: Context
 ) -> tuple[Exchange, Completion | None]:
-    """The turn's stored messages, and its last step unless the model had nothing to add.
+    """Returns the turn's stored messages and its last step, which is None if the model had nothing to add.
 
-    It goes on from what is stored, so a worker that takes over repeats no tool call.
+    It continues from the stored messages, so a worker that takes over repeats no tool call.
     """
     out_of_steps = BackendError(Failure.MAX_TURNS, f"No answer within max_turns ({run.session.step_limit}).")
     while True:

@@ -29,7 +29,7 @@ def limits_of(agent: Agent) -> Limits:
 def compacted(run: TurnRun, context: Context) -> Context:
     """The context with a summary in place of its oldest turns. Raises `BackendError`, and saves nothing."""
     count = oldest_to_cut(context)
-    if not run.agent.kind.summarises:  # an agent of the tenant's own gets its state back from the last answer
+    if not run.agent.kind.summarises:  # keep the last answer, which holds an `http` agent's state
         count = min(count, max(len(context.earlier) - len(context.unanswered) - 1, 0))
     if not count:
         return context
@@ -87,7 +87,7 @@ def carry_over(run: TurnRun) -> None:
 
 def _go_on_without(what: str, run: TurnRun, error: BackendError) -> None:
     if error.failure is Failure.BUDGET:
-        raise error  # no answer is possible either, so nothing need be given up for one
+        raise error  # the answer would fail too, so do not drop any history
     if run.wait_for_rate_limit(error):
         raise error
     logger.warning("No %s for %s (%s): %s", what, run.session.pk, error.failure, error.detail)

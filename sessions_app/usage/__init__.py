@@ -1,0 +1,1 @@
+"""Recording tokens and cost, and enforcing budgets."""

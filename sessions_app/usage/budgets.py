@@ -1,4 +1,4 @@
-"""How much of its budgets a tenant has used."""
+"""How much of its budgets a tenant has used, and the events and notices when they run out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Allowance:
 
     @property
     def news(self) -> list[Event.Type]:
-        """The events that it has earned in this period and that have not been emitted."""
+        """The threshold events that are due in this period and have not been emitted."""
         reached = {
             Event.Type.BUDGET_WARNING: self.used * 100 >= self.limit * _WARN_AT_PERCENT,
             Event.Type.BUDGET_EXHAUSTED: self.is_spent,
@@ -135,7 +135,7 @@ def allowances(tenant: Tenant) -> list[Allowance]:
 def _sums_since(tenant_id: Any, first_of_month: Any, day: Any) -> QuerySet[Any, tuple[int, ...]]:
     first, *others = map(F, TOKEN_COUNTS)
     tokens = sum(others, first)
-    # Later days count too, or changing the time zone would hide what is booked.
+    # Later days count too, or changing the time zone could hide recorded usage.
     days = UsageDay.objects.filter(tenant=tenant_id, day__gte=first_of_month).values("tenant")
     return days.annotate(
         daily_cost=Sum("cost_nanos", filter=Q(day__gte=day), default=0),
@@ -153,7 +153,7 @@ def _used(tenant: Tenant, day: date) -> dict[str, int]:
 
 
 def lock_budgets(tenant_id: str) -> dict[str, Budget]:
-    """Whoever writes one locks both, in this order."""
+    """Locks the tenant's budget and the operator's cap. Always lock both, in this order, to write either."""
     return {one.set_by: one for one in Budget.objects.locked().filter(tenant_id=tenant_id).order_by("set_by")}
 
 
@@ -183,7 +183,7 @@ def budget_notice(exhaustion: Exhaustion, chat: Chat) -> str:
 
 
 def sender_knows(inbound: InboundMessage) -> bool:
-    """Whether their message before this one in the chat was refused in the same way, until the same time."""
+    """Whether the sender's previous message in the chat got the same refusal, with the same end time."""
     theirs = InboundMessage.objects.filter(chat_id=inbound.chat_id, sender_id=inbound.sender_id)
     earlier = theirs.filter(pk__lt=inbound.pk).exclude(state=InboundMessage.State.COMMAND)
     before = earlier.order_by("-pk").values_list("refusal", "refused_until").first()

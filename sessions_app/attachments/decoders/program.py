@@ -1,7 +1,7 @@
-"""The program that opens a file, so that a hostile one costs only a bounded process.
+"""The subprocess that decodes a file, with limits on memory and CPU in case the file is hostile.
 
-It takes the kind and the most characters as arguments and the file as input. It writes a line of JSON,
-then the converted file if there is one. It writes nothing if the file is not of a kind that it reads.
+Arguments: the kind of file and the most characters to return. Input: the file. Output: a line of JSON, then
+the converted file if there is one. No output means that the file is of an unsupported kind.
 """
 
 import json
@@ -31,7 +31,7 @@ def main(kind: str, max_chars: str) -> None:
 
 
 def _decode(kind: str, content: bytes, max_chars: int) -> Contents | None:
-    """Loading a library is most of the time, so only one is loaded."""
+    """Imports only the library that is needed, since importing takes most of the time."""
     if kind == "pdf":
         from sessions_app.attachments.decoders.pdfs import read_pdf
 

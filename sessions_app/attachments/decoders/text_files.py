@@ -9,14 +9,14 @@ import chardet
 from sessions_app.attachments.decoders.contents import Contents
 
 _MOST_BYTES_JUDGED = 1_000_000
-# A log's bell, backspace and colours, and the end mark of DOS, which would pass for a binary file's bytes.
+# Control characters of logs and DOS files, which would make the detector take the file for binary.
 _CONTROL = re.compile(rb"[\x07\x08\x1a]|\x1b(?=[\[\]])")
 
 
 def read_text(content: bytes, max_chars: int) -> Contents | None:
     """None if it is not text."""
-    # Lines of plain ASCII would outvote the few that show the encoding, as in a table with some names.
-    # Zero bytes show UTF-16.
+    # Detect from the non-ASCII lines only, since many ASCII lines would outweigh a few others. Lines with
+    # zero bytes are kept too, as a sign of UTF-16.
     telling = (line for line in io.BytesIO(content) if not line.isascii() or line.count(0) > 1)
     encoding = chardet.detect(
         _CONTROL.sub(b" ", b"".join(telling) or content),

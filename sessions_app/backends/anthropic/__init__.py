@@ -1,0 +1,1 @@
+"""The back end for Anthropic's Messages API and compatible servers."""

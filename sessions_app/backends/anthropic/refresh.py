@@ -1,4 +1,4 @@
-"""Repeating the last request so that its cache entry is read and as little as possible is written back."""
+"""Refreshing the prompt cache: repeat the last request, asking for as little output as possible."""
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
@@ -64,7 +64,7 @@ def read_usage(
     reply: AnthropicReply,
     add_to_reply: Callable[[Mapping[str, Any]], None],
 ) -> None:
-    """Reads a reply that may be long only as far as its cache counts, which some servers give at the end."""
+    """Reads the reply only until its cache counts arrive. Some servers send them at the end."""
     for event in events:
         if error := error_in_event(event):
             raise error
@@ -79,7 +79,8 @@ def read_usage(
 
 
 def _before_last_reply(prompt: Prompt) -> Prompt:
-    """The reply stays as a blank message, which is not sent but still tells the quirks of its request."""
+    """The last reply is blanked, not removed: a blank message is not sent, but its stored quirks still
+    apply."""
     for position, message in reversed(list(enumerate(prompt.messages))):
         if message.role == "assistant":
             blank = replace(message, content="", reasoning="", tool_calls=())
@@ -98,7 +99,8 @@ def _may_ask_for_no_output(body: Mapping[str, Any]) -> bool:
 
 
 def _may_object_to_no_output(error: BackendError) -> bool:
-    """Compatible servers word it in many ways, and some answer 500. A refusal costs nothing."""
+    """Whether the error may be about `max_tokens: 0`. Compatible servers word that in many ways, and some
+    answer 500. Guessing wrong is free, since a refused request is not billed."""
     rows = error.rows if isinstance(error, Refused) else []
     names_the_limit = any(Quirk.SMALL_OUTPUT_LIMIT in row.repairs for row in rows)
     return (error.failure is Failure.BAD_REQUEST or names_the_limit) and not error.usage.total_tokens

@@ -11,7 +11,7 @@ from sessions_app.backends.tokens import reported_count
 from sessions_app.backends.tool_calls import PORTABLE_ID, parse_arguments, sendable_history
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL, has_tool_calls, object_schema, with_tools
 
-# Current models think unasked, and that counts against the limit. Each of Anthropic's allows twice this.
+# Current models think by default, and thinking counts as output. Every Anthropic model allows twice this.
 DEFAULT_OUTPUT_TOKENS = 32_000
 _ANSWER_TOKENS = 8192  # beside a thinking budget, or where a server refuses the default
 

@@ -54,7 +54,7 @@ def _guarded(settings: ModelSettings, prompt: Prompt, run: Callable[[Path, Ledge
 
 
 def _bundled_program() -> Path:
-    """Never one on PATH, which could be too old to leave file mentions alone."""
+    """Never uses a `claude` on PATH, which could be too old to turn off the expansion of @file mentions."""
     if not django_settings.THROUGHLINE_CLAUDE_CODE:
         raise _unavailable("is off. To allow it, the operator sets THROUGHLINE_CLAUDE_CODE=true.")
     sdk = find_spec(_SDK)

@@ -1,4 +1,4 @@
-"""The program's throw-away home: all that it may know of this machine's disk."""
+"""A temporary home directory for one run of Claude Code, which is shown nothing else of the disk."""
 
 import fcntl
 import json
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-# A transcript belongs to its working directory, so that must be one that every worker has.
+# Claude Code files transcripts by working directory, so it must be one that exists on every worker.
 WORKING_DIRECTORY = "/"
 _PROJECT_FOLDER = "-"  # the program's name for that directory
 _PREFIX = "throughline-claude-"
@@ -56,7 +56,7 @@ def throw_away_home() -> Iterator[Home]:
 
 
 def _remove_abandoned_homes() -> None:
-    """A worker that was killed leaves a conversation on the disk, but not its lock."""
+    """Removes the homes that killed workers left behind. A home in use is locked, and is skipped."""
     for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             if time.time() - path.lstat().st_mtime > _SECONDS_TO_TAKE_THE_LOCK:

@@ -1,4 +1,4 @@
-"""The program's command line and its whole environment."""
+"""The command line and the complete environment that Claude Code is started with."""
 
 import json
 from importlib import import_module
@@ -32,7 +32,7 @@ _FIXED_ENVIRONMENT = {
 
 
 def turns_off_idle_compaction(settings: ModelSettings) -> bool:
-    """It would replace the conversation just before a refresh is due."""
+    """Idle compaction would replace the cached conversation just before a refresh is due."""
     return settings.keep_warm and can_turn_off_idle_compaction(_bundled_version())
 
 
@@ -62,7 +62,7 @@ def arguments(settings: ModelSettings, home: Home, transcript: Transcript, max_t
 
 
 def environment(settings: ModelSettings, home: Home, relay: Relay) -> dict[str, str]:
-    # The relay times calls out, so the program's own clocks are set out of its way.
+    # The relay enforces the timeouts, so the program's own are set to the turn's deadline.
     never = str(round(relay.deadline_seconds * 1000))
     variables = {
         **_FIXED_ENVIRONMENT,

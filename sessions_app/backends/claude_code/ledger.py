@@ -1,6 +1,6 @@
 """What one turn's model calls spent, and how they failed.
 
-Counted as the replies pass, because the program's own totals include earlier turns and die with it.
+Counted in the relay, because Claude Code's own totals include earlier turns and are lost if it is killed.
 """
 
 import threading

@@ -1,6 +1,6 @@
-"""The running program, as a transport for the SDK.
+"""The Claude Code process, as a transport for the SDK.
 
-The SDK's own transport hands the program the worker's whole environment, and waits seconds before ending it.
+The SDK's own transport passes on the worker's whole environment, and waits seconds before ending the process.
 """
 
 import asyncio
@@ -63,7 +63,7 @@ class Program(Transport):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     async def last_words(self) -> str:
-        """Waits for it to end."""
+        """Waits for the process to end. Returns its exit status and the end of its standard error."""
         return f"exit status {await self._process.wait()}. {await self._complaint}".strip()
 
 

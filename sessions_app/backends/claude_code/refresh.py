@@ -1,4 +1,5 @@
-"""The relay's side of a refresh. The program never sees the reply, so it can run no tool and ask no more."""
+"""The relay's side of a cache refresh. Claude Code never gets the reply, so it runs no tool and makes no
+further request."""
 
 import json
 from datetime import datetime
@@ -21,7 +22,8 @@ def as_refresh(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _move_marker_to_last_reply(messages: list[dict[str, Any]]) -> None:
-    """Left on the nudge, it makes an entry that later refreshes keep alive but no real turn can read."""
+    """A cache marker on the nudge would create an entry that no real turn can read, and later refreshes would
+    keep that entry alive instead of the useful one."""
     marker = None
     for message in reversed(messages):
         for block in reversed(as_objects(message["content"])):

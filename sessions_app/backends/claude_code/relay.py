@@ -1,6 +1,7 @@
-"""The program's only way out: a loopback server that passes Messages calls on through the guarded client.
+"""Claude Code's only network access: a loopback server that forwards Messages calls through the guarded
+client.
 
-The program holds a token that dies with the turn. The agent's key and headers are added here.
+Claude Code holds only a token that is valid for this turn. The agent's key and headers are added here.
 """
 
 import hmac
@@ -89,7 +90,7 @@ class Exchange(BaseHTTPRequestHandler):
             with time_limit(self.server.deadline_seconds):
                 self._forward(body)
         except ConnectionError:
-            raise  # from the program's side: the client wraps its own
+            raise  # the program hung up; upstream failures arrive as httpx errors instead
         except Exception as exception:
             self._fail(exception)
 
@@ -122,7 +123,7 @@ class Exchange(BaseHTTPRequestHandler):
         return headers
 
     def _pass_events(self, response: httpx2.Response, started_at: datetime) -> None:
-        """Each is booked before the program sees it, so the ledger is never behind the program."""
+        """Each event is recorded before it is passed on, so the ledger is never behind the program."""
         ledger = self.server.ledger
         reply = ledger.begin_reply(started_at)
         for event in read_events(response.iter_bytes()):
@@ -149,7 +150,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.server.ledger.call_failed(error)
         status, text = 502, json.dumps(_error_event(error.detail))
         if isinstance(exception, httpx2.HTTPStatusError):
-            # The program picks its remedy by the server's own words.
+            # The program decides how to recover from the server's original error.
             status, text = exception.response.status_code, exception.response.text
         if status == 404:  # the program would ask again without streaming, and hide the cause
             self.server.ledger.end_turn(error)

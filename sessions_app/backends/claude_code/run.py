@@ -154,7 +154,7 @@ async def _ask(
         yield question
 
     result = None
-    # When the program dies the SDK may raise a bare Exception, which says less than the program's last words.
+    # If the program dies, the SDK may raise a bare Exception. The caller reports standard error instead.
     with suppress(Exception):
         async for message in query(prompt=questions(), options=options, transport=program):
             if isinstance(message, ResultMessage):
@@ -167,7 +167,7 @@ def _check_result(result: ResultMessage, ledger: Ledger, max_turns: int) -> None
         raise BackendError(Failure.MAX_TURNS, f"The agent had no answer after max_turns ({max_turns}) steps.")
     if result.is_error and ledger.last_call_error:
         raise ledger.last_call_error
-    # To the program an answer that is cut short is an error. Other back ends give what there is of it.
+    # The program reports a cut-off answer as an error. Like other back ends, we return the partial answer.
     if result.is_error and not ledger.last_reply_was_cut_off():
         words = result.result or " ".join(result.errors or ()) or result.subtype
         raise Refused(result.api_error_status or 400, words, "Claude Code failed")

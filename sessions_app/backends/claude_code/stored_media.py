@@ -11,7 +11,8 @@ _ID_KEY = "attachment_id"
 
 
 def without_media(entries: Sequence[Entry], messages: Sequence[PromptMessage]) -> list[Entry]:
-    """An image that the program encoded anew stays, since the next request must repeat it."""
+    """An image that the program re-encoded is kept as it is, since the next request must repeat those
+    bytes."""
     ids = {encoded(media): media.id for message in messages for media in message.media}
 
     def emptied(block: Block) -> Block:

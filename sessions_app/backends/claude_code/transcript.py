@@ -43,7 +43,8 @@ class Transcript:
 
 
 def rebuild(messages: Sequence[PromptMessage], session_id: str) -> Transcript:
-    """A piece whose forerunner is gone, as after another back end's compaction, counts as plain text."""
+    """Joins the pieces stored with each answer. If the piece before one is missing, as after another back
+    end's compaction, that answer is passed on as plain text instead."""
     entries: list[Entry] = []
     last_piece: Mapping[str, Any] = {}
     seen = 0
@@ -51,7 +52,7 @@ def rebuild(messages: Sequence[PromptMessage], session_id: str) -> Transcript:
         piece = as_object(message.replay.get(_REPLAY_KEY))
         if not piece or piece["follows"] not in (None, _last_id(entries)):
             continue
-        if piece["follows"] is None:  # that turn was told everything before it
+        if piece["follows"] is None:  # that turn began a new transcript, and was given all earlier messages
             entries.clear()
         entries += piece["entries"]
         last_piece, seen = piece, position
@@ -66,7 +67,7 @@ def blocks_of(entry: Entry) -> list[dict[str, Any]]:
 
 
 def reply_ids(entries: Sequence[Entry]) -> set[str]:
-    """A compaction's summary is filed as the user's, so its call is not among them."""
+    """The ids of the model's replies. A compaction's summary is a user entry, so it is not included."""
     replies = (as_object(entry.get("message")) for entry in entries if entry.get("type") == "assistant")
     return {as_text(reply.get("id")) for reply in replies}
 

@@ -1,4 +1,4 @@
-"""What the program is run for: a turn that is answered, or one that only refreshes the cache."""
+"""Running Claude Code to answer a turn, or only to refresh the cache."""
 
 import threading
 from collections.abc import Sequence
@@ -27,8 +27,8 @@ from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
 
 
 def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
-    """Reading a turn's answer from the entries that it added to the transcript. The program's own result
-    holds only the last part of an answer that took several calls to write."""
+    """A turn's answer, from the transcript entries that the turn added. The program's own result holds only
+    the last part of an answer that took several calls."""
     steps: list[list[str]] = [[]]  # a tool call ends a step
     thoughts: list[str] = []
     for entry in added:

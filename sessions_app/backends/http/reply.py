@@ -13,7 +13,7 @@ from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _TEXT_FIELDS = ("text", "reply", "content", "delta")
-# An event of any other type is the agent's own business, and its text is not for the user.
+# Events of other types are internal to the agent, and their text is not shown to the user.
 _DELTA_TYPES = ("", "message", "delta", "text", "token", "chunk")
 _CLOSING_TYPES = ("done", "end", "final", "complete", "completed")
 _USAGE_FIELDS = (
@@ -74,7 +74,7 @@ class AgentReply(PartialReply):
             raise BackendError(
                 Failure.EMPTY_ANSWER, 'The agent gave no answer. Its reply needs a "text" string.'
             )
-        # The state outlives an answer that was too long, which a model's replay does not.
+        # Unlike a model's replay, the agent's state is kept even if the answer was too long.
         jobs = self._jobs if isinstance(self._jobs, list) else [self._jobs] if self._jobs else []
         return replace(super().completion(prompt), replay=self.replay_fields(()), jobs=jobs)
 

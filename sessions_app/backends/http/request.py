@@ -1,4 +1,5 @@
-"""What a tenant's own agent is sent, and which parts of it are secret."""
+"""The request that an `http` agent is sent, the state kept between its requests, and the secrets to
+redact."""
 
 import json
 import re
@@ -17,8 +18,8 @@ _TOKEN = re.compile(r"[^\s=&?/:@]{8,}")
 
 
 def latest_state(prompt: Prompt) -> Any:
-    """The value that an agent hands back with a reply and gets again with the next request. It is not tied to
-    `base_url` or `model`, as a model's replay is: an agent that moves keeps its conversations."""
+    """The state that the agent returned with its last reply. Unlike a model's replay it is not tied to
+    `base_url` or `model`, so an agent that moves keeps its conversations."""
     replays = (message.replay for message in reversed(prompt.messages))
     return next((replay[_REPLAY_KEY] for replay in replays if _REPLAY_KEY in replay), None)
 
@@ -51,7 +52,8 @@ def build_request(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
 
 
 def request_secrets(settings: ModelSettings, body: Mapping[str, Any]) -> list[str]:
-    """In each form that an agent's error might quote: web frameworks echo the input that they refuse."""
+    """The request's secrets, in each form that an error might quote. Web frameworks echo input that they
+    refuse."""
     secret = settings.signing_secret.strip()
     forms = [secret, secret.removeprefix(SECRET_PREFIX).rstrip("=")]
     for value in _strings_in(body.get("mcp_config")):

@@ -12,7 +12,8 @@ _HOW_TO_MAKE_ONE = f'Make one with: echo "{SECRET_PREFIX}$(openssl rand -base64 
 
 
 def validate_signing_secret(value: str) -> None:
-    """The library skips what is not base64, and would sign with a key that other languages read otherwise."""
+    """The signing library ignores invalid base64, so a bad secret could give a key that the receiver's
+    library decodes differently."""
     encoded = value.strip().removeprefix(SECRET_PREFIX).rstrip("=")
     try:
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)

@@ -85,7 +85,7 @@ def _is_closed(arguments: str) -> bool:
 
 
 def _opens(arguments: str, *, after: str) -> bool:
-    """Whether a second object begins here, which "}{" inside a string does not mean."""
+    """Whether a second JSON object begins here, as opposed to "}{" inside a string."""
     return arguments.lstrip().startswith("{") and parse_arguments(after) is not None
 
 

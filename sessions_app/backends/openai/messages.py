@@ -16,7 +16,7 @@ from sessions_app.backends.tool_calls import SHORT_ID, sendable_history
 NO_ANSWER = "(no answer)"
 # Google's value for a call that another model made.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-# An answer that came through the Responses API has others, which mean nothing here.
+# Answers from the Responses API store other fields, which Chat Completions does not know.
 _REPLAYED_FIELDS = ("content", "reasoning", "reasoning_content", "reasoning_details")
 # Stored ids are portable already. This also admits the ones that the server itself made.
 _NATIVE_ID = re.compile(r"[!-~]+")
@@ -37,7 +37,7 @@ def _calls_with_extras(message: PromptMessage) -> Iterator[tuple[ToolCall, Mappi
 
 
 def _with_native_ids(message: PromptMessage) -> PromptMessage:
-    """Kimi reads meaning into its own ids, and gateways tie signatures to theirs."""
+    """Restores the server's own call ids: Kimi interprets its ids, and gateways tie signatures to theirs."""
     calls = [replace(call, id=extras.get("id", call.id)) for call, extras in _calls_with_extras(message)]
     return replace(message, tool_calls=calls) if calls else message
 

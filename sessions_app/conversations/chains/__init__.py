@@ -1,0 +1,1 @@
+"""Sessions that descend from one another: continuing, spawning, undoing and exporting."""

@@ -22,7 +22,7 @@ def continuation_of(parent: Session, now: datetime, *, through: int | None = Non
     """Not saved, and with no chat. It inherits the messages up to the number `through`, or all of them."""
     count = parent.message_count if through is None else through
     compaction = parent.compaction
-    while compaction and compaction.through > count:  # its summary tells of what the child never heard
+    while compaction and compaction.through > count:  # it summarises messages that the child does not inherit
         compaction = compaction.previous
     child = Session(
         tenant_id=parent.tenant_id,
@@ -47,7 +47,7 @@ def continuation_of(parent: Session, now: datetime, *, through: int | None = Non
 
 
 def asked_again(turn_messages: list[Message]) -> list[Message]:
-    """Copies without the answer. Tool calls come with their results, so that no effect is repeated."""
+    """Copies of a turn's messages without the answer. Tool calls and results stay, so no tool runs twice."""
     return [
         Message(**{name: getattr(message, name) for name in _COPIED})
         for message in turn_messages

@@ -54,7 +54,7 @@ def restore(earlier: Session) -> Session:
 
 
 def _tell_chat(session: Session, stopped: Stopped) -> None:
-    """Someone who waits for an answer learns that none is coming."""
+    """Tells the chat what was stopped, so that nobody keeps waiting for an answer."""
     with translation.override(session.tenant.language):
         lines = stopped.describe()
     if session.chat and lines:

@@ -1,4 +1,4 @@
-"""Moving a chat to another point of its past. Each move makes a child; no archived session reopens."""
+"""/resume, /undo and /retry. Each opens a child session; an archived session is never reopened."""
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -18,7 +18,7 @@ def earlier_conversations(chat: Chat) -> QuerySet[Session]:
 
 
 def latest_continuation(session: Session) -> Session:
-    """Where the chat has taken this session's conversation since."""
+    """The last session in this chat that continues this one, or the session itself."""
     later = Session.objects.filter(
         chat_id=session.chat_id, number__gt=session.number, link=Session.Link.CONTINUE
     )
@@ -39,7 +39,7 @@ def resume(state: ChatState, earlier: Session, by: Contact | None) -> Stopped:
 
 
 def undo(state: ChatState, last_turn: list[Message], by: Contact) -> Stopped:
-    take_corrections(state.chat, last_turn)  # they are taken back too
+    take_corrections(state.chat, last_turn)  # discard the edits of the undone messages too
     return _rewind(state, last_turn, Session.EndReason.UNDO, by)
 
 
@@ -55,7 +55,8 @@ def retry(state: ChatState, last_turn: list[Message], by: Contact) -> tuple[Turn
 
 
 def _rewind(state: ChatState, last_turn: list[Message], reason: Session.EndReason, by: Contact) -> Stopped:
-    """Go on from just before that turn. A command is no ordinary message, so the clocks are kept."""
+    """Continues from just before that turn. The reset clocks are kept, since a command does not count as
+    activity."""
     parent = state.open_session
     assert parent
     stopped = end_session(parent, state.now, reason, ended_by=by)

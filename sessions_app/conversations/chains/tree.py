@@ -16,7 +16,7 @@ _RESETS: dict[str, str] = {
 
 @dataclass
 class Node:
-    """A session's newest child follows it on the same rail. Each older one starts a rail of its own."""
+    """A session in the drawing. Its newest child continues its rail (a column); older children branch off."""
 
     session: Session
     reason: str

@@ -50,8 +50,8 @@ def turn_cannot_fit(context: Context, limits: Limits) -> bool:
 
 
 def bulk_of_turn(context: Context) -> list[Message]:
-    """What the running turn can do without and still be answered, if that is most of the prompt:
-    its tool results, or one paste among several messages."""
+    """The running turn's tool results, or its largest question of several, if that is over half of the
+    prompt. The turn can be answered without them."""
     assert context.current
     questions = context.current.questions
     largest = sorted(questions, key=context.current.tokens_of)[-1:] if len(questions) > 1 else []
@@ -62,7 +62,8 @@ def bulk_of_turn(context: Context) -> list[Message]:
 
 
 def oldest_to_cut(context: Context) -> int:
-    """How many of the earlier turns go, so that a quarter of their tokens and messages stays at most."""
+    """How many of the oldest turns to cut, so that at most a quarter of the earlier tokens and messages
+    stays."""
     tokens = sum(exchange.tokens for exchange in context.earlier) // _KEPT_SHARE
     messages = sum(len(exchange.messages) for exchange in context.earlier) // _KEPT_SHARE
     cut = len(context.earlier)
@@ -82,12 +83,12 @@ def after_overflow(context: Context, *, all_or_nothing: bool) -> list[Context]:
 
 
 def after_repeated_refusal(context: Context, *, all_or_nothing: bool) -> list[Context]:
-    """What to try when the history may be what the provider refuses. Its newest part is the likeliest,
-    since the provider has accepted everything before the last answer."""
+    """Smaller contexts to try when the provider may be refusing something in the history. The newest turns
+    are dropped first, since the provider accepted everything before the last answer."""
     answered = [exchange for exchange in context.earlier if exchange.is_answered]
     last_but_one = answered[-2].span[1] if len(answered) > 1 else context.through
     if answered and any(last_but_one < first < answered[-1].span[0] for first, _ in context.left_out):
-        # Dropping the newest part helped for one turn only, so this is an overflow in unknown words.
+        # Dropping the newest turns helped for one turn only, so this is probably an unrecognised overflow.
         return after_overflow(context, all_or_nothing=all_or_nothing)
     unanswered, everything = len(context.unanswered), len(context.earlier)
     counts = [unanswered] if all_or_nothing else [unanswered, min(unanswered + 1, everything)]

@@ -1,4 +1,4 @@
-"""Which images and PDFs a request goes without. Pure."""
+"""Which images and PDFs to leave out of a request. Pure."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,11 @@ from sessions_app.backends.base import BackendError, Failure, Media
 
 
 def crowded_out(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
-    """The ids of the oldest, once there is too much. Half goes at a time, and each cut depends only on
-    the turns up to it, so the requests in between extend one another."""
+    """The ids of the oldest media, once the limits are exceeded.
+
+    Each cut goes down to half the limits and depends only on earlier turns, so between cuts the prompt only
+    grows and stays cached.
+    """
     kept: deque[Media] = deque()
     gone: set[str] = set()
     for media in media_by_turn:
@@ -21,19 +24,19 @@ def crowded_out(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
 
 
 def may_be_about_media(error: BackendError) -> bool:
-    """Servers refuse media in many words, and local ones do so with status 500."""
+    """Servers word a refusal of media in many ways, and local ones use status 500."""
     return error.failure is Failure.BAD_REQUEST or (
         error.failure is Failure.UNAVAILABLE and error.blames_media
     )
 
 
 def is_about_bytes(overflow: BackendError) -> bool:
-    """A server or its proxy limits the size of a request, and a shorter history would hardly help."""
+    """Whether the limit is on the request's size in bytes, which a shorter history would hardly reduce."""
     return overflow.blames_media
 
 
 def suspects(new: Sequence[Media], everything: Sequence[Media]) -> list[frozenset[str]]:
-    """What to try going without after a refusal, the smallest loss first. A PDF still gives its text."""
+    """Sets of media ids to try leaving out after a refusal, least loss first. A PDF's text is still sent."""
     choices = ([one for one in new if one.kind == "pdf"], new, everything)
     return list(dict.fromkeys(frozenset(one.id for one in choice) for choice in choices if choice))
 

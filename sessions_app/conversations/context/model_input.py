@@ -1,4 +1,4 @@
-"""What the model was given in a turn, and why it was not given more. For "the bot forgot"."""
+"""What the model was given in a turn, and why anything is missing. Staff use it when "the bot forgot"."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class ModelInput:
 
 
 def model_input_of(turn: Turn) -> ModelInput | None:
-    """None for a turn that has asked nothing: a booking, or one that is still queued."""
+    """None for a turn with no question: one that only records usage, or is still queued."""
     session, own = turn.session, turn.messages.exclude(role=Message.Role.ASSISTANT)
     if (last := own.aggregate(last=Max("number"))["last"]) is None:
         return None
@@ -44,7 +44,7 @@ def model_input_of(turn: Turn) -> ModelInput | None:
 
 
 def _is_own(turn: Turn, number: int) -> bool:
-    """A turn that fails has its own question left out only afterwards."""
+    """A failed turn's own question is left out only after the turn, so the model did see it."""
     return turn.status == Turn.Status.FAILED and turn.messages.filter(number=number).exists()
 
 

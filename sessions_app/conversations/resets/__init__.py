@@ -1,0 +1,1 @@
+"""Applying reset policies to stored sessions. The rules themselves are in `rules.resets`."""

@@ -19,7 +19,7 @@ from sessions_app.scoping import all_tenants, tenant_scope
 logger = logging.getLogger(__name__)
 
 SWEEP_BATCH = 200
-_IN_ONE_TRANSACTION = 20  # whose chats wait for its end
+_IN_ONE_TRANSACTION = 20  # sessions; their chats stay locked until the transaction ends
 _POSTPONE_AFTER_ERROR = timedelta(minutes=10)
 _OVERDUE = Query(
     lambda now: (
@@ -50,7 +50,7 @@ def expire_if_due(session: Session, policy: Policy, now: datetime) -> None:
 def sweep_batch() -> bool:
     """Look at the sessions that are longest overdue. Returns whether more may be waiting."""
     with all_tenants():
-        batch = sorted(_OVERDUE.all(timezone.now()), key=str)  # by chat, as everyone locks several
+        batch = sorted(_OVERDUE.all(timezone.now()), key=str)  # by chat id, the lock order everywhere
     for start in range(0, len(batch), _IN_ONE_TRANSACTION):
         _recheck_together(batch[start : start + _IN_ONE_TRANSACTION])
     return len(batch) == SWEEP_BATCH
@@ -63,7 +63,7 @@ def _recheck_together(sessions: Sequence[tuple[str | None, str, str]]) -> None:
                 with tenant_scope(tenant_id):
                     recheck(session_id, chat_id)
     except OperationalError:
-        raise  # no fault of theirs, so the next sweep tries again
+        raise  # a database outage, so the next sweep tries again
     except Exception:
         if len(sessions) > 1:
             for one in sessions:

@@ -9,19 +9,21 @@ from sessions_app.conversations.search.terms import Word, words_in
 from sessions_app.core.text import storable
 from sessions_app.models import Message, Session
 
-# A word in this many rows is common: a page fills sooner by reading sessions in order than from the index.
+# A word in this many rows counts as common. Scanning sessions in order then fills a page faster than the
+# index.
 COMMON_FROM = 5000
 MOST_WORDS = 10  # each common one is looked for in every session that is read
-_FEW_SESSIONS = 500  # quicker to read than another look-up
+_FEW_SESSIONS = 500  # checking this few directly is faster than another index look-up
 _MOST_LOOKUPS = 8
 
 
 def sessions_saying(sessions: QuerySet[Session], words: str) -> QuerySet[Session]:
-    """Those with each word in their title or in one of their own messages. It reads the index at once."""
+    """The sessions that have every word in their title or their own messages. Queries the index
+    immediately."""
     wanted = words_in(storable(words))
     if len(wanted) > MOST_WORDS:
         raise ValidationError({"q": f"A search may have up to {MOST_WORDS} words."})
-    # Several words are rarer together than alone, so that reading in order would go on for longer.
+    # Few sessions have all of several words, so a scan would take longer and the index is preferred.
     limit = COMMON_FROM if len(wanted) == 1 else 4 * COMMON_FROM
     candidates: set[str] | None = None
     unchecked = []

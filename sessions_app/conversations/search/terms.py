@@ -19,7 +19,7 @@ _WORD = re.compile(f"[^{SPACES}]+")
 
 @dataclass(frozen=True)
 class Word:
-    """A text has it if it has all the terms, and holds `text` as typed."""
+    """A search word. A text matches if it has all the terms and contains `text` as typed."""
 
     text: str
     whole_terms: frozenset[str]

@@ -12,7 +12,7 @@ written before comes first. Without `turn_id`, it gets the deltas of all the ses
 
 Within one `(turn_id, step, attempt)` deltas join up from offset 0, with no gap or overlap. A delta at offset
 0 starts a new text. If its `step` is higher, the text before it led to a tool call; if not, that text was
-given up. Deltas are a preview and the last ones may never come: the stored reply is the answer. It is
+given up. Deltas are a preview and the last ones may never come. The answer is the stored reply, which is
 the steps' texts, joined as `AnswerSoFar` joins them.
 """
 
@@ -39,7 +39,7 @@ _MARK_SECONDS = 30
 _RENEW_MARK_SECONDS = 10
 _MAX_UNREAD_TEXTS = 8
 
-_marker = ThreadPoolExecutor(1, "marker")  # its own, so that a slow cache holds up nothing but deltas
+_marker = ThreadPoolExecutor(1, "marker")  # a separate thread, so that a slow cache delays only deltas
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def delta_group(session_id: str) -> str:
 
 
 def mark_key(session_id: str) -> str:
-    """In the cache while the session is watched. A new value asks its writer to send from the start."""
+    """A cache key that exists while the session is watched. A new value makes the worker resend from the
+    start."""
     return f"watched:{session_id}"
 
 
@@ -108,7 +109,7 @@ class Watch:
     def _add(self, delta: Delta) -> None:
         which = (delta.turn_id, delta.step, delta.attempt)
         if self._current and self._current[0] == delta.turn_id and delta.step < self._current[1]:
-            return  # sent again for a watcher who came later
+            return  # an earlier step, resent for a later watcher
         known = self._length if which == self._current else 0
         if delta.offset > known:
             self._needs_start.set()

@@ -1,4 +1,7 @@
-"""Hearing the publishers of every process. All listeners on an event loop share one channel."""
+"""Receiving live messages from any process, and helpers for code on the event loop.
+
+All listeners on one event loop share one channel of the channel layer.
+"""
 
 import asyncio
 import contextlib
@@ -28,7 +31,8 @@ _threads = ThreadPoolExecutor(max(settings.THROUGHLINE_WEB_THREADS // 2, 1), "li
 
 @contextlib.contextmanager
 def listening(group: str, listener: Listener) -> Iterator[None]:
-    """`listener` gets None once it is in place, then each message. It runs on the loop and must not block."""
+    """Calls `listener` with None once subscribed, then with each message. It runs on the loop and must not
+    block."""
     loop = asyncio.get_running_loop()
     hub = _hubs.get(loop) or _hubs.setdefault(loop, _Hub())
     hub.add(group, listener)
@@ -115,7 +119,8 @@ _hubs: dict[asyncio.AbstractEventLoop, _Hub] = {}
 
 
 async def off_loop(work: Callable[[], Result]) -> Result:
-    """Unlike `asyncio.to_thread` it keeps each thread's context, and with it the cache's connection."""
+    """Runs blocking work in a thread. Unlike `asyncio.to_thread` it keeps the thread's own context, so the
+    cache's connection is reused."""
 
     def run() -> Result:
         try:
@@ -127,7 +132,7 @@ async def off_loop(work: Callable[[], Result]) -> Result:
 
 
 async def hinted(hint: asyncio.Event, at_most_seconds: float) -> None:
-    """Wait for the hint, which can be lost, and clear it."""
+    """Waits for the event and clears it. The wait is limited because a hint can be lost."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(at_most_seconds):
             await hint.wait()

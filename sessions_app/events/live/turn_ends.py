@@ -1,4 +1,4 @@
-"""Telling requests that wait, in any process, that a turn has ended. A poll makes up for a lost message."""
+"""Telling waiting requests, in any process, that a turn has ended. Polling covers lost announcements."""
 
 import asyncio
 import contextlib
@@ -26,7 +26,7 @@ def announce_end(turn_id: str) -> None:
 
 @contextlib.asynccontextmanager
 async def listening_for_end(turn_id: str) -> AsyncIterator[asyncio.Event]:
-    """The event is set once the listener is in place and again at each announcement: look then."""
+    """The event is set once subscribed and at each announcement. Check the turn's status each time."""
     maybe_finished = asyncio.Event()
     with listening(turn_id, lambda _: maybe_finished.set()):
         yield maybe_finished

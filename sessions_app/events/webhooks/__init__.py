@@ -1,0 +1,1 @@
+"""Sending events to a tenant's webhook endpoints."""

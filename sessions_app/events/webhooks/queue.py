@@ -21,7 +21,8 @@ _ENABLED = Query(lambda tenant_id: Webhook.objects.filter(tenant_id=tenant_id, d
 
 @receiver(event_emitted)
 def _queue_event(event: Event, may_have_webhooks: bool, **signal: Any) -> None:
-    """It writes to no endpoint's row, which would make all of a tenant's chats wait for one another."""
+    """Does not update the endpoint's row, since that lock would make all of a tenant's chats wait for one
+    another."""
     enabled = _ENABLED.all(event.tenant_id) if may_have_webhooks else []
     webhooks = [webhook for webhook in enabled if _wants(webhook, event)]
     about = {"event_id": event.public_id, "event_type": event.type, "due_at": event.created_at}
@@ -47,7 +48,8 @@ def wake_for_next_send(webhook: Webhook) -> None:
 
 
 def webhooks_with_sends_due(now: Any) -> QuerySet[Webhook]:
-    """One index probe for each endpoint, so that no backlog slows the sweep or crowds others out of it."""
+    """One index probe for each endpoint, so that one endpoint's backlog cannot slow the sweep or starve
+    others."""
     due = WebhookSend.objects.filter(webhook=OuterRef("pk"), due_at__lte=now)
     return Webhook.objects.filter(Exists(due), disabled_at=None, tenant__suspended_at=None)
 

@@ -1,4 +1,8 @@
-"""Sending an endpoint's events, one at a time. One that waits for a retry holds up no other."""
+"""Sending an endpoint's events one at a time, with retries. An event that awaits a retry does not block
+others.
+
+docs/webhooks.md publishes the retry schedule and when an endpoint is disabled.
+"""
 
 import logging
 import secrets
@@ -26,7 +30,7 @@ RETRY_WAITS = (
     timedelta(hours=10),
     timedelta(hours=10),
 )
-_LASTING_FAILURE = timedelta(hours=24)  # within the schedule, so that one event's attempts can show it
+_LASTING_FAILURE = timedelta(hours=24)  # shorter than the schedule, so that one event's retries can reach it
 _OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 logger = logging.getLogger(__name__)
@@ -36,8 +40,7 @@ SLOW_SECONDS = 2.0
 
 
 def retry_in(reply: Reply, failures: int) -> timedelta | None:
-    """When a failed send is tried again, and when an endpoint is given up. docs/webhooks.md publishes both.
-    `failures` includes this one."""
+    """The wait before the next attempt, or None to give up. `failures` includes this one."""
     if failures > len(RETRY_WAITS):
         return None
     return max(RETRY_WAITS[failures - 1], _asked_wait(reply))
@@ -50,7 +53,7 @@ def endpoint_pause(reply: Reply) -> timedelta:
 def reason_to_disable(
     reply: Reply, failures_in_a_row: int, failing_since: datetime, now: datetime
 ) -> Webhook.DisabledReason | None:
-    """Failures count across events: behind a backlog, no one event may reach its last attempt."""
+    """Failures are counted across events, since with a backlog no single event may reach its last attempt."""
     if reply.status == HTTPStatus.GONE:
         return Webhook.DisabledReason.GONE
     if failures_in_a_row > len(RETRY_WAITS) and now - failing_since >= _LASTING_FAILURE:
@@ -116,7 +119,7 @@ def _record(attempt: WebhookAttempt, reply: Reply, seconds: float) -> None:
     )
     if webhook.lease != claimed.lease:
         return
-    # What a former URL said is no verdict on the new one, which gets the event next.
+    # The URL changed during the attempt. Ignore the outcome, and send the event to the new URL next.
     if edition(webhook.encrypted_url) != edition(claimed.encrypted_url):
         webhook.set_due(now, lease="")
     else:

@@ -1,0 +1,1 @@
+"""The MCP client: configuration, transports, and making tools' schemas acceptable to models."""

@@ -23,7 +23,7 @@ ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 _PLAIN_FIELD_NAME = re.compile(r"[A-Za-z_$]{1,24}")
-# These decide where a request goes and where it ends.
+# These set a request's destination and framing.
 _RESERVED_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
 _TRANSPORTS = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
 _COMMON_FIELDS = ("type", "transport", "disabled", "description")

@@ -37,9 +37,9 @@ _CANCEL_POLL_SECONDS = 0.05
 
 
 def model_names(tools: Iterable[ServerAndTool], reserved: Collection[str]) -> dict[str, ServerAndTool]:
-    """Sorted by name, and independent of the order of `tools`."""
+    """The name that the model sees for each tool. Sorted, and independent of the order of `tools`."""
     named: dict[str, ServerAndTool] = {}
-    # A name that needs no change has first claim to itself.
+    # Names that need no escaping go first, so they win any collision.
     for tool in sorted(tools, key=lambda tool: (bool(_NOT_ALLOWED.search("".join(tool))), tool)):
         name = plain = _NOT_ALLOWED.sub("_", "__".join(tool))
         attempt = 0
@@ -78,7 +78,8 @@ def _as_text(block: types.ContentBlock) -> str:
 
 
 def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Servers usually send one value both ways, and wrap it in a single field if it is not an object."""
+    """Whether the text already holds the structured result. Servers usually send both, and wrap a value that
+    is not an object in a single field."""
     forms = [structured]
     if isinstance(structured, dict) and len(structured) == 1:
         forms.extend(structured.values())
@@ -167,7 +168,7 @@ class McpTools:
             self.specs.append(ToolSpec(name, description[:MAX_DESCRIPTION_CHARS], tools[route].input_schema))
 
     def _wait(self, tasks: Sequence[futures.Future[Any]], seconds: float) -> str | None:
-        """Until all are done or one has failed. Otherwise, returns why it gave up."""
+        """Waits until all are done or one has failed. Returns the reason if it stops waiting before that."""
         deadline = time.monotonic() + seconds
         while True:
             done, pending = futures.wait(tasks, _CANCEL_POLL_SECONDS, futures.FIRST_EXCEPTION)

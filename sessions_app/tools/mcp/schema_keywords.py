@@ -1,14 +1,14 @@
-"""Which values of a schema's keywords every server takes."""
+"""Which values of JSON Schema keywords are accepted by every model server."""
 
 import math
 import re
 from collections.abc import Callable
 from typing import Any
 
-_MOST_REPEATS = 1999  # llama.cpp spells each one out in a grammar
+_MOST_REPEATS = 1999  # llama.cpp expands each repeat in its grammar
 _MOST_ENUM_VALUES = 1000  # Moonshot's limits
 _MOST_CHOICES = 500
-# They tell the model nothing once every reference points into the top's `$defs`.
+# Not needed once every reference points into the top-level `$defs`.
 _DROPPED = ("$schema", "$defs", "definitions", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveRef")
 
 _PATTERN_PART = re.compile(
@@ -21,7 +21,7 @@ _PATTERN_PART = re.compile(
 
 
 def set_aside(node: dict[str, Any]) -> dict[str, Any]:
-    """Take the keywords that a server would refuse out of `node`, and return those that say something."""
+    """Removes the keywords that some server would refuse from `node`, and returns the non-empty ones."""
     for key in _DROPPED:
         node.pop(key, None)
     if not (_is_text(node.get("$id")) and "#" not in node["$id"]):
@@ -33,7 +33,8 @@ def set_aside(node: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_plain_pattern(pattern: Any) -> bool:
-    """llama.cpp knows the least: anchors at both ends only, and no `\\d`, `\\w` or lookaround."""
+    """Whether llama.cpp, the most limited server, takes it: anchors at both ends only, and no `\\d`, `\\w` or
+    lookaround."""
     if not (_is_text(pattern) and pattern.startswith("^") and pattern.endswith("$")):
         return False
     position, end, previous = 1, len(pattern) - 1, "opening"

@@ -19,11 +19,11 @@ class Definitions:
         own = as_object(top.get("$defs"))
         self._given = [(name, each) for name, each in own.items() if not _NOT_IN_A_NAME.search(name)]
         self._names = {id(each): name for name, each in self._given}
-        # For each definition, the references that none of its values can do without.
+        # For each definition, the references that every valid value must follow.
         self._needs: dict[str, list[Schema]] = {name: [] for name, _ in self._given}
 
     def target_of(self, node: Schema) -> Any:
-        """None unless it is in this document. Nothing downstream should be tempted to fetch another."""
+        """None unless the target is in this document. External references are never followed."""
         reference = node.get("$ref")
         if not isinstance(reference, str) or reference.partition("/")[0] != "#":
             return None
@@ -36,7 +36,8 @@ class Definitions:
         return target
 
     def link(self, node: Schema, needed_by: str | None) -> bool:
-        """Point it at a definition, made if need be. False if it led to no schema, and was removed."""
+        """Points the node's `$ref` into `$defs`, adding a definition if needed. Removes a broken `$ref` and
+        returns False."""
         target, reference = self.target_of(node), node.pop("$ref")
         if not isinstance(target, dict):
             return False
@@ -52,7 +53,7 @@ class Definitions:
         return True
 
     def repaired(self, repair: Callable[[Any, str], Schema]) -> Schema:
-        """What to add to the top of the schema. Repairing one definition may add others to the list."""
+        """The `$defs` entry for the top of the schema. Repairing one definition may add more."""
         definitions = {name: repair(each, name) for name, each in self._given}
         self._cut_loops()
         return {"$defs": definitions} if definitions or self._top.get("$defs") == {} else {}

@@ -12,7 +12,7 @@ from sessions_app.tools.mcp.schema_references import Definitions, Schema
 
 MAX_SCHEMA_CHARS = 32_000
 MAX_SCHEMA_DEPTH = 32
-# Each part counts every time that it is looked at, since references can make a small schema a large job.
+# A part is counted each time it is visited, since references can make a small schema expensive to repair.
 _MAX_READ_CHARS = 2_000_000
 _CHARS_PER_PART = 40
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
@@ -60,7 +60,8 @@ def _sorted(value: Any, depth: int = 0) -> Any:
 
 
 class _Repair:
-    """A rule that no form makes acceptable goes into the description. The tool's server still checks it."""
+    """A rule that cannot be rewritten acceptably moves into the description. The tool's server still checks
+    it."""
 
     def __init__(self, top: Schema) -> None:
         self._top, self._definitions = top, Definitions(top)
@@ -76,7 +77,7 @@ class _Repair:
         return top | self._definitions.repaired(self._schema)
 
     def _schema(self, given: Any, needed_by: str | None) -> Schema:
-        """`needed_by` names the definition whose every value has to hold a value of this schema."""
+        """`needed_by` names the definition in which this schema is a required part, if there is one."""
         self._count(given)
         if given is False:
             return {"not": {}}
@@ -115,7 +116,7 @@ class _Repair:
                 node[key] = self._schema(value, need)
             elif '"$ref": ' in json.dumps(value):  # llama.cpp follows one even inside a default
                 aside[key] = node.pop(key)
-            # Under these three, a looser part can make a stricter whole.
+            # Under these three keywords, loosening a part can make the whole schema stricter.
             if self._loosenings > before and key in ("not", "if", "oneOf"):
                 repaired = node.pop(key)
                 if key == "oneOf" and "anyOf" not in node and _choices_can_carry_type(node, repaired):
@@ -140,7 +141,8 @@ class _Repair:
         return {"anyOf": node.pop("anyOf")}
 
     def _merged(self, node: Schema, *, follow_references: bool) -> Schema:
-        """With the properties of all that it combines or refers to, and the names that it always needs."""
+        """The node with the properties of every schema that it combines or refers to, and the names that are
+        always required."""
         certain: Schema = {}
         possible: dict[str, dict[str, Any]] = {}
         required: list[Any] = []
@@ -172,7 +174,7 @@ class _Repair:
 
 
 def _update_old_forms(node: Schema) -> None:
-    """From earlier drafts of JSON Schema to 2020-12, and from `false` to what says the same."""
+    """Rewrites older JSON Schema drafts as 2020-12, and `items: false` as `maxItems`."""
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
             node[exclusive] = node.pop(bound)
@@ -222,7 +224,7 @@ def _declare_required(node: Schema) -> Schema:
     """Gemini refuses a required name that is not among the properties."""
     if not node.get("required"):
         return {}
-    if "properties" not in node:  # some servers would take a first property for the only one
+    if "properties" not in node:  # if we added one, some servers would allow no other properties
         return {"required": node.pop("required")}
     node["properties"] = dict.fromkeys(node["required"], True) | node["properties"]
     return {}

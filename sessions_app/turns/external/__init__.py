@@ -1,0 +1,1 @@
+"""Turns and reports of external agents, which the tenant runs itself."""

@@ -63,7 +63,7 @@ def _statusline(body: Mapping[str, Any]) -> Report:
             _count(cache.get("recache_tokens_if_cold")) or usage.prompt_tokens,
             usage
             if usage.prompt_tokens and expires_at
-            else None,  # a cold one cannot be told from its redraw
+            else None,  # for a cold cache, a new request looks the same as a redraw
         ),
         usage_limit=usage_limit,
     )

@@ -26,7 +26,7 @@ def require_external(agent: Agent) -> None:
 
 
 def require_open(session: Session) -> None:
-    """For a locked session. One that is overdue counts as archived, whether or not the sweep has come."""
+    """For a locked session. An overdue session counts as archived, even before the sweep archives it."""
     if session.chat and session.may_be_overdue(timezone.now()):
         expire_if_due(session, policy_for(session.chat), timezone.now())
     if not session.is_open:
@@ -52,8 +52,8 @@ def running_turn(session: Session) -> Turn | None:
 
 
 def require_valid_order(session: Session, turn: Turn | None, messages: Sequence[Message]) -> None:
-    """Which message may come next, so that any back end can later be shown the conversation. Calls that never
-    get a result are no obstacle: a model is told that they were interrupted."""
+    """Checks that the messages keep the conversation valid for every back end. Tool calls may be left without
+    a result, since the model is then told that they were interrupted."""
     if not session.message_count and messages[0].role not in (Role.USER, Role.NOTE):
         raise ValidationError("A conversation starts with a user message.")
     _require_new_call_ids(session, messages)

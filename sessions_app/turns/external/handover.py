@@ -1,6 +1,7 @@
-"""Giving a turn to an external agent. It then has no lease, only a deadline.
+"""Handing a turn to an external agent: the `turn.requested` event, the deadline, and keep-warm's state.
 
-Callers hold the session's lock. docs/external-agents.md has the event's form.
+Such a turn has a deadline instead of a lease. Callers hold the session's lock. docs/external-agents.md
+describes the event.
 """
 
 from datetime import timedelta
@@ -38,7 +39,6 @@ def note_finish(session: Session, turn: Turn) -> None:
 
 
 def request_turn(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
-    """The caller holds the session's lock."""
     hand_over(session, turn)
     assert turn.due_at
     data = {

@@ -14,7 +14,7 @@ class CacheReport:
     expires_at: datetime | None = None  # None if it is cold
     ttl: str = "1h"
     tokens: int = 0
-    usage: Usage | None = None  # of the request that left it so
+    usage: Usage | None = None  # of the request that last touched the cache
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Sessions of an agent that runs elsewhere: registering one, and taking in its reports.
+"""Sessions of an external agent: registering one, and applying its reports.
 
-Reports tell of turns only in a registered session. In any other, turns are started and finished by name, and
-a report speaks of the cache, the activity and the nudges alone.
+Reports start and end turns only in a registered session. Other sessions use the routes for starting and
+finishing a turn, and their reports affect only the cache, the activity and the nudges.
 """
 
 from datetime import timedelta
@@ -38,7 +38,7 @@ _ACTIVITY = (
     "idle_compaction_off",
 )
 _CAUSE_CHARS = 500
-_CLOCK_SKEW = timedelta(minutes=2)  # a start further ahead was a mistake, and must not outrank later reports
+_CLOCK_SKEW = timedelta(minutes=2)  # a start further in the future is wrong, and must not block later reports
 
 
 @transaction.atomic
@@ -69,7 +69,7 @@ class _Intake:
         self._state, self._now = locked_state(session), timezone.now()
 
     def take(self, report: Report) -> None:
-        """In the order in which things happen, for a report that tells of a whole turn."""
+        """Applies the parts in chronological order, since one report may cover a whole turn."""
         state, now = self._state, self._now
         if report.nudge_failed is not None:
             handing_over.take_back(state, now, one_line(report.nudge_failed, _CAUSE_CHARS))
@@ -98,7 +98,7 @@ class _Intake:
         state.working, state.exited = True, False
         if is_nudge_text(text) or (not text.strip() and state.in_nudge_window(now)):
             state.nudge_submitted = True
-            if not state.in_nudge_window(now):  # typed late, and what follows is still its own
+            if not state.in_nudge_window(now):  # a late nudge: its request still counts as a nudge
                 state.nudge_window_ends_at = now + handing_over.NUDGE_WINDOW
         else:
             state.nudge_window_ends_at, state.spoilt = None, ""
@@ -133,7 +133,7 @@ class _Intake:
             return
         started_at, known_start = cache.expires_at - length, state.last_request_at
         if known_start and started_at < known_start <= now + _CLOCK_SKEW:
-            return  # it was overtaken on its way here
+            return  # a newer report has already arrived
         if started_at != known_start:
             call = ModelCall(min(started_at, now), cache.usage or self._likely_usage(cache))
             if self._is_nudges_own():
@@ -144,7 +144,8 @@ class _Intake:
         state.last_request_at, state.reported_at = started_at, now
 
     def _is_nudges_own(self) -> bool:
-        """A nudge that is sent during a real turn waits behind it."""
+        """Whether the activity belongs to a nudge. Not during a real turn, since a nudge queues behind
+        that."""
         return self._state.in_nudge_window(self._now) and running_turn(self._session) is None
 
     def _real_request(self, call: ModelCall, cache: CacheReport) -> None:

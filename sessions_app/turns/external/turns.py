@@ -26,7 +26,8 @@ _CAUSE_CHARS = 500
 
 @transaction.atomic
 def start_turn(session: Session, entries: Sequence[Entry]) -> tuple[Turn, bool]:
-    """Also says whether the turn is new. If every message is a duplicate, it is the one that they began."""
+    """Also returns whether the turn is new. If every message is a duplicate, returns the turn that they
+    started."""
     session = lock_session(session.pk, session.chat_id)
     guards.require_external(session.agent)
     batch = Batch.of(session, entries)
@@ -57,7 +58,7 @@ def keep_running(turn: Turn) -> Turn:
 
 
 def finish_turn(turn: Turn, *, text: str = "", error: str = "", spent: Spent | None = None) -> None:
-    """The first call's usage is booked, even if the turn has been stopped or has timed out."""
+    """Only the first call's usage is recorded, even if the turn has been stopped or has timed out."""
     learn_if_stale(turn.session.agent)
     text = storable(text) if text.strip() else ""
     draft = _draft(turn.session, text) if text else None

@@ -1,0 +1,1 @@
+"""Extracting the text of Word, Excel and PowerPoint files."""

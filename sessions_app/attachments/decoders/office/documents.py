@@ -28,7 +28,7 @@ _MEDIA_TYPE_OF_MAIN_PART = {
 def read_document(content: bytes, max_chars: int) -> Contents | None:
     """None if it is some other kind of package."""
     stop_at = time.monotonic() + READING_SECONDS / 2
-    with ZipFile(io.BytesIO(content)) as archive:  # which unpacks no more than a member declares
+    with ZipFile(io.BytesIO(content)) as archive:  # zipfile never unpacks more than the declared size
         if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED_BYTES:
             raise ValueError("It unpacks to too much.")
     try:

@@ -1,4 +1,4 @@
-"""The numbers of Word's lists and headings, which people cite but the file does not store."""
+"""Computing the numbers of Word's lists and headings, which people cite but the file does not store."""
 
 import re
 from collections import defaultdict
@@ -18,11 +18,12 @@ class Numbering:
         self._styles = _by_id(document, "styles", "style", "styleId")
         self._lists = _by_id(document, "numbering", "num", "numId")
         self._schemes = _by_id(document, "numbering", "abstractNum", "abstractNumId")
-        self._counts: dict[str, dict[int, int]] = defaultdict(dict)  # lists of one scheme count on together
+        # lists with one scheme share their counters
+        self._counts: dict[str, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str, int]] = set()
 
     def label(self, paragraph: Element) -> str:
-        """What stands before its text. Call it once for each paragraph, in order."""
+        """The heading mark and number before the paragraph's text. Call once for each paragraph, in order."""
         outline = int(self._setting(paragraph, "outlineLvl") or _LEVELS)
         heading = f"{'#' * (outline + 1)} " if outline < _LEVELS else ""
         list_id = self._setting(paragraph, "numPr/numId")

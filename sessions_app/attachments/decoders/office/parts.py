@@ -1,6 +1,7 @@
-"""Finding one's way in the XML parts of an Office file.
+"""Helpers for reading the XML parts of an Office file.
 
-Names are matched without their namespace, since Word and the drawings of all three programs share most.
+Element names are matched without their namespace, since Word text and Office drawings use mostly the same
+names.
 """
 
 from lxml import etree

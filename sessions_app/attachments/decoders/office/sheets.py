@@ -18,7 +18,7 @@ from sessions_app.attachments.decoders.office.cell_values import shown
 from sessions_app.attachments.decoders.office.parts import attribute, find, link_id, name_of, parsed, related
 from sessions_app.attachments.decoders.office.xml_text import Tally, XmlText, labelled, table_row
 
-_WIDEST_GAP = 20  # of empty cells, after which a row goes on under a new address
+_WIDEST_GAP = 20  # empty cells; after a wider gap the row continues on a new line
 _EAST_ASIAN_DATES = {*range(27, 37), *range(50, 59)}  # built-in formats that openpyxl takes for numbers
 _MARGINS = ("oddHeader", "evenHeader", "firstHeader", "oddFooter", "evenFooter", "firstFooter")
 
@@ -89,7 +89,8 @@ class _Workbook:
 
 
 class _Cells(WorkSheetParser):
-    """openpyxl's worksheets give either values or formulas, and fill in every gap. Its parser does not."""
+    """Uses openpyxl's parser directly: its worksheets give values or formulas but not both, and create every
+    empty cell."""
 
     def __init__(self, sheet: Part, workbook: _Workbook) -> None:
         super().__init__(io.BytesIO(sheet.blob), data_only=True, **workbook.parser_options)
@@ -116,7 +117,7 @@ class _Cells(WorkSheetParser):
             yield _line(row, first, texts)
 
     def links_and_margins(self) -> Iterator[str]:
-        """They follow the cells in the file, so `lines` comes first."""
+        """Call after `lines`, since these follow the cells in the file."""
         for link in self.hyperlinks.hyperlink:
             if target := self.sheet.rels.get(link.id or ""):
                 yield labelled(

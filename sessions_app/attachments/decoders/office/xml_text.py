@@ -49,7 +49,7 @@ _WITHOUT_TEXT = ("pPr", "rPr", "lstStyle", "sdtPr")
 
 @dataclass
 class Tally:
-    """What was met in a whole file."""
+    """What kinds of content a file has, collected while it is read."""
 
     has_text: bool = False  # other than our own labels
     has_unread_parts: bool = False
@@ -152,7 +152,7 @@ class XmlText:
             name = self.inside(find(series, "tx"))
             labels, values = self._points(series, "cat", "xVal"), self._points(series, "val", "yVal")
             points = (f"{labels[at]} = {value}" if at in labels else value for at, value in values.items())
-            cells = series.findtext("{*}val//{*}f") or ""  # all there is, until a spreadsheet has drawn it
+            cells = series.findtext("{*}val//{*}f") or ""  # charts with no cached values have only this
             lines.append(f"{name or 'series'}: {'; '.join(points) or cells}")
         return labelled("chart", "\n".join(filter(None, lines))) + "\n"
 

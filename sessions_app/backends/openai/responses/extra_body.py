@@ -43,7 +43,7 @@ def translate(extra_body: Mapping[str, Any]) -> dict[str, Any] | None:
 def flat_tool(tool: dict[str, Any]) -> dict[str, Any]:
     if "function" not in tool:
         return tool
-    # Left to itself, this API would make every argument of the function required.
+    # Without `"strict": False`, this API makes every argument of the function required.
     return {"type": "function", "parameters": None, "strict": False, **as_object(tool["function"])}
 
 

@@ -25,7 +25,7 @@ _LONGEST_REPLAY = 2_000_000  # characters; encrypted reasoning does not count as
 
 @dataclass
 class _Output:
-    """One output item: as it was announced and its deltas, until it arrives whole."""
+    """One output item. Holds the announced item and its deltas until the complete item arrives."""
 
     item: Item
     deltas: list[str] = field(default_factory=list)
@@ -82,7 +82,7 @@ class ResponsesReply(PartialReply):
         ]
 
     def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
-        """Reasoning goes back only together with the item that it led to."""
+        """A reasoning item is sent back only together with the item that follows it."""
         items: list[Item] = []
         thoughts: list[_Output] = []
         for output in self._outputs.values():
@@ -132,7 +132,8 @@ def _texts(parts: Any) -> list[str]:
 
 
 def _replayed(output: _Output) -> Item | None:
-    """None for the work of a tool that the provider runs, which it would look up in what it has stored."""
+    """None for a provider-run tool's item: the provider would look for a stored copy, and we store none
+    there."""
     item_id = as_text(output.item.get("id"))
     if output.kind == "function_call":
         return {"type": "function_call", **({"id": item_id} if item_id else {})}
