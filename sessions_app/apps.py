@@ -20,5 +20,6 @@ class SessionsConfig(AppConfig):
 
         checks.register(check_setting)
         post_migrate.connect(install_index, sender=self)
-        EXPIRED.extend([expired_events, expired_requests, expired_operator_requests, expired_gaps])
-        EXPIRED.append(expired_sends)
+        EXPIRED.extend(
+            [expired_events, expired_requests, expired_operator_requests, expired_gaps, expired_sends]
+        )

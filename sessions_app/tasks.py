@@ -1,3 +1,5 @@
+"""The Celery tasks. Queued messages hold their names, so do not rename them."""
+
 import time
 
 from celery import shared_task

@@ -10,7 +10,7 @@ from sessions_app.backends.registry import BACKENDS
 from sessions_app.models.agent import (
     AGENT_SECRETS,
     PRICE_FIELDS,
-    SECRETS_THAT_FOLLOW,
+    SECRETS_TO_REENTER,
     validate_api_key,
     validate_headers,
     validate_signing_secret,
@@ -95,8 +95,8 @@ class AgentForm(TenantOwnedForm):
         values = super().clean()
         given = dict.fromkeys(values.get("remove_secrets", ()), "")
         given |= {name: values[name] for name in AGENT_SECRETS if values.get(name) not in (None, "")}
-        for field in SECRETS_THAT_FOLLOW.keys() & self.changed_data:
-            for name in set(SECRETS_THAT_FOLLOW[field]).intersection(self._saved) - given.keys():
+        for field in SECRETS_TO_REENTER.keys() & self.changed_data:
+            for name in set(SECRETS_TO_REENTER[field]).intersection(self._saved) - given.keys():
                 problem = f"{self[field].label} has changed, so enter the saved {name} again, or remove it."
                 self.add_error(name if name in self.fields else "remove_secrets", problem)
         for name, value in given.items():

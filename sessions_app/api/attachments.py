@@ -1,3 +1,5 @@
+"""Downloading an attachment, for the API and the admin."""
+
 import io
 import mimetypes
 
@@ -13,7 +15,7 @@ from sessions_app.models import Attachment
 from sessions_app.rules.permissions import Scope
 
 # The file is untrusted, so browsers must not run it as a page of our origin.
-_INERT = {
+_SAFE_DOWNLOAD_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "default-src 'none'; sandbox",
     "Cache-Control": "private, no-store",
@@ -30,7 +32,7 @@ def download(attachment: Attachment) -> FileResponse | None:
         as_attachment=True,
         filename=name,
         content_type=attachment.media_type,
-        headers=_INERT,
+        headers=_SAFE_DOWNLOAD_HEADERS,
     )
 
 

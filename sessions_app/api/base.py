@@ -96,14 +96,14 @@ class TenantView(KeyedView):
             raise Problem(403, "wrong_kind_of_key", "An operator key works only under /api/v1/operator.")
         self.key, self.tenant = key, key.tenant
         also_logged_as(tenant_id=key.tenant_id)
-        require_access(key, scope)
+        _require_access(key, scope)
         return tenant_scope(self.tenant.pk)
 
     def audit(self, action: str, subject: TenantOwned) -> None:
         audit(f"API key {self.key.name}", action, subject)
 
 
-def require_access(key: ApiKey, scope: str) -> None:
+def _require_access(key: ApiKey, scope: str) -> None:
     """Checks a valid key's tenant and scope, and counts the request towards the rate limit."""
     if key.tenant.suspended_at:
         raise Problem(403, "tenant_suspended", "The tenant is suspended.")

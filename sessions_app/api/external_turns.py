@@ -12,6 +12,7 @@ from sessions_app.api.lookups import get_or_404, get_session
 from sessions_app.api.operations import operation
 from sessions_app.api.results import turn_result
 from sessions_app.backends.base import Usage
+from sessions_app.backends.tool_calls import NO_OUTPUT
 from sessions_app.conversations.serializers import (
     MessageSerializer,
     SessionSerializer,
@@ -29,7 +30,6 @@ from sessions_app.turns.external.turns import finish_turn, keep_running, start_t
 Role = Message.Role
 
 _MOST_AT_ONCE = 100
-_NO_OUTPUT = "(no output)"  # providers refuse an empty result
 _ONLY_FOR = {
     "sender_id": Role.USER,
     "automated": Role.USER,
@@ -171,7 +171,7 @@ def _entries(body: dict[str, Any]) -> list[Entry]:
 
 
 def _message(fields: dict[str, Any], senders: dict[str, Contact]) -> Message:
-    blank = _NO_OUTPUT if fields["role"] == Role.TOOL else ""
+    blank = NO_OUTPUT if fields["role"] == Role.TOOL else ""
     return Message(
         role=fields["role"],
         content=storable(fields["content"]) if fields["content"].strip() else blank,

@@ -1,4 +1,4 @@
-"""Errors as RFC 9457 problems, each with a stable `code`."""
+"""Turning exceptions into RFC 9457 problems, each with a stable `code`."""
 
 import logging
 

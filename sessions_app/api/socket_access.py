@@ -22,13 +22,12 @@ from sessions_app.scoping import all_tenants
 from sessions_app.tenants.staff import Right, access_of
 
 SOCKET_SCOPES = (Scope.MESSAGES, Scope.SESSIONS_READ, Scope.EVENTS_READ)
+_TICKET_LIFETIME = timedelta(seconds=60)
 _STAFF_NEED = {
     Scope.MESSAGES: Right.OPERATE,
     Scope.SESSIONS_READ: Right.READ_TRANSCRIPTS,
     Scope.EVENTS_READ: Right.READ_TRANSCRIPTS,
 }
-
-LIFETIME = timedelta(seconds=60)
 
 
 @dataclass(frozen=True)
@@ -125,14 +124,18 @@ class Ticket:
 
 
 def issue_ticket(identity: Identity) -> Ticket:
-    issued = Ticket(f"tkt_{secrets.token_urlsafe(32)}", timezone.now() + LIFETIME)
+    issued = Ticket(f"tkt_{secrets.token_urlsafe(32)}", timezone.now() + _TICKET_LIFETIME)
     with _cache_needed():
-        cache.set(_cache_key(issued.ticket), (astuple(identity), issued.expires_at), LIFETIME.total_seconds())
+        cache.set(
+            _ticket_key(issued.ticket),
+            (astuple(identity), issued.expires_at),
+            _TICKET_LIFETIME.total_seconds(),
+        )
     return issued
 
 
 def redeem_ticket(ticket: str) -> Identity:
-    key = _cache_key(ticket)
+    key = _ticket_key(ticket)
     with _cache_needed():
         found = cache.get(key)
         is_first = found and cache.delete(key)  # only one of two racing requests succeeds in deleting it
@@ -141,7 +144,7 @@ def redeem_ticket(ticket: str) -> Identity:
     return Identity(*found[0])
 
 
-def _cache_key(ticket: str) -> str:
+def _ticket_key(ticket: str) -> str:
     return f"ticket:{hashlib.sha256(ticket.encode(errors='replace')).hexdigest()}"
 
 

@@ -59,7 +59,7 @@ class Wait(Generic[Outcome]):
         finally:
             release_connection()
 
-    def blocking_looks(self) -> Iterator[Outcome | None]:
+    def poll_blocking(self) -> Iterator[Outcome | None]:
         deadline = time.monotonic() + self.seconds
         while (outcome := self.look(Ending.TIMED_OUT if time.monotonic() >= deadline else None)) is None:
             yield None
@@ -113,7 +113,7 @@ def respond_when_over(
 ) -> AnyResponse | Response:
     if _defer(view, DeferredResponse(wait, on_error)):
         return Response({}, status=202)
-    return next(response for response in wait.blocking_looks() if response is not None)
+    return next(response for response in wait.poll_blocking() if response is not None)
 
 
 def stream_until_over(
@@ -137,7 +137,7 @@ def _blocking_stream(wait: Wait[Any], format: StreamFormat) -> Iterator[bytes]:
     yield format.opening()
     sent_at = time.monotonic()
     try:
-        for outcome in wait.blocking_looks():
+        for outcome in wait.poll_blocking():
             if outcome is not None:
                 yield format.closing(outcome)
             elif time.monotonic() - sent_at >= KEEP_ALIVE_SECONDS:

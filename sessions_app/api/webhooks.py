@@ -1,3 +1,5 @@
+"""The routes for a tenant's webhook endpoints, their sends and their attempts."""
+
 from datetime import timedelta
 
 from rest_framework import serializers

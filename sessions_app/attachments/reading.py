@@ -63,9 +63,9 @@ def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:
                 check=True,
             ).stdout
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-        last_words = (error.stderr or b"")[-200:].decode(errors="replace")
+        stderr_tail = (error.stderr or b"")[-200:].decode(errors="replace")
         logger.info(
-            "Could not decode a file as %s (%s): %s", kind, type(error).__name__, one_line(last_words, 200)
+            "Could not decode a file as %s (%s): %s", kind, type(error).__name__, one_line(stderr_tail, 200)
         )
         raise Unusable(AttachmentProblem.UNREADABLE) from None
     fields, _, converted = output.partition(b"\n")

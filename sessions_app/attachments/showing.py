@@ -36,7 +36,7 @@ def file_name(claimed: str) -> str:
     return clean_name(claimed.replace("\\", "/").rpartition("/")[2])
 
 
-def in_quotes(name: str) -> str:
+def _in_quotes(name: str) -> str:
     """For a label. Brackets and quotes in the name are replaced, so that it cannot end the label."""
     return f'"{name.translate(_NO_DELIMITERS)}"'
 
@@ -47,7 +47,7 @@ def quote_fields(quoted: Quoted) -> dict[str, Any]:
     return known | {"state": Attachment.State.READY, "text": text[:limit], "is_cut": len(text) > limit}
 
 
-def shown_quote(quote: Attachment) -> str:
+def _shown_quote(quote: Attachment) -> str:
     text, is_forward = (
         f"{quote.text}{'…' if quote.is_cut else ''}",
         quote.origin == Attachment.Origin.FORWARDED,
@@ -56,13 +56,13 @@ def shown_quote(quote: Attachment) -> str:
         return f"[{'forwarding' if is_forward else 'replying to'} a message that you cannot see]"
     if is_forward:
         return as_forwarded(text, quote.name)
-    whom = "you" if quote.quotes_agent else in_quotes(quote.name) if quote.name else "a message"
+    whom = "you" if quote.quotes_agent else _in_quotes(quote.name) if quote.name else "a message"
     return _marked(f"replying to {whom}", text)
 
 
 def as_forwarded(text: str, author: str) -> str:
     name = clean_name(author)
-    return _marked(f"forwarded from {in_quotes(name)}" if name else "forwarded", storable(text).strip())
+    return _marked(f"forwarded from {_in_quotes(name)}" if name else "forwarded", storable(text).strip())
 
 
 def _marked(heading: str, text: str) -> str:
@@ -86,11 +86,11 @@ DELETED = Shown("[attachment that is no longer available]")
 
 def show(attachment: Attachment, agent: Agent) -> Shown:
     if attachment.kind == Kind.QUOTE:
-        return Shown(shown_quote(attachment))
+        return Shown(_shown_quote(attachment))
     noun = _NOUNS.get(attachment.kind, "file")
     if attachment.origin != Attachment.Origin.OWN:
         noun = f"{attachment.origin} {noun}"
-    title = f"{noun} {in_quotes(attachment.name)}" if attachment.name else noun
+    title = f"{noun} {_in_quotes(attachment.name)}" if attachment.name else noun
     media = _media(attachment, title) if attachment.is_sent_to(agent) else None
     if not attachment.text:
         return Shown(f"[{title} that you cannot see]", media=media)

@@ -60,7 +60,7 @@ _DOUBTFUL_STARTS = (
 _DOUBTFUL_START = re.compile(r"analysis[^\s:,.]|(?=a)a?n?a?l?y?s?i?s?\Z|\[[\w.-]*(?:\(|\Z)")
 
 
-class _Reading:
+class _Scan:
     """One pass over a reply. A marker in code or in the middle of a sentence is only a mention."""
 
     def __init__(self, content: str, may_start_inside: bool) -> None:
@@ -145,13 +145,13 @@ def split_reasoning(content: str, *, may_start_inside: bool = True) -> tuple[str
 
     `may_start_inside` allows for a chat template that wrote the opening tag itself.
     """
-    reading = _Reading(content, may_start_inside)
-    return reading.answer, reading.reasoning
+    scan = _Scan(content, may_start_inside)
+    return scan.answer, scan.reasoning
 
 
 def has_call_in_text(content: str, *, may_start_inside: bool) -> bool:
     """Whether the model wrote a tool call that its server did not recognise, and so nobody ran."""
-    return _Reading(content, may_start_inside).has_call
+    return _Scan(content, may_start_inside).has_call
 
 
 def is_bare_call(answer: str, tool_names: Collection[str]) -> bool:
@@ -165,10 +165,10 @@ def answer_so_far(content: str, *, may_start_inside: bool, is_suspect: bool) -> 
 
     `is_suspect` says that the model is likely to start inside its reasoning.
     """
-    reading = _Reading(_without_end(_UNFINISHED_MARKER, content), may_start_inside)
-    if is_suspect and reading.may_start_inside and not reading.taken:
+    scan = _Scan(_without_end(_UNFINISHED_MARKER, content), may_start_inside)
+    if is_suspect and scan.may_start_inside and not scan.taken:
         return ""
-    answer = _without_end(_TAG_WITHOUT_BODY, _without_end(_UNFINISHED_MARKER, reading.answer))
+    answer = _without_end(_TAG_WITHOUT_BODY, _without_end(_UNFINISHED_MARKER, scan.answer))
     start = answer.lstrip()
     if _DOUBTFUL_START.match(start) or any(
         start.startswith(doubtful) or doubtful.startswith(start) for doubtful in _DOUBTFUL_STARTS
@@ -185,8 +185,8 @@ def answer_so_far(content: str, *, may_start_inside: bool, is_suspect: bool) -> 
 
 
 def starts_inside_reasoning(content: str) -> bool:
-    reading = _Reading(content, may_start_inside=True)
-    return reading.started_inside and bool(reading.thoughts[0].strip())
+    scan = _Scan(content, may_start_inside=True)
+    return scan.started_inside and bool(scan.thoughts[0].strip())
 
 
 def _without_end(pattern: re.Pattern[str], text: str) -> str:

@@ -31,20 +31,6 @@ _CUT_OFF_STOPS = (
 )
 
 
-def has_lost_call(answer: str, content: str, may_start_inside: bool, prompt: Prompt) -> bool:
-    """Whether a reply with no parsed tool call has one in its text. Such a call never ran, so the user must
-    be told. Raises `BackendError` if the reply has nothing else."""
-    is_bare = is_bare_call(answer, [tool.name for tool in prompt.tools])
-    if not is_bare and not has_call_in_text(content, may_start_inside=may_start_inside):
-        return False
-    if is_bare or not answer:
-        # Servers often miss a call only now and then, so this is a failure that is retried.
-        raise BackendError(
-            Failure.UNAVAILABLE, "The model wrote a tool call as text, which its server did not recognise."
-        )
-    return True
-
-
 class PartialReply(ABC):
     """A subclass reads one vendor's events."""
 
@@ -99,7 +85,7 @@ class PartialReply(ABC):
             raise BackendError(failure, f"The provider stopped the answer ({self.stop_reason}).")
         calls = usable_calls(self.written_calls(), prompt, cut_off=self.was_cut_off)
         overflowed = self.stop_reason == "model_context_window_exceeded"
-        lost_call = not (calls or overflowed) and has_lost_call(text, *self.content(), prompt)
+        lost_call = not (calls or overflowed) and _has_lost_call(text, *self.content(), prompt)
         if not text and (overflowed or not calls):
             failure = Failure.CONTEXT_OVERFLOW if overflowed else Failure.EMPTY_ANSWER
             raise BackendError(
@@ -117,3 +103,17 @@ class PartialReply(ABC):
             cut_off=self.was_cut_off or is_too_long,
             lost_call=lost_call,
         )
+
+
+def _has_lost_call(answer: str, content: str, may_start_inside: bool, prompt: Prompt) -> bool:
+    """Whether a reply with no parsed tool call has one in its text. Such a call never ran, so the user must
+    be told. Raises `BackendError` if the reply has nothing else."""
+    is_bare = is_bare_call(answer, [tool.name for tool in prompt.tools])
+    if not is_bare and not has_call_in_text(content, may_start_inside=may_start_inside):
+        return False
+    if is_bare or not answer:
+        # Servers often miss a call only now and then, so this is a failure that is retried.
+        raise BackendError(
+            Failure.UNAVAILABLE, "The model wrote a tool call as text, which its server did not recognise."
+        )
+    return True

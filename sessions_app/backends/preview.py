@@ -16,16 +16,16 @@ _seen_to_start_inside: deque[tuple[str, str]] = deque(maxlen=1000)
 class Preview:
     """Returns the answer so far. Called from another thread while the reply arrives."""
 
-    def __init__(self, draft: PartialReply, settings: ModelSettings) -> None:
-        self._draft, self._model = draft, (settings.base_url, settings.model)
+    def __init__(self, reply: PartialReply, settings: ModelSettings) -> None:
+        self._reply, self._model = reply, (settings.base_url, settings.model)
         self._is_suspect = self._model in _seen_to_start_inside or bool(
             _KNOWN_TO_START_INSIDE.search(settings.model)
         )
         self._characters, self._text = 0, ""
 
     def __call__(self) -> str:
-        if (characters := self._draft.characters) != self._characters:
-            content, may_start_inside = self._draft.content()
+        if (characters := self._reply.characters) != self._characters:
+            content, may_start_inside = self._reply.content()
             text = answer_so_far(content, may_start_inside=may_start_inside, is_suspect=self._is_suspect)
             # The other half of a surrogate pair may follow.
             self._characters, self._text = characters, text.rstrip("\ufffd").strip()[:MAX_ANSWER_CHARACTERS]
@@ -33,6 +33,6 @@ class Preview:
 
     def learn(self) -> None:
         """Remembers, from a finished reply, that this model starts inside its reasoning."""
-        content, may_start_inside = self._draft.content()
+        content, may_start_inside = self._reply.content()
         if may_start_inside and not self._is_suspect and starts_inside_reasoning(content):
             _seen_to_start_inside.append(self._model)

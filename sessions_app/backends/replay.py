@@ -67,7 +67,7 @@ _TIED_TO_EXTRA_BODY = {
 }
 
 
-def seal(settings: ModelSettings, fields: Mapping[str, Any], quirks: Quirks) -> dict[str, Any]:
+def replay_to_store(settings: ModelSettings, fields: Mapping[str, Any], quirks: Quirks) -> dict[str, Any]:
     if not fields and not quirks:
         return {}
     tied = {"extra_body": _extra_body_digest(settings)} if quirks & _TIED_TO_EXTRA_BODY else {}

@@ -15,7 +15,7 @@ from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS, PartialRe
 from sessions_app.backends.preview import Preview
 from sessions_app.backends.refusals import repairs_in
 from sessions_app.backends.repairs import CONCESSIONS, repaired_prompt, repaired_settings
-from sessions_app.backends.replay import Quirk, Quirks, known_quirks, seal
+from sessions_app.backends.replay import Quirk, Quirks, known_quirks, replay_to_store
 from sessions_app.core.text import safe_cause
 from sessions_app.outbound.deadline import time_limit
 
@@ -34,7 +34,7 @@ class RawResponse(Protocol):
 class Api:
     build_body: Callable[[ModelSettings, Prompt, Quirks], dict[str, Any]]
     send: Callable[[ModelSettings, dict[str, Any]], AbstractContextManager[RawResponse]]
-    new_draft: Callable[[ModelSettings], PartialReply]
+    new_reply: Callable[[ModelSettings], PartialReply]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class StreamedBackend:
                 request = self.request(settings, prompt, quirks)
                 with request.api.send(request.settings, request.body) as response:
                     events = read_events(until_cancelled(response.iter_bytes(), cancelled))
-                    completion = receive(events, request.api.new_draft(settings), settings, prompt)
+                    completion = receive(events, request.api.new_reply(settings), settings, prompt)
             except Exception as exception:
                 error = error_from_exception(exception)
                 repair = self._repair(error, settings, prompt, quirks)
@@ -87,7 +87,7 @@ class StreamedBackend:
                     for quirk, sentence in CONCESSIONS.items()
                     if quirk in quirks and self._differ(settings, prompt, quirks, quirks - {quirk})
                 ]
-                replay = seal(settings, completion.replay, quirks)
+                replay = replay_to_store(settings, completion.replay, quirks)
                 return replace(completion, replay=replay, concessions=tuple(concessions))
         raise cancellation()
 
@@ -119,34 +119,34 @@ def guarded(settings: ModelSettings, call: Callable[[], Result], more_secrets: I
 
 
 def receive(
-    events: Iterable[Mapping[str, Any]], draft: PartialReply, settings: ModelSettings, prompt: Prompt
+    events: Iterable[Mapping[str, Any]], reply: PartialReply, settings: ModelSettings, prompt: Prompt
 ) -> Completion:
-    prompt.follow(preview := Preview(draft, settings))
+    prompt.follow(preview := Preview(reply, settings))
     try:
-        _fill(draft, events)
+        _fill(reply, events)
         preview.learn()
-        return draft.completion(prompt)
+        return reply.completion(prompt)
     except Exception as exception:
         error = error_from_exception(exception)
-        model_worked = draft.characters or draft.stop_reason or draft.reported_usage().total_tokens
+        model_worked = reply.characters or reply.stop_reason or reply.reported_usage().total_tokens
         if model_worked or error.failure is Failure.CANCELLED:
-            error.usage = draft.usage(prompt)
+            error.usage = reply.usage(prompt)
         raise error from None
 
 
-def _fill(draft: PartialReply, events: Iterable[Mapping[str, Any]]) -> None:
+def _fill(reply: PartialReply, events: Iterable[Mapping[str, Any]]) -> None:
     try:
         for event in events:
             if error := error_in_event(event):
                 raise error
-            draft.add(event)
-            if draft.characters > MAX_OUTPUT_CHARACTERS:
-                draft.stop_reason, draft.closed = draft.stop_reason or "too long", True
-            if draft.closed:
+            reply.add(event)
+            if reply.characters > MAX_OUTPUT_CHARACTERS:
+                reply.stop_reason, reply.closed = reply.stop_reason or "too long", True
+            if reply.closed:
                 return
     except Exception:
         # If the answer is complete, losing the usage that follows it is no reason to retry.
-        if not draft.stop_reason:
+        if not reply.stop_reason:
             raise
 
 

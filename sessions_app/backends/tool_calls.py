@@ -14,7 +14,7 @@ from sessions_app.core.text import storable
 
 MAX_TOOL_CALLS = 32  # in one step
 MAX_ARGUMENT_CHARACTERS = 100_000
-NO_OUTPUT = "(no output)"
+NO_OUTPUT = "(no output)"  # providers refuse an empty result
 
 # Anthropic limits the alphabet, and OpenAI the length.
 PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")

@@ -19,7 +19,7 @@ class Activity:
         self._transcript: list[str] = []
         self._still_since = 0.0
 
-    def hear(self, message: Json, now: float) -> None:
+    def on_hook(self, message: Json, now: float) -> None:
         match message.get("hook_event_name"):
             case "UserPromptSubmit":
                 self.working, self.approval_pending, self._still_since = True, False, now
@@ -37,7 +37,7 @@ class Activity:
                 self.working = self.approval_pending = False
                 self.overtaken_by = "the conversation was left"
 
-    def see(self, screen: str, now: float) -> Json:
+    def on_screen(self, screen: str, now: float) -> Json:
         """Takes in the screen, and returns the changes to report to the server."""
         composer, news = read_composer(screen), Json()
         behind_approval = self.approval_pending and composer.verdict == "unreadable"

@@ -23,7 +23,7 @@ STEP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WatcherConfig:
     registration: Json
     pane_id: str
     spool_directory: str
@@ -31,13 +31,13 @@ class Assignment:
     parent_pid: int
 
 
-class Background:
+class WatcherProcess:
     """The launcher's handle on the watcher. Only the watcher uses the network, so no call can block the
     launch."""
 
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, config: WatcherConfig) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-m", __name__, json.dumps(asdict(assignment))],
+            [sys.executable, "-m", __name__, json.dumps(asdict(config))],
             cwd=Path(__file__).parents[2],  # not the user's project, whose files would be importable
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -59,17 +59,17 @@ class Background:
             pipe.write(json.dumps({"idle_compaction_off": idle_compaction_off}).encode())
 
 
-def _watch(assignment: Assignment, spool: Spool) -> None:
-    session = RemoteSession(Client.from_environment(), assignment.registration)
+def _watch(config: WatcherConfig, spool: Spool) -> None:
+    session = RemoteSession(Client.from_environment(), config.registration)
     with suppress(BrokenPipeError):  # the launcher has stopped waiting
         os.write(1, f"{json.dumps(_first_answer(session))}\n".encode())
     if not (launch := sys.stdin.read()):
         return
     session.report(**json.loads(launch))
-    watcher = Watcher(session, Pane(assignment.pane_id), spool, assignment.poll_seconds)
-    while os.getppid() == assignment.parent_pid:
+    watcher = Watcher(session, Pane(config.pane_id), spool, config.poll_seconds)
+    while os.getppid() == config.parent_pid:
         watcher.step()
-        time.sleep(min(STEP_SECONDS, assignment.poll_seconds))
+        time.sleep(min(STEP_SECONDS, config.poll_seconds))
     watcher.finish()
 
 
@@ -86,10 +86,10 @@ def _main() -> None:
     for from_the_terminal in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         signal.signal(from_the_terminal, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    assignment = Assignment(**json.loads(sys.argv[1]))
-    spool = Spool(Path(assignment.spool_directory))
+    config = WatcherConfig(**json.loads(sys.argv[1]))
+    spool = Spool(Path(config.spool_directory))
     try:
-        _watch(assignment, spool)
+        _watch(config, spool)
     finally:
         spool.remove()
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sessions_app.backends.claude_code.version import can_turn_off_idle_compaction
-from sessions_app.companion.background import Assignment, Background
+from sessions_app.companion.background import WatcherConfig, WatcherProcess
 from sessions_app.companion.client import KEY_VARIABLE, Client, Json
 from sessions_app.companion.errors import CompanionError, Unreachable
 from sessions_app.companion.pane import Pane
@@ -26,7 +26,39 @@ HOOK_EVENTS = (
 VERSION_SECONDS = 10
 
 
-def take_option(arguments: list[str], name: str) -> tuple[str | None, list[str]]:
+def launch(claude: str, arguments: list[str], registration: Json, poll_seconds: float) -> NoReturn:
+    Client.from_environment()  # checked here, where an error can still be read
+    if not (program := shutil.which(claude)):
+        raise CompanionError(f"Cannot find the program {claude!r}. Give its path with --claude.")
+    given, arguments = _take_option(arguments, "--settings")
+    own_settings = {} if given is None else read_settings(given)
+    sources, _ = _take_option(arguments, "--setting-sources")
+    statusline = statusline_in_files(sources)
+    pane, spool = Pane.of_this_terminal(), Spool.create()
+    background = WatcherProcess(
+        WatcherConfig(registration, pane.id, str(spool.directory), poll_seconds, os.getpid())
+    )
+    # The agent's shell commands would inherit the key.
+    environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
+
+    settings = with_reporting(own_settings, statusline, spool.drop_command)
+    idle_compaction_off = _is_kept_warm(background) and can_turn_off_idle_compaction(
+        _version(program, environment)
+    )
+    if idle_compaction_off:
+        settings["idleCompaction"] = False
+    spool.settings_file.write_text(json.dumps(settings), encoding="utf-8")
+    background.announce_launch(idle_compaction_off=idle_compaction_off)
+
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execve(program, [program, "--settings", str(spool.settings_file), *arguments], environment)
+    except OSError as error:
+        raise CompanionError(f"Cannot start {program}: {error.strerror}.") from error
+
+
+def _take_option(arguments: list[str], name: str) -> tuple[str | None, list[str]]:
     """The option's last value, and the arguments without it."""
     value, others, remaining = None, [], iter(arguments)
     for argument in remaining:
@@ -85,39 +117,7 @@ def with_reporting(settings: Json, inherited_statusline: Json, drop_command: str
     }
 
 
-def launch(claude: str, arguments: list[str], registration: Json, poll_seconds: float) -> NoReturn:
-    Client.from_environment()  # checked here, where an error can still be read
-    if not (program := shutil.which(claude)):
-        raise CompanionError(f"Cannot find the program {claude!r}. Give its path with --claude.")
-    given, arguments = take_option(arguments, "--settings")
-    own_settings = {} if given is None else read_settings(given)
-    sources, _ = take_option(arguments, "--setting-sources")
-    statusline = statusline_in_files(sources)
-    pane, spool = Pane.of_this_terminal(), Spool.create()
-    background = Background(
-        Assignment(registration, pane.id, str(spool.directory), poll_seconds, os.getpid())
-    )
-    # The agent's shell commands would inherit the key.
-    environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
-
-    settings = with_reporting(own_settings, statusline, spool.drop_command)
-    idle_compaction_off = _is_kept_warm(background) and can_turn_off_idle_compaction(
-        _version(program, environment)
-    )
-    if idle_compaction_off:
-        settings["idleCompaction"] = False
-    spool.settings_file.write_text(json.dumps(settings), encoding="utf-8")
-    background.announce_launch(idle_compaction_off=idle_compaction_off)
-
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execve(program, [program, "--settings", str(spool.settings_file), *arguments], environment)
-    except OSError as error:
-        raise CompanionError(f"Cannot start {program}: {error.strerror}.") from error
-
-
-def _is_kept_warm(background: Background) -> bool:
+def _is_kept_warm(background: WatcherProcess) -> bool:
     try:
         return background.is_kept_warm()
     except Unreachable as error:

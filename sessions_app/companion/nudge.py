@@ -44,10 +44,10 @@ def type_nudge(pane: Pane) -> None:
         raise NotTyped("the cursor is not at the start of the composer")
     pane.paste(NUDGE_TEXT)
     # Enter would also send whatever the user typed at the same moment.
-    if not _soon(lambda: _holds_only_the_nudge(pane)):
+    if not _wait_until(lambda: _holds_only_the_nudge(pane)):
         raise NotTyped("the composer did not show the nudge alone, so it was not sent")
     pane.press_enter()
-    if not _soon(lambda: not _holds_only_the_nudge(pane)):
+    if not _wait_until(lambda: not _holds_only_the_nudge(pane)):
         raise NotTyped("Enter did not send the nudge")
 
 
@@ -56,7 +56,7 @@ def _holds_only_the_nudge(pane: Pane) -> bool:
     return "".join(read_composer(pane.capture()).draft.split()) == "".join(NUDGE_TEXT.split())
 
 
-def _soon(condition: Callable[[], bool]) -> bool:
+def _wait_until(condition: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + REDRAW_SECONDS
     while not condition():
         if time.monotonic() >= deadline:

@@ -43,12 +43,12 @@ class Watcher:
 
     def _observe(self) -> None:
         self._read_spool()
-        if news := self._activity.see(self._pane.capture(), time.monotonic()):
+        if news := self._activity.on_screen(self._pane.capture(), time.monotonic()):
             self._session.report(**news)
 
     def _read_spool(self) -> None:
         for message in self._spool.take_messages():
-            self._activity.hear(message, time.monotonic())
+            self._activity.on_hook(message, time.monotonic())
             self._session.forward({key: message[key] for key in message if key not in KEPT_ON_THIS_MACHINE})
 
     def _poll(self) -> None:

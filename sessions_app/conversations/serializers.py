@@ -1,4 +1,4 @@
-"""How rows look in the API."""
+"""Sessions, turns and messages as JSON, for the API, exports and events."""
 
 from typing import Any
 
@@ -12,8 +12,10 @@ from sessions_app.models import Attachment, Contact, Message, Session, Turn
 from sessions_app.models.changes import readable_secret
 from sessions_app.models.usage import TOKEN_COUNTS
 
+_USAGE_FIELDS = (*TOKEN_COUNTS, "total_tokens", "tokens_estimated", "cost")
+SESSION_RELATIONS = ("agent", "owner", "chat__agent")
 _TEXT_OR_NULL = ("name", "problem", "media_type", "url", "text")
-_SCHEMA = {
+_ATTACHMENT_SCHEMA = {
     "type": "object",
     "properties": {
         **{name: {"type": "string"} for name in ("id", "kind", "state")},
@@ -22,20 +24,17 @@ _SCHEMA = {
     },
 }
 
-USAGE_FIELDS = (*TOKEN_COUNTS, "total_tokens", "tokens_estimated", "cost")
-SESSION_RELATIONS = ("agent", "owner", "chat__agent")
 
-
-@extend_schema_field({"type": "array", "items": _SCHEMA})
+@extend_schema_field({"type": "array", "items": _ATTACHMENT_SCHEMA})
 class AttachmentsField(serializers.Field):
     def __init__(self) -> None:
         super().__init__(source="*", read_only=True)
 
     def to_representation(self, value: Message) -> list[dict[str, Any]]:
-        return [_described(one) for one in attachments_in_order(value)]
+        return [_attachment_json(one) for one in attachments_in_order(value)]
 
 
-def _described(attachment: Attachment) -> dict[str, Any]:
+def _attachment_json(attachment: Attachment) -> dict[str, Any]:
     return {
         "id": attachment.pk,
         "kind": attachment.kind,
@@ -123,7 +122,7 @@ class SessionSerializer(Counted):
             "mcp_servers",
             "claude_session_id",
             "keep_warm",
-            *USAGE_FIELDS,
+            *_USAGE_FIELDS,
         )
 
     def get_mcp_servers(self, session: Session) -> list[str] | None:
@@ -170,7 +169,7 @@ class TurnSerializer(Counted):
             "error",
             "cut_off",
             "warning",
-            *USAGE_FIELDS,
+            *_USAGE_FIELDS,
         )
 
 

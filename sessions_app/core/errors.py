@@ -1,3 +1,5 @@
+"""Errors that the API and the admin show to the caller."""
+
 import math
 from http import HTTPStatus
 from typing import Any
@@ -22,6 +24,8 @@ class WrongState(Exception):
 
 
 class Problem(Exception):
+    """An error response in the form of RFC 9457."""
+
     def __init__(
         self, status: int, code: str, detail: str, *, retry_after: float | None = None, **members: Any
     ) -> None:

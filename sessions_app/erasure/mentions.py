@@ -42,7 +42,7 @@ def _blank_responses(concerned: set[str]) -> None:
     """The rows stay, or a repeated request would run again."""
     stored = IdempotentRequest.objects.exclude(encrypted_body="").exclude(status=None)  # those hold only ids
     matching = [
-        row.pk for row in stored.iterator(100) if _may_tell_of(readable_secret(row, "body") or "", concerned)
+        row.pk for row in stored.iterator(100) if _may_mention(readable_secret(row, "body") or "", concerned)
     ]
     gone = Problem(410, "response_erased", "The request was carried out, and its response has been erased.")
     response = gone.response()
@@ -55,7 +55,7 @@ def _blank_responses(concerned: set[str]) -> None:
         )
 
 
-def _may_tell_of(body: str, concerned: set[str]) -> bool:
+def _may_mention(body: str, concerned: set[str]) -> bool:
     """A response that names no one, such as the reply to /new, is assumed to be about the person."""
     named = set(_ID.findall(body))
     return bool(named & concerned) or not any(one.startswith(_PLACES + _SETTINGS) for one in named)

@@ -16,11 +16,11 @@ from sessions_app.conversations.turn_queue import (
 )
 from sessions_app.core.waking import wake
 from sessions_app.erasure.footprint import Footprint, ids
-from sessions_app.keep_warm.evaluation import reconsider
+from sessions_app.keep_warm.evaluation import reevaluate
 from sessions_app.models import Attachment, Chat, Contact, InboundMessage, Message, Session, Turn
 from sessions_app.models.base import RemovedBy
 from sessions_app.retention.descendants import descendants
-from sessions_app.retention.removal import batches, drop_retellings, empty_inbound, retitle
+from sessions_app.retention.removal import batches, drop_summaries_and_replays, empty_inbound, retitle
 from sessions_app.rules.keep_warm import Reason
 
 _AGENTS_ROLES = (Message.Role.ASSISTANT, Message.Role.TOOL)
@@ -51,14 +51,14 @@ def leave_shared_sessions(found: Footprint, now: datetime) -> None:
     Chat.objects.filter(pk__in=found.shared_chats).update(next_title="")
     shortened |= descendants(shortened, Session.Link.CONTINUE)
     for batch in batches(found.shared_sessions):
-        drop_retellings(batch)
+        drop_summaries_and_replays(batch)
         Message.objects.filter(session__in=batch).exclude(reasoning="").update(reasoning="")
         sessions = Session.objects.filter(pk__in=batch)
         sessions.filter(pk__in=shortened.intersection(batch)).update(
             history_removed_by=RemovedBy.ERASURE, error=""
         )
         for session in sessions.select_related("agent", "chat", "tenant"):
-            _carry_on(session, found.contact, heard, now)
+            _repair_session(session, found.contact, heard, now)
 
 
 def _delete_answers_outside_turns(found: Footprint) -> None:
@@ -89,7 +89,7 @@ def _empty_quotes(found: Footprint) -> None:
     doubtful.update(name="", text="", encrypted_source="", is_cut=False, state=Attachment.State.READY)
 
 
-def _carry_on(session: Session, contact: Contact, heard: set[str], now: datetime) -> None:
+def _repair_session(session: Session, contact: Contact, heard: set[str], now: datetime) -> None:
     if session.owner_id == contact.pk:
         session.update(owner=placeholder_owner(session.agent))
     still_said = InboundMessage.objects.filter(chat_id=session.chat_id, text__contains=session.title)
@@ -98,7 +98,7 @@ def _carry_on(session: Session, contact: Contact, heard: set[str], now: datetime
     if session.status == Session.Status.RUNNING:
         _stop_or_restart_turns(session, heard, now)
     if session.is_open:
-        reconsider(session, spoilt=Reason.COMPACTED)
+        reevaluate(session, spoilt=Reason.COMPACTED)
 
 
 def _stop_or_restart_turns(session: Session, heard: set[str], now: datetime) -> None:
@@ -109,7 +109,7 @@ def _stop_or_restart_turns(session: Session, heard: set[str], now: datetime) -> 
     for turn in running:
         if turn.pk in heard:
             end_turn(session, turn, Turn.Status.INTERRUPTED, now)
-            _tell_whoever_else_asked(session, turn)
+            _notify_other_askers(session, turn)
         elif not session.agent.kind.runs_elsewhere:
             # The running model call saw content that is now erased, so the turn is queued again.
             turn.set_due(now, lease="")
@@ -120,7 +120,7 @@ def _waiting(turn: Turn) -> QuerySet[InboundMessage]:
     return turn.inbound_messages.filter(state=InboundMessage.State.WAITING)
 
 
-def _tell_whoever_else_asked(session: Session, turn: Turn) -> None:
+def _notify_other_askers(session: Session, turn: Turn) -> None:
     if session.chat and (asked := turn.inbound_messages.order_by("pk").last()):
         with translation.override(session.tenant.language):
             notice = "\n".join(Stopped(was_running=True).describe())

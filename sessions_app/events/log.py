@@ -87,12 +87,12 @@ class EventSerializer(serializers.ModelSerializer):
 def _session_saved(instance: Session, created: bool, **signal: Any) -> None:
     if created:
         lineage = {"parent_session_id": instance.parent_id, "link": instance.link or None}
-        emit(instance.tenant_id, Event.Type.SESSION_CREATED, _where(instance) | lineage, instance.pk)
+        emit(instance.tenant_id, Event.Type.SESSION_CREATED, _agent_and_chat(instance) | lineage, instance.pk)
 
 
 @receiver(session_archived)
 def _session_archived(session: Session, **signal: Any) -> None:
-    data = _where(session) | {"reason": session.end_reason}
+    data = _agent_and_chat(session) | {"reason": session.end_reason}
     if session.chat_id and session.end_reason in _RESETS:
         emit(session.tenant_id, Event.Type.SESSION_RESET, data, session.pk)
     emit(session.tenant_id, Event.Type.SESSION_ARCHIVED, data, session.pk)
@@ -110,5 +110,5 @@ def _turn_ended(turn: Turn, **signal: Any) -> None:
     emit(turn.tenant_id, Event.Type.TURN_FINISHED, data, turn.session_id, may_have_webhooks=not has_none)
 
 
-def _where(session: Session) -> dict[str, Any]:
+def _agent_and_chat(session: Session) -> dict[str, Any]:
     return {"agent": session.agent.slug, "chat_id": session.chat_id}

@@ -9,8 +9,8 @@ from operator import itemgetter, mul
 
 from sessions_app.rules.keep_warm import LIFETIMES, MIN_TOKENS, Lifetime
 
-Ended = tuple[float, float, float, float]  # seconds, then tokens cached, reused and added
-NotEnded = tuple[float, float]  # seconds so far (infinite if it never will), tokens cached
+_EndedGap = tuple[float, float, float, float]  # seconds, then tokens cached, reused and added
+_OpenGap = tuple[float, float]  # seconds so far (infinite if it never will), tokens cached
 
 # The prior is one imaginary conversation, with log-uniform pauses and a last gap that never ends.
 PRIOR_TURNS = 10
@@ -23,56 +23,6 @@ _PRIOR_PAUSES = [
 ]
 
 RECENT_GAPS = 20_000
-
-
-class Returns:
-    """When people come back: a Kaplan-Meier estimate, weighted by tokens and blended with a prior. Its token
-    totals are those expected once every open gap has ended."""
-
-    def __init__(self, ended: Sequence[Ended], not_ended: Sequence[NotEnded]) -> None:
-        sizes = [gap[1] for gap in (*ended, *not_ended) if gap[1]]
-        # With no gaps the prior still has a shape, but next to no weight beside another estimate.
-        typical = sum(sizes) / len(sizes) if sizes else 1
-        gaps = [
-            *ended,
-            *_prior(typical),
-            *((seconds, cached, 0, 0) for seconds, cached in not_ended if seconds == math.inf),
-        ]
-        gaps.sort(key=itemgetter(0))
-        self._seconds, cached, reused, added = zip(*gaps, strict=True)
-        weights = _weights(self._seconds, cached, [gap for gap in not_ended if gap[0] < math.inf])
-        self._cached_before = [0, *accumulate(map(mul, weights, cached))]
-        self._reused_before = [0, *accumulate(map(mul, weights, reused))]
-        self.sent: float = self._reused_before[-1] + sum(map(mul, weights, added))
-
-    def idle_at(self, seconds: float) -> float:
-        """Cached tokens of the gaps that last this long."""
-        return self._cached_before[-1] - self._cached_before[bisect_left(self._seconds, seconds)]
-
-    def reused_within(self, seconds: float) -> float:
-        """Tokens reused by the requests that come no later than this."""
-        return self._reused_before[bisect_right(self._seconds, seconds)]
-
-
-def _prior(tokens: float) -> list[Ended]:
-    each = tokens * (PRIOR_TURNS - 1) / _PRIOR_POINTS
-    first_write, last_gap = (0, 0, 0, tokens), (math.inf, tokens, 0, 0)
-    return [first_write, *((pause, each, each, 0) for pause in _PRIOR_PAUSES), last_gap]
-
-
-def _weights(lengths: Sequence[float], cached: Sequence[float], still_open: list[NotEnded]) -> list[float]:
-    """Kaplan-Meier as redistribution: an open gap's tokens are shared among the gaps known to be longer.
-
-    The prior's endless gap is longer than any open one, so there is always one to take them.
-    """
-    cached_from = list(accumulate(reversed(cached)))[::-1]
-    growth = [1.0] * len(lengths)
-    open_longer = 0.0
-    for seconds, tokens in sorted(still_open, reverse=True):
-        first_longer = bisect_right(lengths, seconds)
-        growth[first_longer] *= 1 + tokens / (cached_from[first_longer] + open_longer)
-        open_longer += tokens
-    return list(accumulate(growth, mul))
 
 
 @dataclass(frozen=True)
@@ -123,20 +73,70 @@ def learn(gaps: Iterable[Gap], rates: Rates, max_hours: float) -> Plan:
     return Plan(min(costs, key=costs.__getitem__), refreshes)
 
 
-def _estimate(gaps: Sequence[Gap]) -> Returns:
-    return Returns(
+class ReturnEstimate:
+    """When people come back: a Kaplan-Meier estimate, weighted by tokens and blended with a prior. Its token
+    totals are those expected once every open gap has ended."""
+
+    def __init__(self, ended: Sequence[_EndedGap], not_ended: Sequence[_OpenGap]) -> None:
+        sizes = [gap[1] for gap in (*ended, *not_ended) if gap[1]]
+        # With no gaps the prior still has a shape, but next to no weight beside another estimate.
+        typical = sum(sizes) / len(sizes) if sizes else 1
+        gaps = [
+            *ended,
+            *_prior(typical),
+            *((seconds, cached, 0, 0) for seconds, cached in not_ended if seconds == math.inf),
+        ]
+        gaps.sort(key=itemgetter(0))
+        self._seconds, cached, reused, added = zip(*gaps, strict=True)
+        weights = _weights(self._seconds, cached, [gap for gap in not_ended if gap[0] < math.inf])
+        self._cached_before = [0, *accumulate(map(mul, weights, cached))]
+        self._reused_before = [0, *accumulate(map(mul, weights, reused))]
+        self.sent: float = self._reused_before[-1] + sum(map(mul, weights, added))
+
+    def idle_at(self, seconds: float) -> float:
+        """Cached tokens of the gaps that last this long."""
+        return self._cached_before[-1] - self._cached_before[bisect_left(self._seconds, seconds)]
+
+    def reused_within(self, seconds: float) -> float:
+        """Tokens reused by the requests that come no later than this."""
+        return self._reused_before[bisect_right(self._seconds, seconds)]
+
+
+def _prior(tokens: float) -> list[_EndedGap]:
+    each = tokens * (PRIOR_TURNS - 1) / _PRIOR_POINTS
+    first_write, last_gap = (0, 0, 0, tokens), (math.inf, tokens, 0, 0)
+    return [first_write, *((pause, each, each, 0) for pause in _PRIOR_PAUSES), last_gap]
+
+
+def _weights(lengths: Sequence[float], cached: Sequence[float], still_open: list[_OpenGap]) -> list[float]:
+    """Kaplan-Meier as redistribution: an open gap's tokens are shared among the gaps known to be longer.
+
+    The prior's endless gap is longer than any open one, so there is always one to take them.
+    """
+    cached_from = list(accumulate(reversed(cached)))[::-1]
+    growth = [1.0] * len(lengths)
+    open_longer = 0.0
+    for seconds, tokens in sorted(still_open, reverse=True):
+        first_longer = bisect_right(lengths, seconds)
+        growth[first_longer] *= 1 + tokens / (cached_from[first_longer] + open_longer)
+        open_longer += tokens
+    return list(accumulate(growth, mul))
+
+
+def _estimate(gaps: Sequence[Gap]) -> ReturnEstimate:
+    return ReturnEstimate(
         ended=[(gap.seconds, gap.cached, gap.reused, gap.added) for gap in gaps if gap.ended],
         not_ended=[(gap.seconds, gap.cached) for gap in gaps if not gap.ended],
     )
 
 
-def _cost_unrefreshed(returns: Returns, lifetime: Lifetime, read: float, write: float) -> float:
+def _cost_unrefreshed(returns: ReturnEstimate, lifetime: Lifetime, read: float, write: float) -> float:
     hits = returns.reused_within(lifetime.length.total_seconds())
     return hits * read + (returns.sent - hits) * write
 
 
 def _savings_by_count(
-    returns: Returns, lifetime: Lifetime, read: float, write: float, max_hours: float
+    returns: ReturnEstimate, lifetime: Lifetime, read: float, write: float, max_hours: float
 ) -> list[float]:
     """The net saving of allowing 0, 1, 2... refreshes. It can fall and rise again, as around lunch."""
     length = lifetime.length.total_seconds()

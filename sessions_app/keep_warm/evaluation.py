@@ -13,7 +13,7 @@ from sessions_app.core.signals import session_changed
 from sessions_app.core.statements import Query
 from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
-from sessions_app.keep_warm import handing_over
+from sessions_app.keep_warm import external_nudges
 from sessions_app.keep_warm.facts import facts_of
 from sessions_app.models import Event, KeepWarm, Session
 from sessions_app.rules.keep_warm import Decision, Nudge, Reason, Stop, Wait, decide, window_end
@@ -32,7 +32,7 @@ def locked_state(session: Session) -> KeepWarm:
     return stored or KeepWarm(tenant_id=session.tenant_id, session=session)
 
 
-def reconsider(session: Session, *, spoilt: Reason | None = None) -> None:
+def reevaluate(session: Session, *, spoilt: Reason | None = None) -> None:
     """After a change to a session whose lock the caller holds."""
     if session.agent.kind.has_cache_state and not (state := locked_state(session))._state.adding:
         state.spoilt = spoilt or state.spoilt
@@ -41,7 +41,7 @@ def reconsider(session: Session, *, spoilt: Reason | None = None) -> None:
 
 @receiver(session_changed)
 def _session_changed(session: Session, was_compacted: bool = False, **signal: Any) -> None:
-    reconsider(session, spoilt=Reason.COMPACTED if was_compacted else None)
+    reevaluate(session, spoilt=Reason.COMPACTED if was_compacted else None)
 
 
 @transaction.atomic
@@ -50,20 +50,20 @@ def choose(session: Session, choice: bool | None) -> None:
     session.keep_warm = choice
     locked = lock_session(session.pk, session.chat_id)
     locked.update(keep_warm=choice)
-    reconsider(locked)
+    reevaluate(locked)
 
 
-def evaluate(session: Session, state: KeepWarm, *, nudger: str = "") -> bool:
+def evaluate(session: Session, state: KeepWarm, *, lease: str = "") -> bool:
     """Applies the rules and saves `state`. A worker that is ready to refresh passes a new `lease`; returns
     whether it got the lease."""
     now, was_live = timezone.now(), state.state in _LIVE
-    handing_over.give_up_if_too_late(state, now)
+    external_nudges.give_up_if_too_late(state, now)
     decision = decide(facts_of(session, state), now)
-    is_nudgers = False
+    got_lease = False
     if isinstance(decision, Stop):
-        show(state, decision)
+        apply_decision(state, decision)
         if decision.reason in (Reason.NOT_ENABLED, Reason.ARCHIVED):
-            handing_over.take_back(state, now, "Keep-warm ended before the agent reported it.")
+            external_nudges.fail_awaited_nudge(state, now, "Keep-warm ended before the agent reported it.")
         elif state.awaited_nudge_id and state.expires_at:  # to give up on it in time
             state.due_at = state.expires_at - state.lifetime.last_chance
     elif state.awaited_nudge_id and state.expires_at:
@@ -72,11 +72,11 @@ def evaluate(session: Session, state: KeepWarm, *, nudger: str = "") -> bool:
         _set(state, State.ARMED, state.lease_ends_at)
     elif wait := decision if isinstance(decision, Wait) else _wait_after_failure(state, now):
         cap = window_end(session.last_real_prompt_at, session.agent.keep_warm_max_hours)
-        show(state, Wait(min(wait.until, cap), wait.reason))
+        apply_decision(state, Wait(min(wait.until, cap), wait.reason))
     elif session.agent.kind.runs_elsewhere:
-        _set(state, State.NUDGED, handing_over.hand_over_nudge(session, state, now))
-    elif is_nudgers := bool(nudger):
-        state.lease, state.lease_ends_at = nudger, now + LEASE
+        _set(state, State.NUDGED, external_nudges.hand_over_nudge(session, state, now))
+    elif got_lease := bool(lease):
+        state.lease, state.lease_ends_at = lease, now + LEASE
         _set(state, State.ARMED, state.lease_ends_at)
     else:
         _set(state, State.ARMED, now)
@@ -84,10 +84,10 @@ def evaluate(session: Session, state: KeepWarm, *, nudger: str = "") -> bool:
     state.store()
     if was_live and state.state == State.STOPPED:
         emit(state.tenant_id, Event.Type.KEEP_WARM_STOPPED, {"reason": state.reason}, session.pk)
-    return is_nudgers
+    return got_lease
 
 
-def show(state: KeepWarm, decision: Decision) -> None:
+def apply_decision(state: KeepWarm, decision: Decision) -> None:
     match decision:
         case Stop(reason):
             _set(state, State.OFF if reason == Reason.NOT_ENABLED else State.STOPPED, None, reason)

@@ -31,8 +31,8 @@ def facts_of(session: Session, state: KeepWarm) -> Facts:
     refreshes = plan_of(agent).refreshes[state.cache_ttl] if is_adaptive(agent) else None
     return replace(
         facts,
-        spoilt=_spoilt(session, state),
-        over=_over(session, state),
+        spoilt=_why_cache_is_stale(session, state),
+        over=_why_no_next_request(session, state),
         usage_limit=state.usage_limit,
         budget_spent=exhaustion(session.tenant) is not None,
         automation=state.automation,
@@ -68,13 +68,13 @@ def _is_working(session: Session, state: KeepWarm) -> bool:
     return session.status == Session.Status.RUNNING
 
 
-def _spoilt(session: Session, state: KeepWarm) -> Reason | None:
+def _why_cache_is_stale(session: Session, state: KeepWarm) -> Reason | None:
     if state.spoilt:
         return Reason(state.spoilt)
     return Reason.SETTINGS_CHANGED if state.settings_digest != settings_digest(session) else None
 
 
-def _over(session: Session, state: KeepWarm) -> Reason | None:
+def _why_no_next_request(session: Session, state: KeepWarm) -> Reason | None:
     if not session.is_open:
         return Reason.ARCHIVED
     if state.exited:

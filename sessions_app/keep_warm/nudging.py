@@ -49,13 +49,13 @@ def check(session_id: str) -> None:
         with transaction.atomic():
             session = lock_session(session_id, found.chat_id)
             state = locked_state(session)
-            if not state.is_due(timezone.now()) or not evaluate(session, state, nudger=secrets.token_hex(16)):
+            if not state.is_due(timezone.now()) or not evaluate(session, state, lease=secrets.token_hex(16)):
                 return
     except ObjectDoesNotExist:
         return
     started_at = timezone.now()
     outcome = _refresh(session, state)
-    _store(session, state, outcome, started_at)
+    _store_outcome(session, state, outcome, started_at)
     if isinstance(outcome, BackendError):
         logger.warning("No refresh for %s (%s): %s", session_id, outcome.failure, outcome.detail)
         record_health(session.agent, outcome)
@@ -99,7 +99,7 @@ def _last_exchange(session: Session, state: KeepWarm) -> Prompt:
 
 
 @transaction.atomic
-def _store(
+def _store_outcome(
     claimed: Session, before: KeepWarm, outcome: ModelCall | BackendError, started_at: datetime
 ) -> None:
     try:
@@ -112,17 +112,17 @@ def _store(
     state = locked_state(session)
     if state.lease == before.lease:
         state.lease, state.lease_ends_at = "", None
-    is_news = state.reported_at == before.reported_at  # false if a later request was recorded meanwhile
+    is_latest = state.reported_at == before.reported_at  # false if a later request was recorded meanwhile
     with open_books(session) as books:
         _book(books, session, outcome, started_at, before.cache_ttl)
         if isinstance(outcome, ModelCall):
             state.nudges, state.last_nudge_at = state.nudges + 1, started_at
-            if is_news:
+            if is_latest:
                 note_refresh(state, outcome)
-        elif is_news:
+        elif is_latest:
             state.error, state.retry_at = storable(outcome.detail), timezone.now() + state.lifetime.retry
         evaluate(session, state)
-        if is_news and isinstance(outcome, ModelCall) and state.state == KeepWarm.State.ARMED:
+        if is_latest and isinstance(outcome, ModelCall) and state.state == KeepWarm.State.ARMED:
             state.update(state=KeepWarm.State.NUDGED)
 
 

@@ -24,7 +24,7 @@ def is_adaptive(agent: Agent) -> bool:
 def plan_of(agent: Agent) -> Plan:
     if agent.keep_warm_plan:
         return Plan(**agent.keep_warm_plan["plan"])
-    return learn([], rates_of(agent.prices), agent.keep_warm_max_hours)
+    return learn([], _rates_of(agent.prices), agent.keep_warm_max_hours)
 
 
 def learn_if_stale(agent: Agent) -> None:
@@ -32,7 +32,7 @@ def learn_if_stale(agent: Agent) -> None:
     now, stored = timezone.now(), agent.keep_warm_plan
     if not is_adaptive(agent) or (stored and now - datetime.fromisoformat(stored["at"]) < _LEARN_EVERY):
         return
-    plan = learn(_recent_gaps(agent.tenant_id, now), rates_of(agent.prices), agent.keep_warm_max_hours)
+    plan = learn(_recent_gaps(agent.tenant_id, now), _rates_of(agent.prices), agent.keep_warm_max_hours)
     agent.update(keep_warm_plan={"plan": asdict(plan), "at": now.isoformat()})
 
 
@@ -48,7 +48,7 @@ def settings_for(session: Session) -> ModelSettings:
     return replace(agent.model_settings(), keep_warm=True, cache_ttl="1h" if cache_ttl == "1h" else "5m")
 
 
-def rates_of(prices: Prices) -> Rates:
+def _rates_of(prices: Prices) -> Rates:
     usual = Rates()
     if not prices.input:
         return usual

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from sessions_app.keep_warm.evaluation import show
+from sessions_app.keep_warm.evaluation import apply_decision
 from sessions_app.keep_warm.facts import facts_of
 from sessions_app.models import KeepWarm, Session
 from sessions_app.rules.keep_warm import Reason, decide, window_end
@@ -48,5 +48,5 @@ def status_of(session: Session) -> Status:
     # A change of the agent's default is not written to sessions with no live cache.
     if record is None or session.keeps_warm == (record.state == KeepWarm.State.OFF):
         record = record or KeepWarm(tenant_id=session.tenant_id, session=session)
-        show(record, decide(facts_of(session, record), timezone.now()))
+        apply_decision(record, decide(facts_of(session, record), timezone.now()))
     return Status(session, record)

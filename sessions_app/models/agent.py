@@ -23,7 +23,7 @@ PRICE_FIELDS = {price.name: f"prices_{price.name}" for price in fields(Prices)}
 AGENT_SECRETS = ("api_key", "signing_secret", "mcp_config", "extra_headers")
 # Changing one of these fields requires re-entering its secrets. Otherwise an editor could have the stored
 # secrets sent to their own server.
-SECRETS_THAT_FOLLOW = {"base_url": ("api_key", "extra_headers", "mcp_config"), "backend": ("mcp_config",)}
+SECRETS_TO_REENTER = {"base_url": ("api_key", "extra_headers", "mcp_config"), "backend": ("mcp_config",)}
 # Whatever decides where the operator's key goes, or what a token costs with it.
 LOCKED_FIELDS = (
     *("backend", "model", "base_url", "api_key", "signing_secret", "extra_headers", "extra_body"),
@@ -139,7 +139,7 @@ class Agent(TenantOwned):
         "accepts PDF",
         null=True,
         blank=True,
-        help_text="Whether the model reads PDF files, not only their text. Unknown means the back end's default.",
+        help_text="Whether the model reads whole PDFs, not just text. Unknown means the back end's default.",
     )
     scheduling = models.BooleanField(
         default=True,

@@ -1,4 +1,4 @@
-"""Which sessions depend on another's content."""
+"""Which sessions depend on another's content, and locking them."""
 
 from collections.abc import Iterable
 

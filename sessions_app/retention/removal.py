@@ -64,7 +64,7 @@ def empty_events(rows: QuerySet[Event], cause: RemovedBy) -> None:
     Event.objects.bulk_create(stand_ins)
 
 
-def drop_retellings(session_ids: list[str]) -> None:
+def drop_summaries_and_replays(session_ids: list[str]) -> None:
     """Drops summaries and replays, which repeat the content of earlier messages. The caller holds the
     locks."""
     Compaction.objects.filter(session__in=session_ids).delete()

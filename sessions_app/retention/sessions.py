@@ -14,7 +14,7 @@ from sessions_app.models import InboundMessage, Session
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.session import LONG_AGO
 from sessions_app.retention.descendants import continuations_of, lock_sessions
-from sessions_app.retention.removal import drop_retellings, empty_inbound, first_batch, retitle
+from sessions_app.retention.removal import drop_summaries_and_replays, empty_inbound, first_batch, retitle
 
 DEDUPE_FOR = timedelta(hours=48)
 
@@ -41,7 +41,7 @@ def _review(session: Session, cutoff: datetime) -> None:
     if (last_used_at := _last_used_at(session)) >= cutoff:
         session.update(aged_from=last_used_at)
         return
-    _cut_off(session, continuations)
+    _mark_history_removed(session, continuations)
     _delete_a_batch(session)
 
 
@@ -62,10 +62,10 @@ def _last_used_at(session: Session) -> datetime:
     return max(session.created_at, session.last_real_prompt_at, last_said_at or LONG_AGO)
 
 
-def _cut_off(session: Session, continuations: set[str]) -> None:
+def _mark_history_removed(session: Session, continuations: set[str]) -> None:
     """Marks the continuations as missing history. The session is marked too, since it can be resumed between
     two batches."""
-    drop_retellings([session.pk, *continuations])
+    drop_summaries_and_replays([session.pk, *continuations])
     session.update(history_removed_by=RemovedBy.RETENTION)
     Session.objects.filter(pk__in=continuations).update(history_removed_by=RemovedBy.RETENTION)
     for continuation in Session.objects.filter(

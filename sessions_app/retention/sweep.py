@@ -26,27 +26,27 @@ WORK_SECONDS = 5.0  # then other tasks get their turn
 Step = Callable[[str, datetime], bool]  # does one batch for a tenant and a cutoff; False if none was left
 
 
-def delete_a_batch(rows: QuerySet) -> bool:
+def _delete_batch(rows: QuerySet) -> bool:
     if (batch := first_batch(rows)) is not None:
         batch.delete()
     return batch is not None
 
 
-def expire_inbound(tenant_id: str, cutoff: datetime) -> bool:
+def _expire_inbound(tenant_id: str, cutoff: datetime) -> bool:
     """Messages with no session: commands, refused messages, and the remains of deleted sessions."""
     old = InboundMessage.objects.filter(tenant_id=tenant_id, turn=None, session=None, created_at__lt=cutoff)
-    if delete_a_batch(old.filter(created_at__lt=timezone.now() - DEDUPE_FOR)):
+    if _delete_batch(old.filter(created_at__lt=timezone.now() - DEDUPE_FOR)):
         return True
     if (batch := first_batch(old.exclude(state=InboundMessage.State.DELETED))) is not None:
         empty_inbound(batch)
     return batch is not None
 
 
-def expire_notes(tenant_id: str, cutoff: datetime) -> bool:
-    return delete_a_batch(ChatNote.objects.filter(tenant_id=tenant_id, created_at__lt=cutoff))
+def _expire_notes(tenant_id: str, cutoff: datetime) -> bool:
+    return _delete_batch(ChatNote.objects.filter(tenant_id=tenant_id, created_at__lt=cutoff))
 
 
-def expire_events(tenant_id: str, cutoff: datetime) -> bool:
+def _expire_events(tenant_id: str, cutoff: datetime) -> bool:
     old = Event.objects.filter(
         tenant_id=tenant_id, removed_by="", type__in=EVENTS_WITH_TEXT, created_at__lt=cutoff
     )
@@ -56,7 +56,7 @@ def expire_events(tenant_id: str, cutoff: datetime) -> bool:
 
 
 # Each app adds its own at start-up.
-RETENTION_STEPS: list[Step] = [expire_a_session, expire_inbound, expire_notes, expire_events]
+RETENTION_STEPS: list[Step] = [expire_a_session, _expire_inbound, _expire_notes, _expire_events]
 
 
 def wake_for_each_tenant() -> None:
@@ -67,14 +67,14 @@ def wake_for_each_tenant() -> None:
 def expire_some(tenant_id: str) -> None:
     started_at, stop_at = timezone.now(), time.monotonic() + WORK_SECONDS
     for step in RETENTION_STEPS:
-        while _take(step, tenant_id, started_at):
+        while _run_step(step, tenant_id, started_at):
             if time.monotonic() >= stop_at:
                 wake(EXPIRE_TASK, tenant_id, "")
                 return
 
 
 @transaction.atomic
-def _take(step: Step, tenant_id: str, now: datetime) -> bool:
+def _run_step(step: Step, tenant_id: str, now: datetime) -> bool:
     """The period is read for each batch, so lengthening it stops a deletion that is under way."""
     tenant = lock_tenant(tenant_id)
     if tenant is None or tenant.retention_days is None or tenant.deleting_since:

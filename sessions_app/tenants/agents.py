@@ -14,7 +14,7 @@ from sessions_app.models.keep_warm import recheck_caches
 
 logger = logging.getLogger(__name__)
 
-_SMALLEST_TELLING_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
+_SMALLEST_CHECKED_PROMPT = 2000  # tokens; below it, the estimate is too rough to judge by
 _TRUNCATING = "it may be truncating"
 _NEEDS_STAFF = (Failure.BAD_KEY, Failure.NO_BALANCE, Failure.PRIVATE_ADDRESS)
 _AGENT = Query(lambda tenant_id, slug: Agent.objects.filter(tenant=tenant_id, slug=slug))
@@ -53,7 +53,7 @@ def warn(agent: Agent, sentences: Sequence[str]) -> None:
 
 def warn_if_truncated(agent: Agent, sent_tokens: int, usage: Usage) -> None:
     """Some servers silently cut a prompt down to their window, and the bot then seems to forget."""
-    if usage.estimated or sent_tokens < _SMALLEST_TELLING_PROMPT or usage.prompt_tokens * 2 > sent_tokens:
+    if usage.estimated or sent_tokens < _SMALLEST_CHECKED_PROMPT or usage.prompt_tokens * 2 > sent_tokens:
         return
     if _TRUNCATING in agent.warning:
         return

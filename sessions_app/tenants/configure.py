@@ -16,7 +16,7 @@ from sessions_app.models.agent import (
     AGENT_SECRETS,
     DEFAULT_AGENT,
     LOCKED_FIELDS,
-    SECRETS_THAT_FOLLOW,
+    SECRETS_TO_REENTER,
     default_timeout_seconds,
     validate_api_key,
     validate_headers,
@@ -172,7 +172,7 @@ def configure_agent(tenant: Tenant, data: Any, *, by_operator: bool = True) -> t
             values |= {f"{group}_{name}": value for name, value in inner.items()}
     agent = Agent.objects.locked().filter(tenant=tenant, slug=values["slug"]).first() or Agent(tenant=tenant)
     if not (by_operator or agent._state.adding):
-        _require_within_reach(agent, values)
+        _require_tenant_may_change(agent, values)
     if values.get("timeout_seconds", None if agent._state.adding else agent.timeout_seconds) is None:
         values["timeout_seconds"] = default_timeout_seconds(values.get("backend") or agent.backend)
     change = assign(agent, values)
@@ -182,13 +182,13 @@ def configure_agent(tenant: Tenant, data: Any, *, by_operator: bool = True) -> t
     return agent, change
 
 
-def _require_within_reach(agent: Agent, values: Mapping[str, Any]) -> None:
+def _require_tenant_may_change(agent: Agent, values: Mapping[str, Any]) -> None:
     changing = {name for name, value in values.items() if differs(agent, name, value)}
     # Even an unchanged secret is refused, or the response would reveal whether a guess was right.
     changing |= values.keys() & AGENT_SECRETS
     if agent.locked and (fixed := sorted(changing & set(LOCKED_FIELDS))):
         raise NotAllowed("agent_locked", f"The operator has locked this agent's {', '.join(fixed)}.")
-    for field, secrets in SECRETS_THAT_FOLLOW.items():
+    for field, secrets in SECRETS_TO_REENTER.items():
         if field in changing and (kept := [one for one in secrets if agent.has(one) and one not in values]):
             raise ValidationError(dict.fromkeys(kept, f"{field} has changed, so give this again, or null."))
 

@@ -44,7 +44,7 @@ def answer(turn_id: str) -> None:
         try:
             error = _attempt(run)
             if error and (wait := run.wait_for_rate_limit(error)):
-                _come_back_after(run, wait)
+                _requeue_after(run, wait)
             elif error:
                 _fail(run, error)
             record_health(run.agent, error)
@@ -76,7 +76,7 @@ def _attempt(run: TurnRun) -> BackendError | None:
     return None
 
 
-def _come_back_after(run: TurnRun, wait: timedelta) -> None:
+def _requeue_after(run: TurnRun, wait: timedelta) -> None:
     """Releases the turn's thread and slot. The worker that next claims it continues from the stored
     messages."""
     with run.commit():

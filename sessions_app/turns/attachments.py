@@ -40,54 +40,12 @@ from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import limits_of
 
+logger = logging.getLogger(__name__)
 _TOKENS_WITH_NO_WINDOW = 100_000
 _SHORTEST_USEFUL_TOKENS = 50
 
-logger = logging.getLogger(__name__)
 
 Kind, State = Attachment.Kind, Attachment.State
-
-
-@dataclass(frozen=True)
-class FileAllowance:
-    """What one turn's files may add to a request."""
-
-    accepted: frozenset[str]
-    media_bytes: int
-    tokens: int
-
-    @classmethod
-    def after(cls, taken: Sequence[Attachment], agent: Agent, room: int | None) -> "FileAllowance":
-        """What is left after `taken`. Files may fill half of `room`; the rest is for the question and the
-        history."""
-        accepted = agent.accepted_media
-        tokens = sum(
-            max(one.media_tokens if one.kind in accepted else 0, estimate_tokens(one.text)) for one in taken
-        )
-        return cls(
-            accepted,
-            MAX_MEDIA_BYTES_PER_TURN - sum(one.size for one in taken if one.media_tokens),
-            (room // 2 if room else _TOKENS_WITH_NO_WINDOW) - tokens,
-        )
-
-    def fit(self, contents: Contents, size: int) -> Contents:
-        """Raises `Unusable` if nothing of it would reach the model."""
-        if contents.kind == Attachment.Kind.IMAGE:
-            if contents.kind not in self.accepted:
-                raise Unusable(AttachmentProblem.IMAGES_NOT_ACCEPTED)
-            if size > self.media_bytes or self.tokens <= 0:
-                raise Unusable(AttachmentProblem.TOO_MANY)
-            return contents
-        if self.tokens < _SHORTEST_USEFUL_TOKENS:
-            raise Unusable(AttachmentProblem.TOO_MANY)
-        if size > self.media_bytes or contents.media_tokens > self.tokens:
-            contents = replace(contents, media_tokens=0)
-        if not contents.text and not (contents.media_tokens and contents.kind in self.accepted):
-            raise Unusable(AttachmentProblem.NO_TEXT)
-        text = contents.text
-        while (tokens := estimate_tokens(text)) > self.tokens:
-            text = text[: len(text) * self.tokens // tokens]
-        return replace(contents, text=text, is_cut=contents.is_cut or text != contents.text)
 
 
 def gather_attachments(run: TurnRun) -> None:
@@ -116,7 +74,7 @@ def gather_attachments(run: TurnRun) -> None:
 
 
 @contextmanager
-def _logging_breakage(attachment: Attachment) -> Iterator[None]:
+def _logging_errors(attachment: Attachment) -> Iterator[None]:
     try:
         yield
     except OperationalError:
@@ -128,7 +86,7 @@ def _logging_breakage(attachment: Attachment) -> Iterator[None]:
 def _read_quote(run: TurnRun, message: Message, quote: Attachment, give_up_at: float) -> None:
     """The quoted message's files join `message`, right after the quote."""
     quoted = None
-    with _logging_breakage(quote):
+    with _logging_errors(quote):
         quoted = fetcher().quoted(quote) if time.monotonic() < give_up_at else None
     if quoted is None:
         is_forward = quote.origin == Attachment.Origin.FORWARDED
@@ -150,23 +108,23 @@ def _file_outcome(
     run: TurnRun, file: Attachment, before: Sequence[Attachment], give_up_at: float
 ) -> dict[str, Any]:
     problem = AttachmentProblem.NOT_DOWNLOADED
-    with _logging_breakage(file):
+    with _logging_errors(file):
         try:
             if time.monotonic() < give_up_at:
-                return _take(run, file, before)
+                return _download_and_read(run, file, before)
         except Unusable as unusable:
             problem = unusable.problem
     return {"state": State.FAILED, "problem": problem}
 
 
-def _take(run: TurnRun, attachment: Attachment, before: Sequence[Attachment]) -> dict[str, Any]:
+def _download_and_read(run: TurnRun, attachment: Attachment, before: Sequence[Attachment]) -> dict[str, Any]:
     files = [one for one in before if one.kind != Kind.QUOTE]
     if len(files) >= MAX_FILES_PER_TURN:
         raise Unusable(AttachmentProblem.TOO_MANY)
     content = fetcher().download(attachment, settings.THROUGHLINE_MAX_ATTACHMENT_BYTES)
     contents = read_file(content, settings.THROUGHLINE_MAX_MESSAGE_CHARS)
     content = contents.converted or content
-    contents = FileAllowance.after(files, run.agent, limits_of(run.agent).room).fit(contents, len(content))
+    contents = _FileAllowance.after(files, run.agent, limits_of(run.agent).room).fit(contents, len(content))
     return {
         "state": State.READY,
         "kind": contents.kind,
@@ -229,3 +187,45 @@ def _require_something_to_answer(run: TurnRun, attachments: Sequence[Attachment]
         with run.commit():
             tell(run.session, run.turn, run.in_reply_to, problems_notice(problems))
     raise BackendError(Failure.UNREADABLE, "Nothing in the message could be read.")
+
+
+@dataclass(frozen=True)
+class _FileAllowance:
+    """What one turn's files may add to a request."""
+
+    accepted: frozenset[str]
+    media_bytes: int
+    tokens: int
+
+    @classmethod
+    def after(cls, taken: Sequence[Attachment], agent: Agent, room: int | None) -> "_FileAllowance":
+        """What is left after `taken`. Files may fill half of `room`; the rest is for the question and the
+        history."""
+        accepted = agent.accepted_media
+        tokens = sum(
+            max(one.media_tokens if one.kind in accepted else 0, estimate_tokens(one.text)) for one in taken
+        )
+        return cls(
+            accepted,
+            MAX_MEDIA_BYTES_PER_TURN - sum(one.size for one in taken if one.media_tokens),
+            (room // 2 if room else _TOKENS_WITH_NO_WINDOW) - tokens,
+        )
+
+    def fit(self, contents: Contents, size: int) -> Contents:
+        """Raises `Unusable` if nothing of it would reach the model."""
+        if contents.kind == Attachment.Kind.IMAGE:
+            if contents.kind not in self.accepted:
+                raise Unusable(AttachmentProblem.IMAGES_NOT_ACCEPTED)
+            if size > self.media_bytes or self.tokens <= 0:
+                raise Unusable(AttachmentProblem.TOO_MANY)
+            return contents
+        if self.tokens < _SHORTEST_USEFUL_TOKENS:
+            raise Unusable(AttachmentProblem.TOO_MANY)
+        if size > self.media_bytes or contents.media_tokens > self.tokens:
+            contents = replace(contents, media_tokens=0)
+        if not contents.text and not (contents.media_tokens and contents.kind in self.accepted):
+            raise Unusable(AttachmentProblem.NO_TEXT)
+        text = contents.text
+        while (tokens := estimate_tokens(text)) > self.tokens:
+            text = text[: len(text) * self.tokens // tokens]
+        return replace(contents, text=text, is_cut=contents.is_cut or text != contents.text)

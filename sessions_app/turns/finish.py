@@ -66,7 +66,7 @@ def fail(
     if outbox().rations_sends(session.chat) and not turn.runs_elsewhere:  # its steps' texts were held back
         outbox().draft(session.chat, answer_of(turn), Kind.ANSWER).post(in_reply_to, turn)
     if code == Failure.BUDGET and spent:
-        if _is_news(turn, spent):
+        if _record_budget_refusal(turn, spent):
             tell(session, turn, in_reply_to, budget_notice(spent, session.chat))
     else:
         outbox().draft(session.chat, apology(turn, session.tenant.language), Kind.APOLOGY).post(
@@ -74,7 +74,8 @@ def fail(
         )
 
 
-def _is_news(turn: Turn, spent: Exhaustion) -> bool:
+def _record_budget_refusal(turn: Turn, spent: Exhaustion) -> bool:
+    """Returns whether any of the senders has not been told yet."""
     turn.inbound_messages.update(refusal=InboundMessage.Refusal.BUDGET, refused_until=spent.returns_at)
     return not all(map(sender_knows, turn.inbound_messages.all()))
 

@@ -62,7 +62,9 @@ class Step:
         is_model = self._kind.summarises or self._kind.self_contained
         failure = error.failure
         if is_model and media.may_be_about_media(error):
-            yield from map(self._without_media, media.suspects(self._context.new_media, self._context.media))
+            yield from map(
+                self._without_media, media.sets_to_leave_out(self._context.new_media, self._context.media)
+            )
         if failure is Failure.CONTEXT_OVERFLOW:
             yield from self._remedies_for_overflow(
                 needs_last_answer=not is_model, is_about_bytes=media.is_about_bytes(error)
@@ -80,7 +82,7 @@ class Step:
         if lighter := self._without_bulk():
             yield lighter
         context = self._context
-        for ids in media.suspects(context.new_media, context.media) if is_about_bytes else ():
+        for ids in media.sets_to_leave_out(context.new_media, context.media) if is_about_bytes else ():
             if not lighter or ids != lighter.refused_media:
                 yield self._without_media(ids)
         summarised = try_compacted(self._run, context) if self._kind.summarises else None

@@ -9,6 +9,7 @@ from typing import Any
 from django.db import OperationalError, transaction
 
 from sessions_app.backends.base import Completion, ToolCall, ToolResult, ToolSpec, Usage
+from sessions_app.backends.tool_calls import NO_OUTPUT
 from sessions_app.conversations import history
 from sessions_app.core.database import release_connection
 from sessions_app.core.jsonio import BadJson, load_object
@@ -64,7 +65,7 @@ class Toolbox:
     def _record(self, call: ToolCall, produce: Callable[[], ToolResult]) -> ToolResult:
         with self._run.commit():
             result = produce()
-            text = self._shortened(storable(result.text)).strip() or "(no output)"
+            text = self._shortened(storable(result.text)).strip() or NO_OUTPUT
             message = Message(
                 turn=self._run.turn,
                 role=Message.Role.TOOL,

@@ -13,10 +13,15 @@ from sessions_app.backends.streaming import Api, RawResponse, StreamedBackend
 VENDOR_URL = "https://api.anthropic.com"
 
 
-def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
+def base_url_of(settings: ModelSettings) -> str:
     # Anthropic's own base URL has no "/v1", but people used to OpenAI's form write it.
-    base_url = settings.base_url.rstrip("/").removesuffix("/v1") or VENDOR_URL
-    return post_json(settings, base_url, "/v1/messages", body, {"Anthropic-Version": "2023-06-01"})
+    return settings.base_url.rstrip("/").removesuffix("/v1") or VENDOR_URL
+
+
+def _send(settings: ModelSettings, body: dict[str, Any]) -> AbstractContextManager[RawResponse]:
+    return post_json(
+        settings, base_url_of(settings), "/v1/messages", body, {"Anthropic-Version": "2023-06-01"}
+    )
 
 
 MESSAGES = Api(build_request, _send, lambda _: AnthropicReply())

@@ -16,7 +16,31 @@ DEFAULT_OUTPUT_TOKENS = 32_000
 _ANSWER_TOKENS = 8192  # beside a thinking budget, or where a server refuses the default
 
 
-def build_messages(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> list[dict[str, Any]]:
+def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = frozenset()) -> dict[str, Any]:
+    marker = {"cache_control": {"type": "ephemeral", "ttl": settings.cache_ttl}}
+    # The system prompt has its own marker so that all of an agent's sessions share it.
+    system = {"system": [{"type": "text", "text": prompt.system, **marker}]} if prompt.system.strip() else {}
+    messages = _build_messages(settings, prompt, quirks)
+    fields = _extras_and_tools(settings, prompt)
+    if Quirk.THINKING_MUST_LEAD in quirks and _loop_began_without_thinking(messages):
+        fields.pop("thinking", None)
+    return {
+        **fields,
+        "model": settings.model,
+        "max_tokens": _output_limit(settings, quirks),
+        **system,
+        "messages": messages,
+        # At the top level the marker follows the last message, so no message changes between requests.
+        **({} if Quirk.NO_AUTOMATIC_CACHING in quirks else marker),
+        "stream": True,
+    }
+
+
+def thinking_budget(body: Mapping[str, Any]) -> int:
+    return reported_count(as_object(body.get("thinking")).get("budget_tokens"))
+
+
+def _build_messages(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = []
     previous_role = ""
     for message in sendable_history(with_replay_fields(settings, prompt, quirks), PORTABLE_ID):
@@ -30,7 +54,7 @@ def build_messages(settings: ModelSettings, prompt: Prompt, quirks: Quirks) -> l
     return entries
 
 
-def loop_began_without_thinking(entries: Sequence[dict[str, Any]]) -> bool:
+def _loop_began_without_thinking(entries: Sequence[dict[str, Any]]) -> bool:
     first_step = None
     for entry in reversed(entries):
         kinds = [block["type"] for block in as_objects(entry["content"])]
@@ -65,30 +89,6 @@ def _call_block(call: ToolCall) -> dict[str, Any]:
 def _result_block(message: PromptMessage) -> dict[str, Any]:
     failed = {"is_error": True} if message.is_error else {}
     return {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content, **failed}
-
-
-def build_request(settings: ModelSettings, prompt: Prompt, quirks: Quirks = frozenset()) -> dict[str, Any]:
-    marker = {"cache_control": {"type": "ephemeral", "ttl": settings.cache_ttl}}
-    # The system prompt has its own marker so that all of an agent's sessions share it.
-    system = {"system": [{"type": "text", "text": prompt.system, **marker}]} if prompt.system.strip() else {}
-    messages = build_messages(settings, prompt, quirks)
-    fields = _extras_and_tools(settings, prompt)
-    if Quirk.THINKING_MUST_LEAD in quirks and loop_began_without_thinking(messages):
-        fields.pop("thinking", None)
-    return {
-        **fields,
-        "model": settings.model,
-        "max_tokens": _output_limit(settings, quirks),
-        **system,
-        "messages": messages,
-        # At the top level the marker follows the last message, so no message changes between requests.
-        **({} if Quirk.NO_AUTOMATIC_CACHING in quirks else marker),
-        "stream": True,
-    }
-
-
-def thinking_budget(body: Mapping[str, Any]) -> int:
-    return reported_count(as_object(body.get("thinking")).get("budget_tokens"))
 
 
 def _extras_and_tools(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:

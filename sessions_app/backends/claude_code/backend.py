@@ -9,7 +9,7 @@ from typing import TypeVar
 from django.conf import settings as django_settings
 
 from sessions_app.backends.base import BackendError, Completion, Failure, ModelCall, ModelSettings, Prompt
-from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.connection import check_credentials, secrets_of
 from sessions_app.core.text import safe_cause
 
@@ -19,36 +19,36 @@ Result = TypeVar("Result")
 
 
 def attempt(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:
-    def run(executable: Path, ledger: Ledger) -> Completion:
+    def run(executable: Path, call_log: CallLog) -> Completion:
         # Imported here because it needs the SDK, which is optional.
         from sessions_app.backends.claude_code.turn import run_turn
 
-        return run_turn(executable, settings, prompt, cancelled, ledger)
+        return run_turn(executable, settings, prompt, cancelled, call_log)
 
     return _guarded(settings, prompt, run)
 
 
 def refresh(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> ModelCall:
-    def run(executable: Path, ledger: Ledger) -> ModelCall:
-        from sessions_app.backends.claude_code.turn import take_refresh_turn
+    def run(executable: Path, call_log: CallLog) -> ModelCall:
+        from sessions_app.backends.claude_code.turn import run_refresh
 
-        return take_refresh_turn(executable, settings, prompt, cancelled, ledger)
+        return run_refresh(executable, settings, prompt, cancelled, call_log)
 
     return _guarded(settings, prompt, run)
 
 
-def _guarded(settings: ModelSettings, prompt: Prompt, run: Callable[[Path, Ledger], Result]) -> Result:
-    ledger = Ledger(prompt)
+def _guarded(settings: ModelSettings, prompt: Prompt, run: Callable[[Path, CallLog], Result]) -> Result:
+    call_log = CallLog(prompt)
     try:
         executable = _bundled_program()
         check_credentials(settings)
-        return run(executable, ledger)
+        return run(executable, call_log)
     except BackendError as caught:
         error = caught
     except Exception as exception:
         detail = f"Claude Code could not be run ({type(exception).__name__}: {exception})."
         error = BackendError(Failure.LAUNCH_FAILED, detail)
-    error.usage = ledger.usage()
+    error.usage = call_log.usage()
     # Raised out here so that no traceback leads back to the unredacted original.
     raise error.reworded(safe_cause(error.detail, secrets_of(settings)))
 

@@ -17,7 +17,7 @@ from sessions_app.backends.claude_code.home import WORKING_DIRECTORY
 from sessions_app.backends.loose_json import parse_object
 
 _LONGEST_LINE_BYTES = 64 * 1024 * 1024
-_COMPLAINT_BYTES_KEPT = 2000
+_STDERR_BYTES_KEPT = 2000
 
 
 class Program(Transport):
@@ -27,7 +27,7 @@ class Program(Transport):
         assert process.stderr
         self._process = process
         self._input, self._output = process.stdin, process.stdout
-        self._complaint = asyncio.create_task(_end_of(process.stderr))
+        self._stderr_tail = asyncio.create_task(_end_of(process.stderr))
 
     async def connect(self) -> None:
         """It is already running."""
@@ -62,9 +62,9 @@ class Program(Transport):
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
 
-    async def last_words(self) -> str:
+    async def exit_report(self) -> str:
         """Waits for the process to end. Returns its exit status and the end of its standard error."""
-        return f"exit status {await self._process.wait()}. {await self._complaint}".strip()
+        return f"exit status {await self._process.wait()}. {await self._stderr_tail}".strip()
 
 
 @asynccontextmanager
@@ -88,6 +88,6 @@ async def running(command: Sequence[str], environment: Mapping[str, str]) -> Asy
 
 async def _end_of(stream: asyncio.StreamReader) -> str:
     kept = b""
-    while chunk := await stream.read(_COMPLAINT_BYTES_KEPT):
-        kept = (kept + chunk)[-_COMPLAINT_BYTES_KEPT:]
+    while chunk := await stream.read(_STDERR_BYTES_KEPT):
+        kept = (kept + chunk)[-_STDERR_BYTES_KEPT:]
     return kept.decode(errors="replace")

@@ -15,7 +15,7 @@ from sessions_app.backends.failures import error_from_exception
 from sessions_app.backends.loose_json import as_objects
 
 
-def as_refresh(body: dict[str, Any]) -> dict[str, Any]:
+def _as_refresh(body: dict[str, Any]) -> dict[str, Any]:
     """The program's request for a nudge, changed only in what is no part of the cached prefix."""
     _move_marker_to_last_reply(body["messages"])
     return with_least_output(body)
@@ -41,19 +41,19 @@ class RefreshExchange(Exchange):
             super().do_POST()
 
     def _forward(self, body: bytes) -> None:
-        self._request = as_refresh(json.loads(body))
+        self._request = _as_refresh(json.loads(body))
         super()._forward(json.dumps(self._request).encode())
 
     def _pass_events(self, response: httpx2.Response, started_at: datetime) -> None:
-        ledger = self.server.ledger
-        reply = ledger.begin_reply(started_at)
+        call_log = self.server.call_log
+        reply = call_log.begin_reply(started_at)
         events = read_events(response.iter_bytes())
-        read_usage(self._request, events, reply, lambda event: ledger.record(reply, event))
-        ledger.end_refresh(reply)
+        read_usage(self._request, events, reply, lambda event: call_log.record(reply, event))
+        call_log.end_refresh(reply)
 
     def _fail(self, exception: Exception) -> None:
         error = error_from_exception(exception)
         # The program may leave out what a server refuses, as it did for the request that was cached.
-        if error.failure is not Failure.BAD_REQUEST or self.server.ledger.usage().total_tokens:
-            self.server.ledger.end_turn(error)
+        if error.failure is not Failure.BAD_REQUEST or self.server.call_log.usage().total_tokens:
+            self.server.call_log.end_turn(error)
         super()._fail(exception)

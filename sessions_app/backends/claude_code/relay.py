@@ -17,8 +17,9 @@ from typing import Any
 
 import httpx2
 
+from sessions_app.backends.anthropic.backend import base_url_of
 from sessions_app.backends.base import BackendError, Failure, ModelSettings, Usage
-from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.connection import post, request_headers, secrets_of
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
@@ -27,7 +28,6 @@ from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
 from sessions_app.core.text import redact
 from sessions_app.outbound.deadline import time_limit
 
-VENDOR_URL = "https://api.anthropic.com"
 _MESSAGES_PATH = "/v1/messages"
 _PASSED_HEADERS = ("accept", "content-type", "user-agent", "x-app", "x-claude-code-session-id")
 _POLL_SECONDS = 0.02
@@ -41,7 +41,7 @@ class Relay(ThreadingTCPServer):
         self,
         exchange: type["Exchange"],
         settings: ModelSettings,
-        ledger: Ledger,
+        call_log: CallLog,
         check_budget: Callable[[Usage], None],
         deadline_seconds: float,
     ) -> None:
@@ -49,7 +49,7 @@ class Relay(ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.token = secrets.token_urlsafe(32)
         self.settings = settings
-        self.ledger = ledger
+        self.call_log = call_log
         self.check_budget = check_budget
         self.deadline_seconds = deadline_seconds
         self.one_at_a_time = threading.Lock()
@@ -82,11 +82,11 @@ class Exchange(BaseHTTPRequestHandler):
             self.send_error(401)
             return
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path.partition("?")[0] != _MESSAGES_PATH or self.server.ledger.fatal:
+        if self.path.partition("?")[0] != _MESSAGES_PATH or self.server.call_log.fatal:
             self.send_error(404)
             return
         try:
-            self.server.check_budget(self.server.ledger.usage())
+            self.server.check_budget(self.server.call_log.usage())
             with time_limit(self.server.deadline_seconds):
                 self._forward(body)
         except ConnectionError:
@@ -99,9 +99,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def _forward(self, body: bytes) -> None:
         settings = self.server.settings
-        base_url = settings.base_url.rstrip("/").removesuffix("/v1") or VENDOR_URL
         started_at = datetime.now(UTC)
-        with post(settings, base_url + self.path, body, self._upstream_headers()) as response:
+        with post(settings, base_url_of(settings) + self.path, body, self._upstream_headers()) as response:
             self._pass_events(response, started_at)
 
     def _upstream_headers(self) -> httpx2.Headers:
@@ -123,17 +122,19 @@ class Exchange(BaseHTTPRequestHandler):
         return headers
 
     def _pass_events(self, response: httpx2.Response, started_at: datetime) -> None:
-        """Each event is recorded before it is passed on, so the ledger is never behind the program."""
-        ledger = self.server.ledger
-        reply = ledger.begin_reply(started_at)
+        """Each event is recorded before it is passed on, so the call log is never behind the program."""
+        call_log = self.server.call_log
+        reply = call_log.begin_reply(started_at)
         for event in read_events(response.iter_bytes()):
             if error := error_in_event(event):
                 raise error
-            ledger.record(reply, event)
+            call_log.record(reply, event)
             if reply.stop_reason == "refusal":
                 raise BackendError(Failure.CONTENT_REFUSED, "The provider stopped the answer (refusal).")
             if reply.characters > MAX_OUTPUT_CHARACTERS:
-                ledger.end_turn(BackendError(Failure.BAD_REQUEST, "The model's reply was too long to read."))
+                call_log.end_turn(
+                    BackendError(Failure.BAD_REQUEST, "The model's reply was too long to read.")
+                )
                 return
             self._send_event(event)
             if reply.closed:
@@ -147,13 +148,13 @@ class Exchange(BaseHTTPRequestHandler):
 
     def _fail(self, exception: Exception) -> None:
         error = error_from_exception(exception)
-        self.server.ledger.call_failed(error)
+        self.server.call_log.call_failed(error)
         status, text = 502, json.dumps(_error_event(error.detail))
         if isinstance(exception, httpx2.HTTPStatusError):
             # The program decides how to recover from the server's original error.
             status, text = exception.response.status_code, exception.response.text
         if status == 404:  # the program would ask again without streaming, and hide the cause
-            self.server.ledger.end_turn(error)
+            self.server.call_log.end_turn(error)
         if self.replying:
             self._send_event(_error_event("The reply broke off."))
             return

@@ -18,7 +18,7 @@ from mcp.server import Server
 from mcp.types import CallToolRequestParams, CallToolResult, ListToolsResult, TextContent, Tool
 
 from sessions_app.backends.base import BackendError, Failure, ToolCall, ToolResult, ToolSpec
-from sessions_app.backends.claude_code.ledger import Ledger
+from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.tool_specs import object_schema, with_accepted_names
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ _KEEP_RESULTS_INLINE = {"anthropic/maxResultSizeChars": 500_000}
 
 @contextmanager
 def tool_server(
-    specs: Sequence[ToolSpec], run_tool: Callable[[ToolCall], ToolResult], ledger: Ledger
+    specs: Sequence[ToolSpec], run_tool: Callable[[ToolCall], ToolResult], call_log: CallLog
 ) -> Iterator[Server]:
     by_offered_name = {_offered_name(spec.name): spec for spec in specs}
     # Not the loop's own threads, which it waits for: a stopped turn must not wait for a slow tool.
@@ -40,14 +40,14 @@ def tool_server(
 
     def run_or_end_turn(call: ToolCall) -> ToolResult:
         try:
-            if not ledger.fatal:
+            if not call_log.fatal:
                 return run_tool(call)
         except BackendError as error:
-            ledger.end_turn(error)
+            call_log.end_turn(error)
         except Exception as exception:
             logger.exception("The tool %s could not be run", call.name)
             detail = f"The tool {call.name} could not be run ({type(exception).__name__})."
-            ledger.end_turn(BackendError(Failure.UNAVAILABLE, detail))
+            call_log.end_turn(BackendError(Failure.UNAVAILABLE, detail))
         return ToolResult("The turn has ended.", is_error=True)
 
     async def list_tools(context: Any, params: Any) -> ListToolsResult:

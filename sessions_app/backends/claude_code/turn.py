@@ -14,8 +14,8 @@ from sessions_app.backends.base import (
     Prompt,
     PromptMessage,
 )
+from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.claude_code.launch import turns_off_idle_compaction
-from sessions_app.backends.claude_code.ledger import Ledger
 from sessions_app.backends.claude_code.refresh import RefreshExchange
 from sessions_app.backends.claude_code.run import brief_of, run_program
 from sessions_app.backends.claude_code.stored_media import without_media
@@ -26,7 +26,44 @@ from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
 
 
-def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
+def run_turn(
+    executable: Path, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event, call_log: CallLog
+) -> Completion:
+    transcript = rebuild(prompt.messages, brief_of(prompt).session_id)
+    result, added = run_program(executable, settings, prompt, transcript, cancelled, call_log)
+    text, reasoning = _text_and_reasoning(added, last_step_only=brief_of(prompt).is_job)
+    if not text:
+        raise BackendError(Failure.EMPTY_ANSWER, f"The model gave no answer ({result.stop_reason}).")
+    return Completion(
+        text[:MAX_ANSWER_CHARACTERS],
+        call_log.usage(),
+        reasoning,
+        transcript.replay_of(without_media(added, transcript.unseen)),
+        claude_session_id=transcript.claude_session_id,
+        cut_off=call_log.last_reply_was_cut_off() or len(text) > MAX_ANSWER_CHARACTERS,
+        calls=call_log.answered_calls(reply_ids(added)),
+        idle_compaction_off=turns_off_idle_compaction(settings),
+    )
+
+
+def run_refresh(
+    executable: Path, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event, call_log: CallLog
+) -> ModelCall:
+    transcript = rebuild(prompt.messages, brief_of(prompt).session_id)
+    if not transcript.entries:
+        raise BackendError(Failure.BAD_REQUEST, "There is no earlier turn of Claude Code to refresh.")
+    nudged = replace(transcript, unseen=[PromptMessage("user", NUDGE_TEXT)])
+    try:
+        run_program(executable, settings, prompt, nudged, cancelled, call_log, RefreshExchange)
+    except BackendError:
+        if not call_log.refresh:  # a refresh that worked ends the program too
+            raise
+    if not call_log.refresh:
+        raise BackendError(Failure.LAUNCH_FAILED, "Claude Code ended without calling the model.")
+    return call_log.refresh
+
+
+def _text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple[str, str]:
     """A turn's answer, from the transcript entries that the turn added. The program's own result holds only
     the last part of an answer that took several calls."""
     steps: list[list[str]] = [[]]  # a tool call ends a step
@@ -47,40 +84,3 @@ def text_and_reasoning(added: Sequence[Entry], *, last_step_only: bool) -> tuple
     said = [text.strip() for text, _ in (parts[-1:] if last_step_only else parts)]
     thoughts += [inline for _, inline in parts]
     return "\n\n".join(filter(None, said)), "\n\n".join(filter(None, thoughts)).strip()
-
-
-def run_turn(
-    executable: Path, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event, ledger: Ledger
-) -> Completion:
-    transcript = rebuild(prompt.messages, brief_of(prompt).session_id)
-    result, added = run_program(executable, settings, prompt, transcript, cancelled, ledger)
-    text, reasoning = text_and_reasoning(added, last_step_only=brief_of(prompt).is_job)
-    if not text:
-        raise BackendError(Failure.EMPTY_ANSWER, f"The model gave no answer ({result.stop_reason}).")
-    return Completion(
-        text[:MAX_ANSWER_CHARACTERS],
-        ledger.usage(),
-        reasoning,
-        transcript.replay_of(without_media(added, transcript.unseen)),
-        claude_session_id=transcript.claude_session_id,
-        cut_off=ledger.last_reply_was_cut_off() or len(text) > MAX_ANSWER_CHARACTERS,
-        calls=ledger.answered_calls(reply_ids(added)),
-        idle_compaction_off=turns_off_idle_compaction(settings),
-    )
-
-
-def take_refresh_turn(
-    executable: Path, settings: ModelSettings, prompt: Prompt, cancelled: threading.Event, ledger: Ledger
-) -> ModelCall:
-    transcript = rebuild(prompt.messages, brief_of(prompt).session_id)
-    if not transcript.entries:
-        raise BackendError(Failure.BAD_REQUEST, "There is no earlier turn of Claude Code to refresh.")
-    nudged = replace(transcript, unseen=[PromptMessage("user", NUDGE_TEXT)])
-    try:
-        run_program(executable, settings, prompt, nudged, cancelled, ledger, RefreshExchange)
-    except BackendError:
-        if not ledger.refresh:  # a refresh that worked ends the program too
-            raise
-    if not ledger.refresh:
-        raise BackendError(Failure.LAUNCH_FAILED, "Claude Code ended without calling the model.")
-    return ledger.refresh

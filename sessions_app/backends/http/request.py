@@ -17,7 +17,19 @@ _REPLAY_KEY = "agent_state"
 _TOKEN = re.compile(r"[^\s=&?/:@]{8,}")
 
 
-def latest_state(prompt: Prompt) -> Any:
+def build_request(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    if prompt.brief is None:
+        raise BackendError(Failure.BAD_REQUEST, "An http agent answers only the turns of a session.")
+    return {
+        **prompt.brief.describe(),
+        "turn_id": prompt.brief.turn_id,
+        "state": _latest_state(prompt),
+        "model": settings.model,
+        "extra_body": dict(settings.extra_body),
+    }
+
+
+def _latest_state(prompt: Prompt) -> Any:
     """The state that the agent returned with its last reply. Unlike a model's replay it is not tied to
     `base_url` or `model`, so an agent that moves keeps its conversations."""
     replays = (message.replay for message in reversed(prompt.messages))
@@ -37,18 +49,6 @@ def state_as_replay(state: Any) -> dict[str, Any]:
             "Keep the data with the agent and return a key to it.",
         )
     return {_REPLAY_KEY: state}
-
-
-def build_request(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
-    if prompt.brief is None:
-        raise BackendError(Failure.BAD_REQUEST, "An http agent answers only the turns of a session.")
-    return {
-        **prompt.brief.describe(),
-        "turn_id": prompt.brief.turn_id,
-        "state": latest_state(prompt),
-        "model": settings.model,
-        "extra_body": dict(settings.extra_body),
-    }
 
 
 def request_secrets(settings: ModelSettings, body: Mapping[str, Any]) -> list[str]:

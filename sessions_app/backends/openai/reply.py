@@ -18,7 +18,7 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _LONGEST_NATIVE_ID = 20_000  # a gateway may pack a signature into it
 
 
-class ReasoningDetails:
+class _ReasoningDetails:
     """OpenRouter's `reasoning_details`, which arrive in fragments and must go back as whole blocks."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class ChatReply(PartialReply):
         self._content: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
-        self._details = ReasoningDetails()
+        self._details = _ReasoningDetails()
         self._calls = CallFragments()
         self._usage = Usage()
 

@@ -18,39 +18,6 @@ FORMATS = ("json", "markdown", "csv")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
-def as_markdown(session: Session, messages: Iterable[Message]) -> str:
-    """A conversation as Markdown. What people and models wrote is fenced, so that it stays text."""
-    blocks = [f"# {_escaped(session.title) or 'Untitled'}", f"Session `{session.pk}`"]
-    if session.history_removed_by:
-        blocks.append(f"Part of this conversation was removed by {session.history_removed_by}.")
-    for message in messages:
-        blocks += _blocks(message, is_inherited=message.session_id != session.pk)
-    return "\n\n".join(blocks) + "\n"
-
-
-def _blocks(message: Message, *, is_inherited: bool) -> Iterator[str]:
-    who = (
-        f"{message.role.title()} ({_escaped(message.sender.name)})"
-        if message.sender
-        else message.role.title()
-    )
-    yield f"## {who}, {message.created_at:%Y-%m-%d %H:%M} UTC{', inherited' if is_inherited else ''}"
-    for attachment in attachments_in_order(message):
-        if attachment.kind != Attachment.Kind.QUOTE:
-            yield f"Attached: {_escaped(attachment.title)} (`{attachment.pk}`)"
-        elif attachment.text:
-            yield from ("Replying to:", fenced(attachment.text))
-    if message.content:
-        yield fenced(message.content)
-    for call in message.tool_calls:
-        yield f"Calls {_escaped(call['name'])}:"
-        yield fenced(call["arguments"])
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>&#!|~]", r"\\\g<0>", " ".join(text.split()))
-
-
 def export_conversation(session: Session, file_format: str) -> HttpResponse:
     messages = history.conversation(session).select_related("sender")
     response: HttpResponse
@@ -61,9 +28,42 @@ def export_conversation(session: Session, file_format: str) -> HttpResponse:
     elif file_format == "csv":
         response, ending = _as_csv(session, messages), "csv"
     else:
-        response, ending = HttpResponse(as_markdown(session, messages), "text/markdown; charset=utf-8"), "md"
+        response, ending = HttpResponse(_as_markdown(session, messages), "text/markdown; charset=utf-8"), "md"
     response["Content-Disposition"] = f'attachment; filename="{session.pk}.{ending}"'
     return response
+
+
+def _as_markdown(session: Session, messages: Iterable[Message]) -> str:
+    """A conversation as Markdown. What people and models wrote is fenced, so that it stays text."""
+    blocks = [f"# {_markdown_escaped(session.title) or 'Untitled'}", f"Session `{session.pk}`"]
+    if session.history_removed_by:
+        blocks.append(f"Part of this conversation was removed by {session.history_removed_by}.")
+    for message in messages:
+        blocks += _markdown_blocks(message, is_inherited=message.session_id != session.pk)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown_blocks(message: Message, *, is_inherited: bool) -> Iterator[str]:
+    who = (
+        f"{message.role.title()} ({_markdown_escaped(message.sender.name)})"
+        if message.sender
+        else message.role.title()
+    )
+    yield f"## {who}, {message.created_at:%Y-%m-%d %H:%M} UTC{', inherited' if is_inherited else ''}"
+    for attachment in attachments_in_order(message):
+        if attachment.kind != Attachment.Kind.QUOTE:
+            yield f"Attached: {_markdown_escaped(attachment.title)} (`{attachment.pk}`)"
+        elif attachment.text:
+            yield from ("Replying to:", fenced(attachment.text))
+    if message.content:
+        yield fenced(message.content)
+    for call in message.tool_calls:
+        yield f"Calls {_markdown_escaped(call['name'])}:"
+        yield fenced(call["arguments"])
+
+
+def _markdown_escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>&#!|~]", r"\\\g<0>", " ".join(text.split()))
 
 
 def _as_csv(session: Session, messages: Iterable[Message]) -> HttpResponse:
@@ -73,11 +73,11 @@ def _as_csv(session: Session, messages: Iterable[Message]) -> HttpResponse:
     writer.writerow(("number", "created_at", "role", "sender", "content", "tool_calls", "inherited"))
     for one in messages:
         calls = "\n".join(f"{call['name']} {call['arguments']}" for call in one.tool_calls)
-        texts = map(_as_text, (one.sender.name if one.sender else "", one.content, calls))
+        texts = map(_csv_cell, (one.sender.name if one.sender else "", one.content, calls))
         writer.writerow((one.number, iso_utc(one.created_at), one.role, *texts, one.session_id != session.pk))
     return response
 
 
-def _as_text(cell: str) -> str:
+def _csv_cell(cell: str) -> str:
     """A spreadsheet would run what looks like a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell

@@ -45,14 +45,14 @@ def draw_chain(session: Session) -> Drawing:
         while following:
             member = following[-1]
             following = children[member.pk]
-            nodes.append(Node(member, link_reason(member), [rail(one) for one in following[:-1]]))
+            nodes.append(Node(member, _link_reason(member), [rail(one) for one in following[:-1]]))
         return nodes
 
     rails = [rail(root) for root in children[None]]
     return Drawing(rails, next(iter(before[_AROUND:]), None), next(iter(after[_AROUND + 1 :]), None))
 
 
-def link_reason(session: Session) -> str:
+def _link_reason(session: Session) -> str:
     parent = session.parent
     if session.link == Session.Link.SPAWN:
         return "spawned"

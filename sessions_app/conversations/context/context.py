@@ -8,7 +8,7 @@ from itertools import takewhile
 from sessions_app.attachments.showing import DELETED, Shown
 from sessions_app.backends.base import Media, Prompt, PromptMessage, ToolCall, ToolSpec
 from sessions_app.backends.tokens import estimate_message_tokens, estimate_prompt_tokens, estimate_tokens
-from sessions_app.conversations.context.media import crowded_out
+from sessions_app.conversations.context.media import ids_over_limit
 from sessions_app.models import Message
 
 SUMMARY_HEADING = "[Summary of the earlier conversation]"
@@ -97,7 +97,7 @@ class Context:
     @cached_property
     def as_sent(self) -> tuple[Exchange, ...]:
         """Without the media that a request has no room for."""
-        gone = crowded_out(exchange.media for exchange in self.exchanges)
+        gone = ids_over_limit(exchange.media for exchange in self.exchanges)
         return tuple(exchange.without_media(gone) for exchange in self.exchanges)
 
     @property

@@ -7,7 +7,7 @@ from sessions_app.attachments.limits import MAX_MEDIA_BYTES_PER_REQUEST, MAX_MED
 from sessions_app.backends.base import BackendError, Failure, Media
 
 
-def crowded_out(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
+def ids_over_limit(media_by_turn: Iterable[Sequence[Media]]) -> set[str]:
     """The ids of the oldest media, once the limits are exceeded.
 
     Each cut goes down to half the limits and depends only on earlier turns, so between cuts the prompt only
@@ -35,7 +35,7 @@ def is_about_bytes(overflow: BackendError) -> bool:
     return overflow.blames_media
 
 
-def suspects(new: Sequence[Media], everything: Sequence[Media]) -> list[frozenset[str]]:
+def sets_to_leave_out(new: Sequence[Media], everything: Sequence[Media]) -> list[frozenset[str]]:
     """Sets of media ids to try leaving out after a refusal, least loss first. A PDF's text is still sent."""
     choices = ([one for one in new if one.kind == "pdf"], new, everything)
     return list(dict.fromkeys(frozenset(one.id for one in choice) for choice in choices if choice))

@@ -38,7 +38,7 @@ def model_input_of(turn: Turn) -> ModelInput | None:
     messages = history.conversation(session, after=compaction.through).filter(number__lte=last)
     for span in left_out:
         messages = messages.exclude(number__range=span)
-    absences = [*_along_the_chain(session), *_inside_the_session(session, compaction, left_out)]
+    absences = [*_absences_in_chain(session), *_absences_in_session(session, compaction, left_out)]
     has_changed = turn.prompt_digest not in ("", session.prompt_digest)
     return ModelInput(session.prompt_in_force, has_changed, compaction.summary, messages, absences)
 
@@ -57,7 +57,7 @@ def _compaction_during(turn: Turn) -> Compaction:
     return of_chain.filter(pk=found).first() or Compaction(through=0)
 
 
-def _along_the_chain(session: Session) -> Iterator[Absence]:
+def _absences_in_chain(session: Session) -> Iterator[Absence]:
     members = Session.objects.filter(chain_id=session.chain_id, pk__lte=session.pk)
     chain = {one.pk: one for one in members.select_related("ended_by").defer("system_prompt", "error")}
     while True:
@@ -77,7 +77,7 @@ def _along_the_chain(session: Session) -> Iterator[Absence]:
     elif parent is None and (session.link or _follows_a_deletion(session)):
         yield Absence("The session before it has been deleted, by retention or an erasure.")
     elif parent:
-        yield Absence(_reset(parent), parent)
+        yield Absence(_describe_reset(parent), parent)
 
 
 def _follows_a_deletion(session: Session) -> bool:
@@ -85,7 +85,7 @@ def _follows_a_deletion(session: Session) -> bool:
     return since is not None and since <= session.created_at
 
 
-def _reset(ended: Session) -> str:
+def _describe_reset(ended: Session) -> str:
     if ended.end_reason not in (EndReason.IDLE, EndReason.DAILY):
         return f"{_who(ended)} ended the session before" + (" with /new." if ended.ended_by else ".")
     policy = Policy.from_dict(ended.ended_under)
@@ -99,7 +99,7 @@ def _who(ended: Session) -> str:
     return str(ended.ended_by or "Staff or the API")
 
 
-def _inside_the_session(
+def _absences_in_session(
     session: Session, compaction: Compaction, left_out: list[tuple[int, int]]
 ) -> Iterator[Absence]:
     if compaction.through:

@@ -24,14 +24,6 @@ def announce_end(turn_id: str) -> None:
     hint_after_commit(turn_id)
 
 
-@contextlib.asynccontextmanager
-async def listening_for_end(turn_id: str) -> AsyncIterator[asyncio.Event]:
-    """The event is set once subscribed and at each announcement. Check the turn's status each time."""
-    maybe_finished = asyncio.Event()
-    with listening(turn_id, lambda _: maybe_finished.set()):
-        yield maybe_finished
-
-
 class TurnEndPoller:
     """For one event loop."""
 
@@ -41,8 +33,9 @@ class TurnEndPoller:
 
     @contextlib.asynccontextmanager
     async def watching(self, turn_id: str) -> AsyncIterator[asyncio.Event]:
-        """The event is set whenever the turn may have ended."""
-        async with listening_for_end(turn_id) as maybe_finished:
+        """The event is set once subscribed, and whenever the turn may have ended. Check its status then."""
+        maybe_finished = asyncio.Event()
+        with listening(turn_id, lambda _: maybe_finished.set()):
             self._waiting[maybe_finished] = turn_id
             self._task = self._task or asyncio.create_task(self._run(), context=contextvars.Context())
             try:

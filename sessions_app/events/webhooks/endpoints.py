@@ -28,7 +28,7 @@ def create_webhook(
     webhook = Webhook(
         tenant=tenant, description=description, event_types=list(event_types), due_at=timezone.now()
     )
-    _point_at(webhook, url)
+    _set_url(webhook, url)
     webhook.secret = _new_secret()
     Tenant.objects.select_for_update(no_key=True).get(pk=tenant.pk)
     limit = settings.THROUGHLINE_MAX_WEBHOOKS
@@ -54,8 +54,8 @@ def change_webhook(
     if event_types is not None:
         webhook.event_types = list(event_types)
     if url is not None:
-        _point_at(webhook, url)
-        _start_afresh(webhook)
+        _set_url(webhook, url)
+        _clear_failures(webhook)
     webhook.save()
     return webhook
 
@@ -73,7 +73,7 @@ def delete_webhook(webhook: Webhook) -> None:
 def enable_webhook(webhook: Webhook) -> Webhook:
     webhook = _locked(webhook.pk)
     webhook.disabled_at, webhook.disabled_reason = None, ""
-    _start_afresh(webhook)
+    _clear_failures(webhook)
     webhook.save()
     return webhook
 
@@ -128,7 +128,7 @@ def _locked_and_enabled(webhook_id: str) -> Webhook:
     return webhook
 
 
-def _point_at(webhook: Webhook, url: str) -> None:
+def _set_url(webhook: Webhook, url: str) -> None:
     try:
         parsed = validate_http_url(url)
     except ValidationError as error:
@@ -139,7 +139,7 @@ def _point_at(webhook: Webhook, url: str) -> None:
     webhook.destination = f"{parsed.scheme}://{parsed.netloc.decode()}"
 
 
-def _start_afresh(webhook: Webhook) -> None:
+def _clear_failures(webhook: Webhook) -> None:
     webhook.failing_since, webhook.failures_in_a_row, webhook.last_error = None, 0, ""
     if not webhook.lease:  # otherwise `due_at` is the end of the lease, not of a pause
         webhook.due_at, webhook.woken_at = timezone.now(), None

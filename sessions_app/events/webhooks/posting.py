@@ -22,28 +22,28 @@ _DRAINED_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
-class Reply:
+class PostResult:
     status: int | None = None
     error: str = ""  # empty on success
     retry_after: float | None = None
 
 
-def post(webhook: Webhook, event_id: str, body: bytes) -> Reply:
+def post(webhook: Webhook, event_id: str, body: bytes) -> PostResult:
     try:
         return _exchange(webhook, event_id, body)
     except (PrivateAddress, UnreadableSecret) as refusal:
-        return Reply(error=str(refusal))
+        return PostResult(error=str(refusal))
     except (httpx2.ConnectError, httpx2.ConnectTimeout):
-        return Reply(error="Could not connect. Check the host's name, its port and its certificate.")
+        return PostResult(error="Could not connect. Check the host's name, its port and its certificate.")
     except httpx2.TimeoutException:
-        return Reply(error=f"No response within {TIME_LIMIT_SECONDS:g} s.")
+        return PostResult(error=f"No response within {TIME_LIMIT_SECONDS:g} s.")
     except Exception as error:
         if not isinstance(error, httpx2.HTTPError):
             logger.error("Posting to %s broke (%s).", webhook.pk, type(error).__name__)
-        return Reply(error=f"The exchange broke off ({type(error).__name__}).")
+        return PostResult(error=f"The exchange broke off ({type(error).__name__}).")
 
 
-def _exchange(webhook: Webhook, event_id: str, body: bytes) -> Reply:
+def _exchange(webhook: Webhook, event_id: str, body: bytes) -> PostResult:
     secret, *older = webhook.signing_secrets(timezone.now())
     headers = {
         "Content-Type": "application/json",
@@ -57,9 +57,9 @@ def _exchange(webhook: Webhook, event_id: str, body: bytes) -> Reply:
         _drain(response)
     status = response.status_code
     if response.is_success:
-        return Reply(status)
+        return PostResult(status)
     hint = " Redirects are not followed." if response.is_redirect else ""
-    return Reply(status, f"HTTP {status}.{hint}", retry_after_seconds(response.headers))
+    return PostResult(status, f"HTTP {status}.{hint}", retry_after_seconds(response.headers))
 
 
 def _drain(response: httpx2.Response) -> None:

@@ -10,9 +10,6 @@ from rest_framework import serializers
 
 from sessions_app.core.jsonio import BadJson, load_object
 from sessions_app.core.text import storable
-from sessions_app.tools.mcp.secrets import secrets_in
-
-__all__ = ["read_mcp_config", "secrets_in", "uses_sse"]
 
 MAX_SERVERS = 10
 MAX_SERVER_NAME_CHARS = 64

@@ -17,13 +17,13 @@ from mcp.types import Tool
 from sessions_app.backends.base import BackendError, Failure, ToolResult, ToolSpec
 from sessions_app.core.text import redact, safe_cause, storable
 from sessions_app.outbound.guard import PrivateAddress
-from sessions_app.tools.mcp.config import secrets_in
 from sessions_app.tools.mcp.failures import ServerFault, describe, root_cause
 from sessions_app.tools.mcp.link import ServerLink
 from sessions_app.tools.mcp.listing import MAX_TOOLS
+from sessions_app.tools.mcp.secrets import secrets_in
 
 MAX_NAME_CHARS = 64
-_NOT_ALLOWED = re.compile("[^A-Za-z0-9_-]")
+_NOT_IN_A_NAME = re.compile("[^A-Za-z0-9_-]")
 _DIGEST_CHARS = 8
 
 ServerAndTool = tuple[str, str]
@@ -34,64 +34,6 @@ STARTUP_SECONDS: float = 60  # `npx` may have to download the server first
 CALL_SECONDS: float = 120
 MAX_DESCRIPTION_CHARS = 4000
 _CANCEL_POLL_SECONDS = 0.05
-
-
-def model_names(tools: Iterable[ServerAndTool], reserved: Collection[str]) -> dict[str, ServerAndTool]:
-    """The name that the model sees for each tool. Sorted, and independent of the order of `tools`."""
-    named: dict[str, ServerAndTool] = {}
-    # Names that need no escaping go first, so they win any collision.
-    for tool in sorted(tools, key=lambda tool: (bool(_NOT_ALLOWED.search("".join(tool))), tool)):
-        name = plain = _NOT_ALLOWED.sub("_", "__".join(tool))
-        attempt = 0
-        while len(name) > MAX_NAME_CHARS or name in named or name in reserved:
-            digest = hashlib.sha256("\0".join([*tool, str(attempt)]).encode()).hexdigest()[:_DIGEST_CHARS]
-            name = f"{plain[: MAX_NAME_CHARS - _DIGEST_CHARS - 1]}_{digest}"
-            attempt += 1
-        named[name] = tool
-    return dict(sorted(named.items()))
-
-
-def as_tool_result(result: types.CallToolResult, secrets: Sequence[str]) -> ToolResult:
-    parts = [_as_text(block) for block in result.content]
-    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
-    if result.structured_content is not None and not _repeats(result.structured_content, texts):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    # Redacted before it is cut, or half a secret could remain.
-    text = storable(redact("\n".join(filter(None, parts)), secrets))
-    if len(text) > MAX_RESULT_CHARS:
-        text = f"{text[:MAX_RESULT_CHARS]}\n[cut: {len(text) - MAX_RESULT_CHARS} more characters]"
-    return ToolResult(text if text.strip() else "[no output]", result.is_error)
-
-
-def _as_text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent():
-            return block.text
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return resource.text
-        case types.EmbeddedResource():
-            return f"[file not shown: {block.resource.uri}]"
-        case types.ResourceLink():
-            return f"[link: {block.name} {block.uri}]"
-        case _:
-            return f"[{block.type} not shown: {block.mime_type}]"
-
-
-def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Whether the text already holds the structured result. Servers usually send both, and wrap a value that
-    is not an object in a single field."""
-    forms = [structured]
-    if isinstance(structured, dict) and len(structured) == 1:
-        forms.extend(structured.values())
-    parsed = [_parsed(text) for text in texts]
-    return bool(texts) and any(form in (texts, parsed) or form in texts or form in parsed for form in forms)
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 class McpTools:
@@ -195,3 +137,61 @@ def connect_servers(
     tools = McpTools(config, cancelled)
     with tools._connected(reserved_names):
         yield tools
+
+
+def model_names(tools: Iterable[ServerAndTool], reserved: Collection[str]) -> dict[str, ServerAndTool]:
+    """The name that the model sees for each tool. Sorted, and independent of the order of `tools`."""
+    named: dict[str, ServerAndTool] = {}
+    # Names that need no escaping go first, so they win any collision.
+    for tool in sorted(tools, key=lambda tool: (bool(_NOT_IN_A_NAME.search("".join(tool))), tool)):
+        name = plain = _NOT_IN_A_NAME.sub("_", "__".join(tool))
+        attempt = 0
+        while len(name) > MAX_NAME_CHARS or name in named or name in reserved:
+            digest = hashlib.sha256("\0".join([*tool, str(attempt)]).encode()).hexdigest()[:_DIGEST_CHARS]
+            name = f"{plain[: MAX_NAME_CHARS - _DIGEST_CHARS - 1]}_{digest}"
+            attempt += 1
+        named[name] = tool
+    return dict(sorted(named.items()))
+
+
+def as_tool_result(result: types.CallToolResult, secrets: Sequence[str]) -> ToolResult:
+    parts = [_as_text(block) for block in result.content]
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    if result.structured_content is not None and not _repeats(result.structured_content, texts):
+        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    # Redacted before it is cut, or half a secret could remain.
+    text = storable(redact("\n".join(filter(None, parts)), secrets))
+    if len(text) > MAX_RESULT_CHARS:
+        text = f"{text[:MAX_RESULT_CHARS]}\n[cut: {len(text) - MAX_RESULT_CHARS} more characters]"
+    return ToolResult(text if text.strip() else "[no output]", result.is_error)
+
+
+def _as_text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return resource.text
+        case types.EmbeddedResource():
+            return f"[file not shown: {block.resource.uri}]"
+        case types.ResourceLink():
+            return f"[link: {block.name} {block.uri}]"
+        case _:
+            return f"[{block.type} not shown: {block.mime_type}]"
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Whether the text already holds the structured result. Servers usually send both, and wrap a value that
+    is not an object in a single field."""
+    forms = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:
+        forms.extend(structured.values())
+    parsed = [_parsed(text) for text in texts]
+    return bool(texts) and any(form in (texts, parsed) or form in texts or form in parsed for form in forms)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

@@ -28,7 +28,7 @@ class ListingRepair:
         result: dict[str, Any] = await call_next(message)
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
-        _require_few(len(result["tools"]))
+        _require_within_limit(len(result["tools"]))
         return result | {"tools": [tool for tool in map(self._repaired, result["tools"]) if tool]}
 
     def _repaired(self, tool: object) -> dict[str, Any] | None:
@@ -59,13 +59,13 @@ async def list_tools(session: ClientSession) -> list[Tool]:
                 return []
             raise
         tools = {tool.name: tool for tool in page.tools} | tools
-        _require_few(len(tools))
+        _require_within_limit(len(tools))
         if not page.next_cursor:
             return list(tools.values())
         params = PaginatedRequestParams(cursor=page.next_cursor)
     raise ServerFault(f"its list of tools has more than {MAX_PAGES} pages")
 
 
-def _require_few(count: int) -> None:
+def _require_within_limit(count: int) -> None:
     if count > MAX_TOOLS:
         raise ServerFault(f"it has more than the limit of {MAX_TOOLS} tools")

@@ -20,7 +20,7 @@ _PATTERN_PART = re.compile(
 )
 
 
-def set_aside(node: dict[str, Any]) -> dict[str, Any]:
+def pop_refused_keywords(node: dict[str, Any]) -> dict[str, Any]:
     """Removes the keywords that some server would refuse from `node`, and returns the non-empty ones."""
     for key in _DROPPED:
         node.pop(key, None)

@@ -7,7 +7,7 @@ import json
 from typing import Any
 
 from sessions_app.backends.loose_json import as_object
-from sessions_app.tools.mcp.schema_keywords import set_aside
+from sessions_app.tools.mcp.schema_keywords import pop_refused_keywords
 from sessions_app.tools.mcp.schema_references import Definitions, Schema
 
 MAX_SCHEMA_CHARS = 32_000
@@ -83,7 +83,7 @@ class _Repair:
             return {"not": {}}
         node: Schema = {"type": given} if isinstance(given, str) else dict(as_object(given))
         _update_old_forms(node)
-        aside = set_aside(node)
+        aside = pop_refused_keywords(node)
         _fill_in_type(node)
         aside |= self._separate_type_from_choices(node)
         aside |= _declare_required(node)

@@ -1,4 +1,4 @@
-"""MCP over a process's pipes.
+"""Starting an MCP server's process, talking to it over its pipes, and ending it.
 
 The SDK's own transport reads lines of any length and leaves a server's children running once it has exited.
 """
@@ -32,7 +32,19 @@ Streams = tuple[MemoryObjectReceiveStream[SessionMessage], MemoryObjectSendStrea
 
 
 @asynccontextmanager
-async def running(server: dict[str, Any]) -> AsyncIterator[Process]:
+async def stdio_transport(server: dict[str, Any], max_message_bytes: int) -> AsyncIterator[Streams]:
+    from_server, incoming = anyio.create_memory_object_stream[SessionMessage]()
+    outgoing, to_server = anyio.create_memory_object_stream[SessionMessage]()
+    with from_server, incoming, outgoing, to_server:
+        async with _running(server) as process, anyio.create_task_group() as pumps:
+            pumps.start_soon(_read, process, from_server, max_message_bytes)
+            pumps.start_soon(_write, process, to_server)
+            yield incoming, outgoing
+            pumps.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def _running(server: dict[str, Any]) -> AsyncIterator[Process]:
     require_listed(server)
     # Looked up on our PATH, so that a tenant's `env` cannot choose the program.
     program = shutil.which(server["command"])
@@ -54,7 +66,7 @@ async def running(server: dict[str, Any]) -> AsyncIterator[Process]:
                 await _end(process)
 
 
-async def exit_status(process: Process) -> int | None:
+async def _exit_status(process: Process) -> int | None:
     """None if it is still running after the grace period."""
     # Not `process.wait()`, which also waits for any child that holds the pipes.
     with anyio.move_on_after(EXIT_GRACE_SECONDS):
@@ -75,9 +87,9 @@ async def _end(process: Process) -> None:
     assert process.stdin
     with anyio.move_on_after(EXIT_GRACE_SECONDS), suppress(OSError, anyio.BrokenResourceError):
         await process.stdin.aclose()
-    if await exit_status(process) is None:
+    if await _exit_status(process) is None:
         _signal_group(process, signal.SIGTERM)
-        await exit_status(process)
+        await _exit_status(process)
     _signal_group(process, signal.SIGKILL)  # also after a clean exit, which can leave children behind
     with anyio.move_on_after(EXIT_GRACE_SECONDS):
         await process.aclose()
@@ -86,18 +98,6 @@ async def _end(process: Process) -> None:
 def _signal_group(process: Process, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, number)
-
-
-@asynccontextmanager
-async def stdio_transport(server: dict[str, Any], max_message_bytes: int) -> AsyncIterator[Streams]:
-    from_server, incoming = anyio.create_memory_object_stream[SessionMessage]()
-    outgoing, to_server = anyio.create_memory_object_stream[SessionMessage]()
-    with from_server, incoming, outgoing, to_server:
-        async with running(server) as process, anyio.create_task_group() as pumps:
-            pumps.start_soon(_read, process, from_server, max_message_bytes)
-            pumps.start_soon(_write, process, to_server)
-            yield incoming, outgoing
-            pumps.cancel_scope.cancel()
 
 
 async def _read(process: Process, messages: MemoryObjectSendStream[SessionMessage], max_bytes: int) -> None:
@@ -109,7 +109,7 @@ async def _read(process: Process, messages: MemoryObjectSendStream[SessionMessag
         except anyio.DelimiterNotFound:
             raise ServerFault(f"it sent a message larger than {max_bytes} bytes") from None
         except anyio.IncompleteRead:
-            status = await exit_status(process)
+            status = await _exit_status(process)
             ending = "closed its output" if status is None else f"exited with status {status}"
             raise ServerFault(f"its program {ending}") from None
         try:

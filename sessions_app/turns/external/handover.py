@@ -16,6 +16,27 @@ from sessions_app.keep_warm.evaluation import evaluate, locked_state
 from sessions_app.models import Event, InboundMessage, Message, Session, Turn
 
 
+def request_turn(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
+    hand_over(session, turn)
+    assert turn.due_at
+    data = {
+        "turn_id": turn.pk,
+        "kind": turn.kind,
+        "agent": session.agent.slug,
+        "origin": dict(OriginSerializer(session.chat).data) if session.chat else None,
+        "sender": _sender(in_reply_to),
+        "messages": [
+            dict(MessageSerializer(one, context={"session": session}).data)
+            for one in _new_messages(session, turn)
+        ],
+        "system_prompt": session.base_prompt,
+        "custom_instructions": session.custom_instructions,
+        "max_turns": session.step_limit,
+        "deadline": iso_utc(turn.due_at),
+    }
+    emit(session.tenant_id, Event.Type.TURN_REQUESTED, data, session.pk)
+
+
 def hand_over(session: Session, turn: Turn) -> None:
     turn.update(runs_elsewhere=True, lease="", slot=None)
     renew(session, turn)
@@ -36,27 +57,6 @@ def note_finish(session: Session, turn: Turn) -> None:
     if turn.status == Turn.Status.COMPLETED:
         state.spoilt = ""  # a compaction inside the turn was followed by more requests
     evaluate(session, state)
-
-
-def request_turn(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
-    hand_over(session, turn)
-    assert turn.due_at
-    data = {
-        "turn_id": turn.pk,
-        "kind": turn.kind,
-        "agent": session.agent.slug,
-        "origin": dict(OriginSerializer(session.chat).data) if session.chat else None,
-        "sender": _sender(in_reply_to),
-        "messages": [
-            dict(MessageSerializer(one, context={"session": session}).data)
-            for one in _new_messages(session, turn)
-        ],
-        "system_prompt": session.base_prompt,
-        "custom_instructions": session.custom_instructions,
-        "max_turns": session.step_limit,
-        "deadline": iso_utc(turn.due_at),
-    }
-    emit(session.tenant_id, Event.Type.TURN_REQUESTED, data, session.pk)
 
 
 def _sender(inbound: InboundMessage | None) -> dict[str, Any] | None:

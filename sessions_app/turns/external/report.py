@@ -7,6 +7,7 @@ from sessions_app.backends.base import Usage
 from sessions_app.rules.keep_warm import Composer
 
 MOST_TOKENS = 10**8
+CAUSE_CHARS = 500  # how much of a reported error is stored
 
 
 @dataclass(frozen=True)

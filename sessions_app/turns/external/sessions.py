@@ -18,14 +18,14 @@ from sessions_app.conversations.chats import lock_session
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.text import one_line, storable
-from sessions_app.keep_warm import handing_over
+from sessions_app.keep_warm import external_nudges
 from sessions_app.keep_warm.evaluation import evaluate, locked_state
 from sessions_app.keep_warm.observing import note_real_request, note_refresh
 from sessions_app.keep_warm.planning import learn_if_stale
 from sessions_app.models import Agent, KeepWarm, Message, Session, Turn
 from sessions_app.rules.keep_warm import LIFETIMES, Reason
 from sessions_app.turns.external.guards import require_external, require_open, running_turn
-from sessions_app.turns.external.report import CacheReport, Report
+from sessions_app.turns.external.report import CAUSE_CHARS, CacheReport, Report
 from sessions_app.usage.books import Books, booking_turn, open_books
 
 _ACTIVITY = (
@@ -37,7 +37,6 @@ _ACTIVITY = (
     "exited",
     "idle_compaction_off",
 )
-_CAUSE_CHARS = 500
 _CLOCK_SKEW = timedelta(minutes=2)  # a start further in the future is wrong, and must not block later reports
 
 
@@ -60,10 +59,10 @@ def take_report(session: Session, report: Report) -> None:
         session = lock_session(session.pk, session.chat_id)
         require_open(session)
         with open_books(session) as books:
-            _Intake(books, session).take(report)
+            _ReportHandler(books, session).take(report)
 
 
-class _Intake:
+class _ReportHandler:
     def __init__(self, books: Books, session: Session) -> None:
         self._books, self._session = books, session
         self._state, self._now = locked_state(session), timezone.now()
@@ -72,7 +71,7 @@ class _Intake:
         """Applies the parts in chronological order, since one report may cover a whole turn."""
         state, now = self._state, self._now
         if report.nudge_failed is not None:
-            handing_over.take_back(state, now, one_line(report.nudge_failed, _CAUSE_CHARS))
+            external_nudges.fail_awaited_nudge(state, now, one_line(report.nudge_failed, CAUSE_CHARS))
             state.nudge_window_ends_at = None
         if report.submitted is not None:
             self._submitted(self._bounded(report.submitted))
@@ -81,7 +80,7 @@ class _Intake:
         if report.finished is not None:
             self._ended(Turn.Status.COMPLETED, answer=self._bounded(report.finished))
         elif report.failed is not None:
-            self._ended(Turn.Status.FAILED, cause=one_line(report.failed, _CAUSE_CHARS))
+            self._ended(Turn.Status.FAILED, cause=one_line(report.failed, CAUSE_CHARS))
         elif (report.exited or report.working is False) and (turn := self._reported_turn()):
             end_turn(self._session, turn, Turn.Status.INTERRUPTED, now)
         if report.compacted:
@@ -99,28 +98,28 @@ class _Intake:
         if is_nudge_text(text) or (not text.strip() and state.in_nudge_window(now)):
             state.nudge_submitted = True
             if not state.in_nudge_window(now):  # a late nudge: its request still counts as a nudge
-                state.nudge_window_ends_at = now + handing_over.NUDGE_WINDOW
+                state.nudge_window_ends_at = now + external_nudges.NUDGE_WINDOW
         else:
             state.nudge_window_ends_at, state.spoilt = None, ""
             if not session.turns_are_reported:
                 return
             turn = self._reported_turn() or self._start_turn()
             session.update(last_real_prompt_at=now, title=session.title or title_from(text))
-            self._say(turn, Message.Role.USER, text)
+            self._append_message(turn, Message.Role.USER, text)
 
     def _ended(self, status: Turn.Status, *, answer: str = "", cause: str = "") -> None:
         state = self._state
         state.working = state.approval_pending = False
-        if self._is_nudges_own():
+        if self._belongs_to_nudge():
             if status == Turn.Status.FAILED:
-                handing_over.take_back(state, self._now, cause)
+                external_nudges.fail_awaited_nudge(state, self._now, cause)
             return
         if not self._session.turns_are_reported:
             return
         if turn := self._reported_turn() or (self._start_turn() if answer.strip() else None):
             if status == Turn.Status.COMPLETED:
                 state.spoilt = ""  # a compaction inside the turn was followed by more requests
-            self._say(turn, Message.Role.ASSISTANT, answer)
+            self._append_message(turn, Message.Role.ASSISTANT, answer)
             end_turn(
                 self._session, turn, status, self._now, error_code="reported" if cause else "", error=cause
             )
@@ -136,14 +135,14 @@ class _Intake:
             return  # a newer report has already arrived
         if started_at != known_start:
             call = ModelCall(min(started_at, now), cache.usage or self._likely_usage(cache))
-            if self._is_nudges_own():
-                self._nudge_landed(call)
+            if self._belongs_to_nudge():
+                self._record_nudge(call)
             else:
                 self._real_request(call, cache)
         state.cache_ttl, state.expires_at, state.cached_tokens = cache.ttl, cache.expires_at, cache.tokens
         state.last_request_at, state.reported_at = started_at, now
 
-    def _is_nudges_own(self) -> bool:
+    def _belongs_to_nudge(self) -> bool:
         """Whether the activity belongs to a nudge. Not during a real turn, since a nudge queues behind
         that."""
         return self._state.in_nudge_window(self._now) and running_turn(self._session) is None
@@ -153,7 +152,7 @@ class _Intake:
         if state.awaited_nudge_id and state.nudge_submitted:
             state.awaited_nudge = None
             self._books.count_refresh()
-        handing_over.take_back(state, self._now, "A real prompt came first.")
+        external_nudges.fail_awaited_nudge(state, self._now, "A real prompt came first.")
         note_real_request(self._books, state, call, cache.ttl)
         self._book_real_request(cache)
 
@@ -165,7 +164,7 @@ class _Intake:
         read = min(self._state.cached_tokens, cache.tokens) if self._state.is_warm(self._now) else 0
         return Usage(cache_read_tokens=read, cache_write_tokens=cache.tokens - read, estimated=True)
 
-    def _nudge_landed(self, call: ModelCall) -> None:
+    def _record_nudge(self, call: ModelCall) -> None:
         state = self._state
         turn, state.awaited_nudge = state.awaited_nudge, None
         if turn is None:  # it was given up on, or took a second request
@@ -188,7 +187,7 @@ class _Intake:
         self._session.update(status=Session.Status.RUNNING)
         return booking_turn(self._session, Turn.Kind.HUMAN, status=Turn.Status.RUNNING, finished_at=None)
 
-    def _say(self, turn: Turn, role: Message.Role, text: str) -> None:
+    def _append_message(self, turn: Turn, role: Message.Role, text: str) -> None:
         if text.strip():
             history.append(self._session, [Message(turn=turn, role=role, content=text)])
 

@@ -17,11 +17,10 @@ from sessions_app.models import InboundMessage, Message, Session, Turn
 from sessions_app.turns.external import guards, handover
 from sessions_app.turns.external.guards import require_valid_order
 from sessions_app.turns.external.messages import Batch, Entry, Spent, is_answer, store
+from sessions_app.turns.external.report import CAUSE_CHARS
 from sessions_app.turns.finish import fail
 from sessions_app.usage.books import booking_turn, open_books
 from sessions_app.usage.budgets import require_budget
-
-_CAUSE_CHARS = 500
 
 
 @transaction.atomic
@@ -72,7 +71,7 @@ def finish_turn(turn: Turn, *, text: str = "", error: str = "", spent: Spent | N
             if not is_late:
                 in_reply_to = turn.inbound_messages.order_by("pk").last()
                 if error:
-                    fail(session, turn, in_reply_to, "reported", one_line(error, _CAUSE_CHARS))
+                    fail(session, turn, in_reply_to, "reported", one_line(error, CAUSE_CHARS))
                 else:
                     _complete(session, turn, in_reply_to, text, draft)
                 handover.note_finish(session, turn)

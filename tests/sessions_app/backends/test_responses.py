@@ -13,7 +13,7 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 from sessions_app.backends import retries
 from sessions_app.backends.base import Failure, Media, ModelSettings, Prompt, PromptMessage, ToolCall, Usage
 from sessions_app.backends.openai import backend
-from sessions_app.backends.replay import Quirk, seal
+from sessions_app.backends.replay import Quirk, replay_to_store
 from sessions_app.models import Turn
 from tests.fakes.model import Call, Refusal, Reply
 from tests.fakes.openai_responses import FakeResponses, fits, usage
@@ -297,7 +297,7 @@ def test_a_session_moves_between_the_apis_in_the_middle_of_a_tool_loop(chat):
 
 def test_a_session_from_before_the_responses_api_goes_on_and_gets_its_tools_back(chat):
     """Its stored answers say that the server takes no tools, which was a misreading."""
-    source = seal(ModelSettings(**chat.settings), {}, frozenset({Quirk.NO_TOOLS}))["source"]
+    source = replay_to_store(ModelSettings(**chat.settings), {}, frozenset({Quirk.NO_TOOLS}))["source"]
     replay = {"source": source, "fields": {"reasoning_content": "hm"}, "quirks": ["no_tools"]}
     chat.history = [
         PromptMessage("user", "weather?"),

@@ -19,9 +19,9 @@ DRAFT, APPROVAL = screen("draft-one-line"), screen("unreadable-approval")
 
 def after(*events, prompt="hello"):
     activity = Activity()
-    activity.see(IDLE, 0)
+    activity.on_screen(IDLE, 0)
     for event in events:
-        activity.hear({"hook_event_name": event, "prompt": prompt}, 0)
+        activity.on_hook({"hook_event_name": event, "prompt": prompt}, 0)
     return activity
 
 
@@ -32,7 +32,7 @@ def nudge(seconds_left=60):
 def test_changes_are_reported_once_and_typing_at_intervals():
     activity = Activity()
     looks = [(IDLE, 0), (IDLE, 1), (DRAFT, 2), (DRAFT.replace("half", "all"), 3), (DRAFT, 8), (DRAFT, 60)]
-    assert [activity.see(*look) for look in looks] == [
+    assert [activity.on_screen(*look) for look in looks] == [
         {"composer": "empty"},
         {},
         {"composer": "draft", "typing": True},
@@ -44,8 +44,8 @@ def test_changes_are_reported_once_and_typing_at_intervals():
 
 def test_a_turn_that_ends_without_a_hook_is_over_once_the_screen_is_still():
     activity = after("UserPromptSubmit", "PermissionRequest")
-    assert [activity.see(APPROVAL, now) for now in (1, 60)] == [{}, {}]
-    assert [activity.see(IDLE, now) for now in (61, 62, 63, 64)] == [
+    assert [activity.on_screen(APPROVAL, now) for now in (1, 60)] == [{}, {}]
+    assert [activity.on_screen(IDLE, now) for now in (61, 62, 63, 64)] == [
         {},
         {},
         {"working": False, "approval_pending": False},
@@ -56,7 +56,7 @@ def test_a_turn_that_ends_without_a_hook_is_over_once_the_screen_is_still():
 @pytest.mark.parametrize("looks", [[WORKING] * 3, [f"{spinner}\n{IDLE}" for spinner in "✽*✻"]])
 def test_a_turn_still_runs_while_the_hint_shows_or_the_spinner_moves(looks):
     activity = after("UserPromptSubmit")
-    assert [activity.see(look, 10 * index) for index, look in enumerate(looks)] == [{}, {}, {}]
+    assert [activity.on_screen(look, 10 * index) for index, look in enumerate(looks)] == [{}, {}, {}]
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,8 @@ def test_a_nudge_is_overtaken_by_what_the_server_did_not_know(events, why):
 
 def test_a_nudge_is_overtaken_by_typing_that_left_no_draft():
     activity = after()
-    activity.see(DRAFT, 1)
-    activity.see(IDLE, 2)
+    activity.on_screen(DRAFT, 1)
+    activity.on_screen(IDLE, 2)
     with pytest.raises(NotTyped, match="someone typed"):
         require_still_wanted(nudge(), activity)
 

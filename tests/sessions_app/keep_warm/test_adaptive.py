@@ -155,7 +155,7 @@ def test_the_estimate_agrees_with_the_product_limit_formula(seed):
     rng = random.Random(seed)
     ended, still_open = ([(rng.randint(1, 30), rng.randint(1, 9)) for _ in range(40)] for _ in range(2))
     everyone = [*ended, *still_open, (math.inf, 5)]
-    estimate = adaptive.Returns([(*gap, gap[1], 0) for gap in ended], everyone[len(ended) :])
+    estimate = adaptive.ReturnEstimate([(*gap, gap[1], 0) for gap in ended], everyone[len(ended) :])
     idle = total = sum(tokens for _, tokens in everyone)
     for now in range(1, 32):
         assert estimate.idle_at(now) == pytest.approx(idle, rel=1e-4)

@@ -10,7 +10,7 @@ from pptx.opc.package import OpcPackage  # the container is the same for all thr
 from sessions_app.attachments.decoders.contents import Contents
 from sessions_app.attachments.decoders.office.slides import slide_blocks
 from sessions_app.attachments.decoders.office.word import word_blocks
-from sessions_app.attachments.decoders.office.xml_text import Tally
+from sessions_app.attachments.decoders.office.xml_text import ContentFlags
 from sessions_app.attachments.limits import READING_MEMORY_BYTES, READING_SECONDS
 from sessions_app.core.text import storable
 
@@ -36,26 +36,26 @@ def read_document(content: bytes, max_chars: int) -> Contents | None:
         media_type = _MEDIA_TYPE_OF_MAIN_PART[main.content_type]
     except KeyError:
         return None
-    tally = Tally()
+    flags = ContentFlags()
     if media_type == DOCX:
-        blocks = word_blocks(main, tally)
+        blocks = word_blocks(main, flags)
     elif media_type == PPTX:
-        blocks = slide_blocks(main, tally)
+        blocks = slide_blocks(main, flags)
     else:
         from sessions_app.attachments.decoders.office.sheets import sheet_blocks  # openpyxl is slow to load
 
-        blocks = sheet_blocks(main, tally)
-    text, is_cut = _beginning(blocks, max_chars, stop_at)
+        blocks = sheet_blocks(main, flags)
+    text, is_cut = _first_chars(blocks, max_chars, stop_at)
     return Contents(
         "text",
         media_type,
-        text if tally.has_text or is_cut else "",
+        text if flags.has_text or is_cut else "",
         is_cut=is_cut,
-        has_unread_parts=tally.has_unread_parts,
+        has_unread_parts=flags.has_unread_parts,
     )
 
 
-def _beginning(blocks: Iterator[str], max_chars: int, stop_at: float) -> tuple[str, bool]:
+def _first_chars(blocks: Iterator[str], max_chars: int, stop_at: float) -> tuple[str, bool]:
     """The text, and whether there is more."""
     kept, length = [], -1
     for block in blocks:

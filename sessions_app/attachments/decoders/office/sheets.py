@@ -16,14 +16,14 @@ from pptx.opc.package import Part
 
 from sessions_app.attachments.decoders.office.cell_values import shown
 from sessions_app.attachments.decoders.office.parts import attribute, find, link_id, name_of, parsed, related
-from sessions_app.attachments.decoders.office.xml_text import Tally, XmlText, labelled, table_row
+from sessions_app.attachments.decoders.office.xml_text import ContentFlags, XmlText, labelled, table_row
 
 _WIDEST_GAP = 20  # empty cells; after a wider gap the row continues on a new line
 _EAST_ASIAN_DATES = {*range(27, 37), *range(50, 59)}  # built-in formats that openpyxl takes for numbers
 _MARGINS = ("oddHeader", "evenHeader", "firstHeader", "oddFooter", "evenFooter", "firstFooter")
 
 
-def sheet_blocks(main: Part, tally: Tally) -> Iterator[str]:
+def sheet_blocks(main: Part, flags: ContentFlags) -> Iterator[str]:
     workbook = _Workbook(main)
     entries = parsed(main).findall("{*}sheets/{*}sheet")
     titles = [
@@ -37,18 +37,18 @@ def sheet_blocks(main: Part, tally: Tally) -> Iterator[str]:
         sheet = main.related_part(link_id(entry))
         cells = _Cells(sheet, workbook)
         for line in cells.lines():
-            tally.has_text |= bool(line)
+            flags.has_text |= bool(line)
             yield line
         yield from cells.links_and_margins()
         for comments in related(sheet, "comments"):  # which hold a copy of each threaded comment too
             for comment in parsed(comments).iter("{*}comment"):
                 yield labelled(
-                    f"comment on {attribute(comment, 'ref')}", XmlText(comments, tally).of(comment)
+                    f"comment on {attribute(comment, 'ref')}", XmlText(comments, flags).of(comment)
                 )
         for drawing in related(sheet, "drawing"):
-            yield from map(XmlText(drawing, tally).of, parsed(drawing))
+            yield from map(XmlText(drawing, flags).of, parsed(drawing))
         for _ in related(sheet, "oleObject", "package"):
-            tally.has_unread_parts = True
+            flags.has_unread_parts = True
             yield "[embedded file that you cannot see]"
 
 

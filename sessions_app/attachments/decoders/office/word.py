@@ -15,19 +15,19 @@ from sessions_app.attachments.decoders.office.parts import (
     parsed,
     related,
 )
-from sessions_app.attachments.decoders.office.xml_text import Tally, XmlText, comment_label, labelled
+from sessions_app.attachments.decoders.office.xml_text import ContentFlags, XmlText, comment_label, labelled
 
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\\\s][^"]*)"?(?:\s+\\l\s+"([^"]+))?', re.IGNORECASE)
 _Notes = dict[tuple[str, str], tuple[Part, Element]]
 
 
-def word_blocks(document: Part, tally: Tally) -> Iterator[str]:
+def word_blocks(document: Part, flags: ContentFlags) -> Iterator[str]:
     notes: _Notes = {
         (name_of(note), attribute(note, "id")): (part, note)
         for part in related(document, "footnotes", "endnotes", "comments")
         for note in parsed(part)
     }
-    reader = _WordText(document, tally, Numbering(document), notes)
+    reader = _WordText(document, flags, Numbering(document), notes)
     for kind in ("header", "footer"):
         yield from dict.fromkeys(labelled(kind, reader.at(part).whole()) for part in related(document, kind))
     yield from map(reader.of, parsed(document).iterfind("{*}body/*"))
@@ -36,13 +36,13 @@ def word_blocks(document: Part, tally: Tally) -> Iterator[str]:
 
 
 class _WordText(XmlText):
-    def __init__(self, part: Part, tally: Tally, numbering: Numbering, notes: _Notes) -> None:
-        super().__init__(part, tally)
+    def __init__(self, part: Part, flags: ContentFlags, numbering: Numbering, notes: _Notes) -> None:
+        super().__init__(part, flags)
         self.numbering, self.notes = numbering, notes
         self._open_fields: list[str] = []  # their instructions, which may be spread over several runs
 
     def at(self, part: Part) -> "_WordText":
-        return _WordText(part, self.tally, self.numbering, self.notes)
+        return _WordText(part, self.flags, self.numbering, self.notes)
 
     def note(self, kind: str, note_id: str) -> str:
         if (kind, note_id) not in self.notes:

@@ -48,7 +48,7 @@ _WITHOUT_TEXT = ("pPr", "rPr", "lstStyle", "sdtPr")
 
 
 @dataclass
-class Tally:
+class ContentFlags:
     """What kinds of content a file has, collected while it is read."""
 
     has_text: bool = False  # other than our own labels
@@ -68,8 +68,8 @@ def comment_label(author: str) -> str:
 
 
 class XmlText:
-    def __init__(self, part: Part, tally: Tally) -> None:
-        self.part, self.tally = part, tally
+    def __init__(self, part: Part, flags: ContentFlags) -> None:
+        self.part, self.flags = part, flags
 
     def whole(self) -> str:
         return self.of(parsed(self.part))
@@ -77,7 +77,7 @@ class XmlText:
     def of(self, element: Element) -> str:
         match name := name_of(element):
             case "t" | "delText" | "text" | "v":
-                self.tally.has_text |= bool(element.text and element.text.strip())
+                self.flags.has_text |= bool(element.text and element.text.strip())
                 return (element.text or "") + self.inside(element)
             case "p":
                 return self.inside(element) + "\n"
@@ -141,7 +141,7 @@ class XmlText:
         return f"| {table_row(cells)} |\n"
 
     def _linked(self, element: Element, name: str) -> "XmlText":
-        return XmlText(self.part.related_part(link_id(element, name)), self.tally)
+        return XmlText(self.part.related_part(link_id(element, name)), self.flags)
 
     def _chart(self) -> str:
         chart = parsed(self.part)
@@ -176,7 +176,7 @@ class XmlText:
         return "".join(f"[{row}]" for row in rows) or self.inside(element)
 
     def _unread(self, noun: str, element: Element) -> str:
-        self.tally.has_unread_parts = True
+        self.flags.has_unread_parts = True
         frame = next(element.iterancestors("{*}inline", "{*}anchor"), None)
         about = (element.find(".//{*}cNvPr"), find(frame, "docPr"))
         description = next(filter(None, (attribute(one, "descr") for one in about)), "")

@@ -16,7 +16,7 @@ from sessions_app.backends.loose_json import as_object, as_text
 _RECOVERABLE = (Failure.UNAVAILABLE, Failure.CONTEXT_OVERFLOW, Failure.BAD_REQUEST)
 
 
-class Reply(AnthropicReply):
+class LoggedReply(AnthropicReply):
     def __init__(self, started_at: datetime) -> None:
         super().__init__()
         self.started_at = started_at  # of its request
@@ -27,7 +27,7 @@ class Reply(AnthropicReply):
         self.message_id = self.message_id or as_text(as_object(event.get("message")).get("id"))
 
 
-class Ledger:
+class CallLog:
     """Shared by the relay's threads, the tools' thread and the turn."""
 
     def __init__(self, prompt: Prompt) -> None:
@@ -35,17 +35,17 @@ class Ledger:
         self.last_call_error: BackendError | None = None  # the cause, if the program gives up
         self.refresh: ModelCall | None = None
         self._prompt = prompt
-        self._replies: list[Reply] = []
+        self._replies: list[LoggedReply] = []
         self._lock = threading.Lock()
 
-    def begin_reply(self, started_at: datetime) -> Reply:
-        reply = Reply(started_at)
+    def begin_reply(self, started_at: datetime) -> LoggedReply:
+        reply = LoggedReply(started_at)
         with self._lock:
             self._replies.append(reply)
             self.last_call_error = None
         return reply
 
-    def record(self, reply: Reply, event: Mapping[str, Any]) -> None:
+    def record(self, reply: LoggedReply, event: Mapping[str, Any]) -> None:
         with self._lock:
             reply.add(event)
 
@@ -58,7 +58,7 @@ class Ledger:
         with self._lock:
             self.fatal = self.fatal or error
 
-    def end_refresh(self, reply: Reply) -> None:
+    def end_refresh(self, reply: LoggedReply) -> None:
         self.refresh = self._call_of(reply)
         self.end_turn(BackendError(Failure.CANCELLED, "The refresh needs no more of the turn."))
 
@@ -75,9 +75,9 @@ class Ledger:
             answered = [reply for reply in self._replies if reply.stop_reason]
             return tuple(self._call_of(reply) for reply in answered if reply.message_id in message_ids)
 
-    def _call_of(self, reply: Reply) -> ModelCall:
+    def _call_of(self, reply: LoggedReply) -> ModelCall:
         return ModelCall(reply.started_at, reply.usage(self._prompt))
 
 
-def _has_begun(reply: Reply) -> bool:
+def _has_begun(reply: LoggedReply) -> bool:
     return bool(reply.characters or reply.stop_reason or reply.reported_usage().total_tokens)

@@ -27,7 +27,7 @@ def hand_over_nudge(session: Session, state: KeepWarm, now: datetime) -> datetim
     return act_before
 
 
-def take_back(state: KeepWarm, now: datetime, cause: str) -> None:
+def fail_awaited_nudge(state: KeepWarm, now: datetime, cause: str) -> None:
     """Marks the awaited nudge as failed. Its window stays open, so if it arrives late it still counts as a
     nudge."""
     if state.awaited_nudge is None:
@@ -41,4 +41,4 @@ def take_back(state: KeepWarm, now: datetime, cause: str) -> None:
 
 def give_up_if_too_late(state: KeepWarm, now: datetime) -> None:
     if state.expires_at is None or now >= state.expires_at - state.lifetime.last_chance:
-        take_back(state, now, "The agent reported no refreshed cache in time.")
+        fail_awaited_nudge(state, now, "The agent reported no refreshed cache in time.")
