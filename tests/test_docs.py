@@ -1,8 +1,10 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and the code that it names exists."""
 
+import pkgutil
 import re
 import shutil
 import subprocess
+import tomllib
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.support.server import ROOT, new_install
 
 KEY = "the-key-that-the-examples-use"
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+TOP_PACKAGES = ("config", "cron_app", "channels_app", "sessions_app")
 
 
 def blocks(page, language):
@@ -31,6 +34,59 @@ def test_links():
                 broken.append(f"{page.name}: {target}#{anchor}")
 
     assert broken == []
+
+
+def layers_in_the_manual(package):
+    """The layer number of each entry in the package's table."""
+    section = (
+        (ROOT / "docs/architecture.md").read_text("utf-8").split(f"\n### {package}\n")[1].split("\n#")[0]
+    )
+    return {
+        name: int(number)
+        for number, entries in re.findall(r"^\| (\d+) \| (.*?) \|", section, re.MULTILINE)
+        for name in re.findall(r"`(\w+)(?:/|\.py)`", entries)
+    }
+
+
+@pytest.mark.parametrize("package", TOP_PACKAGES)
+def test_the_architecture_page_shows_every_package_and_module(package):
+    in_the_tree = {module.name for module in pkgutil.iter_modules([str(ROOT / package)])}
+
+    assert set(layers_in_the_manual(package)) == in_the_tree - {"migrations"}
+
+
+@pytest.mark.parametrize("package", TOP_PACKAGES)
+def test_the_architecture_page_has_the_layers_of_the_import_contract(package):
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ]
+    [layers] = [contract["layers"] for contract in contracts if contract.get("containers") == [package]]
+
+    assert layers_in_the_manual(package) == {
+        name: number for number, layer in enumerate(reversed(layers), 1) for name in layer.split(" | ")
+    }
+
+
+def test_every_source_path_in_the_manual_exists():
+    folders = "|".join((*TOP_PACKAGES, "benchmarks", "examples", "scripts", "templates", "tests", r"\.ci"))
+    named = {
+        (page.name, path.rstrip("."))
+        for page in PAGES
+        for path in re.findall(rf"(?<![\w/.-])(?:{folders})/[\w./-]*", page.read_text("utf-8"))
+    }
+
+    assert len(named) > 50
+    assert sorted((page, path) for page, path in named if not (ROOT / path).exists()) == []
+
+
+def test_every_function_on_the_way_of_a_message_is_where_the_manual_says():
+    page = (ROOT / "docs/messages.md").read_text("utf-8")
+    rows = re.findall(r"^\| `([\w.]+)` \| `([\w/]+)\.py` \|", page, re.MULTILINE)
+
+    assert len(rows) == len(re.findall(r"^\| `", page, re.MULTILINE)) > 0
+    for function, path in rows:
+        module = path.replace("/", ".")
+        assert pkgutil.resolve_name(f"{module}:{function}").__module__ == module, function
 
 
 @pytest.fixture
