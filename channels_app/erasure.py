@@ -1,4 +1,4 @@
-"""The channels' share of retention, and of a contact's export and erasure."""
+"""Retention of deliveries, and the export and erasure of what channels store about a contact."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -15,11 +15,12 @@ from sessions_app.models import Chat, ChatType
 from sessions_app.retention.removal import BATCH, batches
 
 
-def withdraw(deliveries: QuerySet[Delivery]) -> None:
-    """Delete them in any state, and keep their chats' lines moving. The caller holds those chats' locks."""
-    headless = ids(deliveries.exclude(due_at=None), "chat_id")
+def delete_deliveries(deliveries: QuerySet[Delivery]) -> None:
+    """Delete deliveries in any state, and make each chat's next one due. The caller holds the chats'
+    locks."""
+    chats_losing_head = ids(deliveries.exclude(due_at=None), "chat_id")
     deliveries.delete()
-    for chat_id in headless:
+    for chat_id in chats_losing_head:
         waiting = Delivery.objects.filter(chat_id=chat_id, state=Delivery.State.PENDING)
         if following := waiting.order_by("number").first():
             make_due(following, timezone.now())
@@ -63,20 +64,21 @@ def _export(found: Footprint) -> Iterator[Section]:
 
 
 def _erase(found: Footprint) -> None:
-    withdraw(Delivery.objects.filter(chat__in=found.own_chats))
+    delete_deliveries(Delivery.objects.filter(chat__in=found.own_chats))
     for chat_id in found.shared_chats:
         sent_here = Delivery.objects.filter(chat_id=chat_id)
         asked = found.inbound.filter(chat_id=chat_id).exclude(external_id="").values("external_id")
-        # Our own words, to anyone, can hold a title, a file's name or a job's text.
+        # A command reply or notice to any member can quote this contact's title, file name or job text.
         may_quote = Q(kind=Kind.COMMAND_REPLY) | Q(kind=Kind.NOTICE) & ~Q(state=Delivery.State.PENDING)
-        sent_here.filter(kind=Kind.STAFF, reply_to__in=asked).update(reply_to="")  # it may be for everyone
-        withdraw(sent_here.filter(may_quote | Q(reply_to__in=asked, source_id="")))
+        # kept: it may be for the whole group
+        sent_here.filter(kind=Kind.STAFF, reply_to__in=asked).update(reply_to="")
+        delete_deliveries(sent_here.filter(may_quote | Q(reply_to__in=asked, source_id="")))
     for batch in batches(turns_that_heard(found)):
-        withdraw(Delivery.objects.filter(turn__in=batch))
+        delete_deliveries(Delivery.objects.filter(turn__in=batch))
     _log_entries(found).delete()
     Route.objects.filter(_in_direct_chats(found, "external_id")).delete()
     for user in _users(found):
-        # One that is locked is being admitted, and its holder may be waiting for a chat that we hold.
+        # Skip a locked album: it is being admitted, by a transaction that may be waiting for a chat we hold.
         albums = GroupAlbum.objects.select_for_update(skip_locked=True).filter(channel=user.channel)
         GroupAlbum.objects.filter(
             pk__in=list(albums.filter(user_id=user.external_id).values_list("pk", flat=True))
@@ -88,7 +90,8 @@ CHANNELS_PART = Part(_find_chats, _find_rows, _export, _erase)
 
 
 def expire_deliveries(tenant_id: str, cutoff: datetime) -> bool:
-    """Locked, so that one which is being sent again stays."""
+    """Delete one batch, and return whether there was any. The lock spares a delivery that is being
+    retried."""
     finished = (Delivery.State.SENT, Delivery.State.FAILED)
     old = Delivery.objects.locked().filter(tenant_id=tenant_id, finished_at__lt=cutoff, state__in=finished)
     batch = list(old.values_list("pk", flat=True)[:BATCH])

@@ -6,7 +6,7 @@ from channels_app.deliveries.line import DELIVER_TASK
 from channels_app.deliveries.sending import deliver_next
 from channels_app.inbound.albums import forget_old_albums
 from channels_app.models import Channel, Delivery
-from channels_app.upkeep import UPKEEP_TASK, keep_up, review_all
+from channels_app.upkeep import UPKEEP_TASK, review_all, run_upkeep
 from sessions_app.core.log_context import logged_as
 from sessions_app.core.waking import Sweep
 from sessions_app.models import Chat
@@ -30,7 +30,7 @@ def sweep_deliveries() -> None:
 @shared_task
 def keep_up_channel(tenant_id: str, channel_id: str) -> None:
     with tenant_scope(tenant_id), logged_as(channel_id=channel_id):
-        keep_up(channel_id)
+        run_upkeep(channel_id)
 
 
 @shared_task

@@ -1,5 +1,5 @@
-"""What follows a change to a channel: telling its platform our webhook and commands, and sending what
-bad credentials held back."""
+"""Upkeep after a channel has changed: registering our webhook and command menu with its platform, and sending
+the deliveries that were held for bad credentials."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ UPKEEP_TASK = "channels_app.tasks.keep_up_channel"
 _TRY_AGAIN_AFTER = timedelta(minutes=5)
 
 
-def keep_up(channel_id: str) -> None:
+def run_upkeep(channel_id: str) -> None:
     now = timezone.now()
     again_at, this = now + _TRY_AGAIN_AFTER, Channel.objects.filter(pk=channel_id)
     if not this.filter(due_at__lte=now).update(due_at=again_at, woken_at=None):
@@ -43,30 +43,30 @@ def keep_up(channel_id: str) -> None:
 
 
 def review_all() -> None:
-    """The public URL or the commands may be others than when a platform was last told."""
+    """Schedule upkeep for all channels, since the public URL or the commands may have changed."""
     with all_tenants():
-        _told_channels().filter(due_at=None).update(due_at=timezone.now(), woken_at=None)
+        _channels_with_setup().filter(due_at=None).update(due_at=timezone.now(), woken_at=None)
 
 
 @receiver(language_changed)
 def _follow_language(tenant: Tenant, **signal: Any) -> None:
     with tenant_scope(tenant.pk):
-        _told_channels().update(due_at=timezone.now(), woken_at=None)
+        _channels_with_setup().update(due_at=timezone.now(), woken_at=None)
 
 
-def _told_channels() -> QuerySet[Channel]:
+def _channels_with_setup() -> QuerySet[Channel]:
     platforms = [name for name, kind in ADAPTERS.items() if kind.has_command_menu or kind.sets_own_webhook]
     return Channel.objects.filter(platform__in=platforms, enabled=True)
 
 
 def _set_up(channel: Channel) -> bool:
-    """Returns False if it is worth another try."""
+    """Register the webhook and the command menu. Returns False if that should be retried."""
     kind = ADAPTERS[channel.platform]
     with translation.override(channel.tenant.language):
         menu = descriptions() if kind.has_command_menu else {}
     url = channel.webhook_url if kind.sets_own_webhook and settings.THROUGHLINE_PUBLIC_URL else ""
-    told = [menu, url, kind.webhook_events, channel.account_digest]
-    digest = hashlib.sha256(json.dumps(told).encode()).hexdigest()
+    setup = [menu, url, kind.webhook_events, channel.account_digest]
+    digest = hashlib.sha256(json.dumps(setup).encode()).hexdigest()
     if not (menu or url) or digest == channel.set_up_digest:
         return True
     release_connection()
@@ -78,7 +78,8 @@ def _set_up(channel: Channel) -> bool:
                 channel.adapter().set_command_menu(menu)
         except (PlatformError, UnreadableSecret) as error:
             record(channel, What.SET_UP_FAILED, str(error), calls=calls)
-            # A server that lacks only these calls can still take messages.
+            # Stop only if a full check fails too: a server that refuses just these calls can still take
+            # messages.
             return is_about_credentials(error) and not check_channel(channel).ok
     channel.update(set_up_digest=digest)
     done = " and ".join(name for name, value in (("webhook", url), ("command menu", menu)) if value)

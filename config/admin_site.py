@@ -1,4 +1,4 @@
-"""Apart from config.admin, which cannot be imported until this site exists."""
+"""The admin site. It is not in `config.admin`, which cannot be imported until the site exists."""
 
 from django.urls import URLPattern, path
 from unfold.sites import UnfoldAdminSite

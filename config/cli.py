@@ -17,7 +17,7 @@ _DJANGOS_OWN = {
 
 class _Commands(ManagementUtility):
     def main_help_text(self, commands_only: bool = False) -> str:
-        """Django's would bury ours among its own and the libraries'."""
+        """List only our commands. Django's help would mix them with its own and the libraries'."""
         if commands_only or self.settings_exception:
             return super().main_help_text(commands_only)
         ours = sorted(name for name, app in get_commands().items() if app == "config")
@@ -36,7 +36,7 @@ class _Commands(ManagementUtility):
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
-    if sys.argv[1:] in (["--version"], ["version"]):  # Django would give its own
+    if sys.argv[1:] in (["--version"], ["version"]):  # Django would print its own version
         print(f"Throughline {__version__}")
         return
     try:

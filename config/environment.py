@@ -19,7 +19,7 @@ class Environment(environ.Env):
         return [item.strip() for item in self.ENVIRON.get(name, "").split(",") if item.strip()]
 
     def addresses(self, name: str) -> list[str]:
-        """The server would silently match nothing against a host name or a mistyped range."""
+        """Validated here, since a host name or a mistyped range would silently match no address."""
         try:
             return [str(ip_network(item, strict=False)) for item in self.comma_separated(name)]
         except ValueError as error:
@@ -33,7 +33,8 @@ class Environment(environ.Env):
         return value
 
     def server_url(self, name: str) -> str:
-        """A password with a reserved character spills out of its place, and an error would show it."""
+        """Validated here: an unencoded password can be parsed as the host or port, and then appear in
+        errors."""
         url = self.str(name, "").strip()
         try:
             parts = urlsplit(url)

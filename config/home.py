@@ -13,7 +13,7 @@ KEY_FILE = "secret_key"
 DATABASE_FILE = "throughline.sqlite3"
 PRIVATE_HOSTS_FILE = "private_hosts"
 
-generated_keys: set[str] = set()  # by this process, so nothing older depends on them
+generated_keys: set[str] = set()  # keys that this process generated, so no older data is encrypted with them
 
 
 def prepare_home(configured: str, project_root: Path) -> Path:
@@ -30,7 +30,7 @@ def prepare_home(configured: str, project_root: Path) -> Path:
 def stored_secret_key(home: Path) -> str:
     path = home / KEY_FILE
     if not path.exists():
-        # Linking a finished file lets processes that start together agree on one key.
+        # The link fails if the file exists, so processes that start together end up with the same key.
         with tempfile.NamedTemporaryFile("w", dir=home) as draft, contextlib.suppress(FileExistsError):
             draft.write(key := secrets.token_urlsafe(50))
             draft.flush()
@@ -45,7 +45,7 @@ def read_key(path: Path) -> str:
 
 
 def stored_private_hosts(home: Path) -> list[str]:
-    """The file holds what THROUGHLINE_PRIVATE_HOSTS would, an entry a line, and comments after #."""
+    """The file has entries as in THROUGHLINE_PRIVATE_HOSTS, one a line, with comments after #."""
     path = home / PRIVATE_HOSTS_FILE
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
@@ -65,7 +65,7 @@ def store_private_hosts(home: Path, entries: Iterable[str]) -> None:
 
 
 def write_privately(path: Path, text: str) -> None:
-    """Whole or not at all, and readable by its owner alone."""
+    """Write atomically, to a file that only its owner can read."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
         (draft := Path(folder, path.name)).touch(0o600)
         draft.write_text(text, encoding="utf-8")

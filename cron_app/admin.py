@@ -28,14 +28,14 @@ _SETTINGS = tuple(jobs.JobFields().fields)
 
 
 class JobForm(TenantOwnedForm):
-    """The services do the saving, under the job's lock. The form tries them out and rolls back."""
+    """`cron_app.jobs` saves the job, under its lock. To validate, the form saves it and rolls back."""
 
     def clean(self) -> dict[str, Any]:
         values = super().clean()
         if not self.errors:
             try:
                 with transaction.atomic():
-                    self.carry_out(actor="")
+                    self.save_job(actor="")
                     transaction.set_rollback(True)
             except WrongState as error:
                 raise ValidationError(error.detail) from None
@@ -44,7 +44,7 @@ class JobForm(TenantOwnedForm):
                     self.add_error(str(path[0]) if path and path[0] in self.fields else None, message)
         return values
 
-    def carry_out(self, actor: str) -> Job:
+    def save_job(self, actor: str) -> Job:
         typed, is_new = self.cleaned_data, self.instance._state.adding
         changed = {*self.changed_data, "text", "prompt"}
         given = {name: typed[name] for name in _SETTINGS if name in changed and typed[name] != ""}
@@ -104,7 +104,7 @@ class JobAdmin(TenantOwnedAdmin):
         return False  # a cancelled job stays visible
 
     def save_model(self, request: HttpRequest, obj: Job, form: Any, change: bool) -> None:
-        obj.pk = form.carry_out(actor_of(request)).pk
+        obj.pk = form.save_job(actor_of(request)).pk
 
     def when(self, job: Job) -> str:
         return in_words(job.timing)
@@ -116,7 +116,7 @@ class JobAdmin(TenantOwnedAdmin):
         return {"All runs": list_url(Run, job__id__exact=row.pk)}
 
     def panel_context(self, request: HttpRequest, row: Job) -> dict[str, Any]:
-        row = Job.objects.get(pk=row.pk)  # a form that failed has left its values on the other
+        row = Job.objects.get(pk=row.pk)  # an invalid form has left its values on `row`
         upcoming, at = [], row.due_at
         for _ in range(min(_NEXT_RUNS, row.repeat - row.run_count if row.repeat else _NEXT_RUNS)):
             if at:

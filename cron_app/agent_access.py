@@ -1,6 +1,6 @@
-"""How agents make jobs: a model by the `schedule` tool, and a tenant's own agent in its reply.
+"""How agents make jobs: a model with the `schedule` tool, and a tenant's own agent in its reply.
 
-We confirm each change in the chat ourselves, since a model can claim one that it never made.
+We confirm each change in the chat ourselves, since a model can claim a change that it never made.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The jobs' share of retention, and of a contact's export and erasure."""
+"""Retention of runs' outputs, and the export and erasure of a contact's jobs."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Left, Replace
 
-from channels_app.erasure import withdraw
+from channels_app.erasure import delete_deliveries
 from channels_app.models import Delivery
 from cron_app.models import Job, Run
 from cron_app.runs.outcomes import NOTE_LABEL
@@ -41,7 +41,9 @@ def _export(found: Footprint) -> Iterator[Section]:
 
 def _erase(found: Footprint) -> None:
     jobs = _jobs(found)
-    withdraw(Delivery.objects.filter(chat__in=found.shared_chats, source_id__in=_runs(found).values("pk")))
+    delete_deliveries(
+        Delivery.objects.filter(chat__in=found.shared_chats, source_id__in=_runs(found).values("pk"))
+    )
     for chat_id in ids(jobs, "chat_id") & found.shared_chats:
         _delete_notes(chat_id, Run.objects.filter(job__chat_id=chat_id).exclude(job__in=jobs))
     jobs.delete()
@@ -49,7 +51,7 @@ def _erase(found: Footprint) -> None:
 
 
 def _forget_as_actor(found: Footprint) -> None:
-    """They may have paused someone else's job, or asked for one together with its owner."""
+    """Remove the contact's user ids from other people's jobs that they paused or helped to create."""
     others = Job.objects.filter(chat__in=found.shared_chats)
     for user_id in found.user_ids:
         for column in ("created_by", "state_actor"):
@@ -57,7 +59,8 @@ def _forget_as_actor(found: Footprint) -> None:
 
 
 def _delete_notes(chat_id: str, others_runs: QuerySet[Run]) -> None:
-    """A note does not name its job, so only those stay that someone else's run accounts for."""
+    """A note does not say which job left it, so keep only those that match the output of someone else's
+    run."""
     others = others_runs.values_list(Left("output", LONGEST_NOTE))
     ChatNote.objects.filter(chat_id=chat_id, label__startswith=NOTE_LABEL).exclude(text__in=others).delete()
     notes = Message.objects.filter(

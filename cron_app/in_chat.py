@@ -25,9 +25,10 @@ ACTIONS = {"pause": jobs.pause_job, "resume": jobs.resume_job, "cancel": jobs.ca
 
 @dataclass(frozen=True)
 class ChatJobs:
-    """Each method returns what to tell the chat, or raises `Declined`. The chat is locked.
+    """Each method returns what to tell the chat, or raises `Declined`. The caller holds the chat's lock.
 
-    A turn may answer several people at once, and nothing says which of them an agent acts for.
+    `asked_in` may have several senders: one turn can answer them all, and the agent does not say whom it acts
+    for.
     """
 
     chat: Chat
@@ -50,11 +51,11 @@ class ChatJobs:
             return confirmation(self._made_before_retry(values) or jobs.create_job(job, values, origin, read))
 
     def listing(self) -> str:
-        live = self._posting_here().filter(state__in=Job.LIVE).order_by("number")
+        live = self._jobs_posting_here().filter(state__in=Job.LIVE).order_by("number")
         return "\n".join(map(describe, live)) or _("This chat has no jobs.")
 
     def act(self, action: str, number: int) -> str:
-        job = self._posting_here().filter(number=number).order_by("created_at").last()
+        job = self._jobs_posting_here().filter(number=number).order_by("created_at").last()
         if job is None:
             raise Declined(_("This chat has no job with that number."))
         channel = Channel.of(self.chat)
@@ -65,8 +66,9 @@ class ChatJobs:
         with _declining():
             return describe(ACTIONS[action](job.pk, self._actor))
 
-    def _posting_here(self) -> QuerySet[Job]:
-        """Those of the chat's other rows too, or they could go on posting with no way to stop them."""
+    def _jobs_posting_here(self) -> QuerySet[Job]:
+        """The jobs that post here, including those of related `Chat` rows, which users could not stop
+        otherwise."""
         members = {"", self.chat.member_id or self.latest.sender_external_id}
         others = Q(
             chat__in=same_place(self.chat).filter(member_id__in=members), thread_id=self.latest.thread_id

@@ -24,11 +24,11 @@ from sessions_app.core.errors import WrongState
 from sessions_app.core.text import storable
 from sessions_app.core.validation import LongText, StrictSerializer, TimeZone
 
-Reader = Callable[[str, str], Reading]  # of a schedule, in a zone
+Reader = Callable[[str, str], Reading]  # (typed schedule, time zone) -> Reading
 
 
 class JobFields(StrictSerializer):
-    """What anyone who may make a job can say about it."""
+    """The fields of a job that anyone who may create one can set."""
 
     schedule = serializers.CharField(required=False)
     text = LongText(required=False)
@@ -39,7 +39,7 @@ class JobFields(StrictSerializer):
 
 
 def lock_job(job_id: str, *also_chat_ids: str) -> Job:
-    """Lock the job's chat and then the job, which may be moved to another chat meanwhile."""
+    """Lock the job's chat and then the job. Starts again if the job has moved to another chat meanwhile."""
     while True:
         chat_id = Job.objects.filter(pk=job_id).values_list("chat_id", flat=True).get()
         chats = {pk: lock_chat(pk) for pk in sorted(filter(None, {chat_id, *also_chat_ids}))}
@@ -65,7 +65,7 @@ def read_as_program(typed: str, zone: str) -> Reading:
 def create_job(
     job: Job, values: Mapping[str, Any], origin: Origin | None, read: Reader = read_as_program
 ) -> Job:
-    """`job` is unsaved, and says whose it is."""
+    """`job` is unsaved, with its tenant and creator set."""
     if origin:
         _move(job, origin)
     zone = values.get("timezone") or (job.chat.zone_name if job.chat else job.tenant.timezone)
@@ -101,7 +101,7 @@ def pause_job(job_id: str, actor: str) -> Job:
 
 @transaction.atomic
 def resume_job(job_id: str, actor: str) -> Job:
-    """What fell due while it was paused is not made up, unless that was its only time."""
+    """Runs that fell due during the pause are skipped, except for a one-off job."""
     job = lock_job(job_id)
     _require_live(job)
     if job.state == Job.State.PAUSED:

@@ -8,7 +8,7 @@ from sessions_app.models.fields import id_field, short_id
 
 
 class Job(Work):
-    """`due_at` is its next run. Writers lock its chat, then the job, then its runs."""
+    """A scheduled job. `due_at` is its next run. Writers lock its chat, then the job, then its runs."""
 
     class Deliver(models.TextChoices):
         ORIGIN = "origin"
@@ -25,26 +25,32 @@ class Job(Work):
     id = id_field("job")
     agent = models.ForeignKey(Agent, models.RESTRICT, related_name="+")
     chat = models.ForeignKey(Chat, models.RESTRICT, null=True, blank=True, related_name="jobs")
-    number = models.PositiveIntegerField(default=1, help_text="What its chat calls it.")
+    number = models.PositiveIntegerField(
+        default=1, help_text="The job's number in its chat, as /jobs shows it."
+    )
     thread_id = models.CharField(max_length=255, blank=True)
     reply_to = models.CharField(
-        max_length=255, blank=True, help_text="The way into the thread, where one is needed."
+        max_length=255,
+        blank=True,
+        help_text="The message to reply to, where only a reply can post in a thread.",
     )
     deliver = models.CharField(max_length=8, choices=Deliver, default=Deliver.ORIGIN)
     owner = models.ForeignKey(Contact, models.SET_NULL, null=True, blank=True, related_name="+")
-    text = models.TextField(blank=True, help_text="Sent as it is.")
-    prompt = models.TextField(blank=True, help_text="Answered by the agent.")
+    text = models.TextField(blank=True, help_text="Sent to the chat unchanged. Give this or a prompt.")
+    prompt = models.TextField(blank=True, help_text="A task for the agent, whose answer is sent to the chat.")
 
     schedule = models.CharField(max_length=200, help_text="As in: in 20m, every 2h, or 0 9 * * 1-5")
     cron = models.CharField(max_length=200, blank=True)
     first_at = models.DateTimeField(null=True, blank=True)
     interval = models.DurationField(null=True, blank=True)
     timezone = models.CharField(
-        max_length=64, blank=True, help_text="A new job gets its chat's or the tenant's."
+        max_length=64, blank=True, help_text="Empty means the chat's time zone, or else the tenant's."
     )
     repeat = models.PositiveIntegerField(null=True, blank=True, help_text="Finish after this many runs.")
     max_late_minutes = models.PositiveIntegerField(
-        null=True, blank=True, help_text="A later run is missed. Empty means that it always catches up."
+        null=True,
+        blank=True,
+        help_text="A run that is later than this is recorded as missed. Empty means no limit.",
     )
 
     state = models.CharField(max_length=16, choices=State, default=State.ACTIVE)
@@ -86,7 +92,7 @@ class Job(Work):
 
 
 class Run(Work):
-    """One firing of a job. `due_at` is when its turn's result is to be looked at, or its next attempt."""
+    """One firing of a job. `due_at` is when to check its turn's result, or to make its next attempt."""
 
     class Status(models.TextChoices):
         RUNNING = "running"
@@ -110,7 +116,9 @@ class Run(Work):
     status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
     cause = models.TextField(blank=True)
     late = models.BooleanField(default=False)
-    missed_count = models.PositiveIntegerField(default=0, help_text="Further due times that it stands for.")
+    missed_count = models.PositiveIntegerField(
+        default=0, help_text="How many more due times had passed when this run started."
+    )
     attempts = models.PositiveSmallIntegerField(default=0)
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="+")
     awaits_retry = models.BooleanField(default=False)

@@ -25,7 +25,7 @@ SEND_ORIGIN = "Send origin: {channel, chat_id} and, if they apply, chat_type and
 @dataclass(frozen=True)
 class Origin:
     chat: Chat
-    thread_id: str  # not the chat's where one session spans a group's threads
+    thread_id: str  # differs from the chat's where one session spans a group's threads
     message_id: str = ""  # the platform's id of a message in that thread, if one is at hand
 
     @classmethod
@@ -49,8 +49,8 @@ class Origin:
 
 
 def same_place(chat: Chat) -> QuerySet[Chat]:
-    """The rows for one chat on a platform: its threads and members, and those from before its channel was
-    changed or its group moved. On the API's channel, each agent's chat is a place of its own."""
+    """All `Chat` rows for one chat on a platform: one for each thread and member, and those from before its
+    channel was changed or its group moved. On the API's channel, chats of different agents are separate."""
     rows = Chat.objects.filter(tenant_id=chat.tenant_id, channel=chat.channel, external_id=chat.external_id)
     if chat.platform in ADAPTERS:
         return rows

@@ -17,7 +17,7 @@ _sweep_runs = Sweep(lambda now: Run.objects.all(), ADVANCE_TASK)
 @shared_task
 def fire_job(tenant_id: str, job_id: str) -> None:
     with tenant_scope(tenant_id), logged_as(job_id=job_id), suppress(ObjectDoesNotExist):
-        fire(job_id)  # which may have been erased since the call
+        fire(job_id)  # the job may have been deleted since this was queued
 
 
 @shared_task

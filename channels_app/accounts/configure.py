@@ -72,7 +72,7 @@ def configure_channel(tenant: Tenant, data: Any, *, by_operator: bool = True) ->
     for name, default in (("mode", default_mode), ("access", default_access)):
         values[name] = values.get(name, getattr(channel, name)) or default(platform)
     if not by_operator and "api_base" in values and differs(channel, "api_base", values["api_base"]):
-        channel.credentials = {}  # no saved secret follows a new URL
+        channel.credentials = {}  # saved secrets must never be sent to a new URL
         values.setdefault("credentials", {})
     if "credentials" in values or values["mode"] != channel.mode:
         given = values.get("credentials") or {}
@@ -87,7 +87,7 @@ def configure_channel(tenant: Tenant, data: Any, *, by_operator: bool = True) ->
 def merged_credentials(
     channel: Channel, platform: str, given: Mapping[str, Any], mode: str = ""
 ) -> dict[str, str]:
-    """Omitted credentials stay, and empty ones are removed."""
+    """The saved credentials, updated with `given` and validated. An empty value removes a credential."""
     mode = mode or channel.mode or default_mode(platform)
     merged = {**(readable_secret(channel, "credentials") or {}), **given}
     for credential in credentials_of(platform):
@@ -98,7 +98,7 @@ def merged_credentials(
 
 
 def save_channel(channel: Channel) -> None:
-    """New credentials may be another bot's, and get a fresh start."""
+    """Save, and forget the bot's identity and health, since new credentials may belong to another bot."""
     channel.bot_id, channel.bot_name, channel.bot_checked_at = "", "", None
     channel.unhealthy_since, channel.unhealthy_reason, channel.set_up_digest = None, "", ""
     channel.due_at, channel.woken_at = timezone.now(), None
@@ -107,7 +107,7 @@ def save_channel(channel: Channel) -> None:
 
 
 def is_in_use(channel: Channel) -> bool:
-    """Such a channel is disabled, not deleted, since chats refer to it by slug."""
+    """A channel in use can be disabled but not deleted, since chats refer to it by slug."""
     return (
         channel.slug == API_SERVER
         or Chat.objects.filter(tenant_id=channel.tenant_id, channel=channel.slug).exists()

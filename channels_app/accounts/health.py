@@ -1,5 +1,8 @@
-"""Whether a channel's credentials work. Refused ones are not tried again by the clock, since a platform
-may ban the address that all tenants share."""
+"""Whether a channel's credentials work.
+
+Refused credentials are not retried on a timer, since a platform may ban the IP address that all tenants
+share.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -19,8 +22,8 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.encryption import UnreadableSecret, same_edition
 from sessions_app.core.text import storable
 
-_SHORTEST_REST = timedelta(minutes=1)
-LONGEST_REST = timedelta(hours=1)
+_MIN_RETRY_WAIT = timedelta(minutes=1)
+MAX_RETRY_WAIT = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def is_about_credentials(error: Exception) -> bool:
 
 def mark_unhealthy(channel: Channel, reason: str) -> None:
     now = timezone.now()
-    _unchanged(channel).update(
+    _if_same_credentials(channel).update(
         unhealthy_since=channel.unhealthy_since or now,
         unhealthy_reason=storable(reason),
         credentials_tried_at=now,
@@ -45,35 +48,38 @@ def mark_unhealthy(channel: Channel, reason: str) -> None:
 
 def mark_healthy(channel: Channel) -> None:
     if channel.unhealthy_since:
-        _unchanged(channel).update(
+        _if_same_credentials(channel).update(
             unhealthy_since=None, unhealthy_reason="", due_at=timezone.now(), woken_at=None
         )
 
 
 def recover_if_replaced(channel: Channel) -> None:
-    """New credentials may have been saved while the old ones were being refused."""
+    """Schedule upkeep if new credentials were saved while a call with the old ones was being refused."""
     Channel.objects.filter(pk=channel.pk, unhealthy_since=None).update(due_at=timezone.now(), woken_at=None)
 
 
 def may_call(channel: Channel) -> bool:
-    """A new message may try an unhealthy channel, less and less often, in case the refusal was a glitch."""
+    """Whether to call the platform. An unhealthy channel is tried less and less often, in case the refusal
+    was temporary."""
     if channel.unhealthy_since is None:
         return True
     now = timezone.now()
-    rest = min(max((now - channel.unhealthy_since) / 2, _SHORTEST_REST), LONGEST_REST)
+    wait = min(max((now - channel.unhealthy_since) / 2, _MIN_RETRY_WAIT), MAX_RETRY_WAIT)
     return bool(
-        _unchanged(channel).filter(credentials_tried_at__lte=now - rest).update(credentials_tried_at=now)
+        _if_same_credentials(channel)
+        .filter(credentials_tried_at__lte=now - wait)
+        .update(credentials_tried_at=now)
     )
 
 
 def connection_state(channel: Channel) -> str | None:
-    """In words, for a channel that should have a poller or a socket."""
+    """The state of the channel's poller or socket, in words. None if it should have neither."""
     if channel.mode != Channel.Mode.CONNECT or not channel.enabled:
         return None
-    held = getattr(channel, "connection", None)
-    if held is None or held.lease_ends_at is None or held.lease_ends_at <= timezone.now():
+    connection = getattr(channel, "connection", None)
+    if connection is None or connection.lease_ends_at is None or connection.lease_ends_at <= timezone.now():
         return "no connector is running"
-    return "connected" if held.connected_at else f"not connected: {held.error or 'starting'}"
+    return "connected" if connection.connected_at else f"not connected: {connection.error or 'starting'}"
 
 
 def check_channel(channel: Channel) -> Check:
@@ -83,14 +89,14 @@ def check_channel(channel: Channel) -> Check:
     if (
         ADAPTERS[channel.platform].bans_wrong_secrets
         and tried_at
-        and timezone.now() < tried_at + _SHORTEST_REST
+        and timezone.now() < tried_at + _MIN_RETRY_WAIT
     ):
         return Check(False, f"{channel.unhealthy_reason} They can be tried again in a minute.")
     release_connection()
     with recording_calls() as calls:
         try:
             adapter = channel.adapter()
-            forget_token(adapter.account)  # which can outlive the secret that it was issued for
+            forget_token(adapter.account)  # a cached token can work even after its secret is revoked
             check = Check(True, storable(adapter.check()))
             mark_healthy(channel)
         except (PlatformError, UnreadableSecret) as error:
@@ -101,8 +107,8 @@ def check_channel(channel: Channel) -> Check:
     return check
 
 
-def _unchanged(channel: Channel) -> QuerySet[Channel]:
-    """What the old credentials met with says nothing about new ones."""
+def _if_same_credentials(channel: Channel) -> QuerySet[Channel]:
+    """The channel's row, unless its credentials have changed: a result for old ones says nothing of new."""
     return Channel.objects.filter(
         same_edition("encrypted_credentials", channel.encrypted_credentials),
         pk=channel.pk,

@@ -35,7 +35,7 @@ def record(
     user_id: str = "",
     calls: Sequence[str] = (),
 ) -> None:
-    if channel.platform != API_SERVER:  # whose caller is told everything
+    if channel.platform != API_SERVER:  # an API caller learns the outcome from the response
         LogEntry(
             tenant_id=channel.tenant_id,
             channel=channel,
@@ -48,7 +48,7 @@ def record(
 
 
 def record_sparingly(channel: Channel, what: What, detail: str) -> None:
-    """For what anyone can bring about, or what a failing database does. It never raises."""
+    """Record at most once a minute, and never raise. For events that an outsider or an outage can repeat."""
     try:
         if cache.add(f"logged:{channel.pk}:{what}", 1, _REPEAT_AFTER_SECONDS):
             record(channel, what, detail)

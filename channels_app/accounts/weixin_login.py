@@ -1,4 +1,4 @@
-"""Logging a Weixin bot in by QR code, for the admin and the API. The caller keeps it between steps."""
+"""Logging a Weixin bot in by QR code, for the admin and the API. The caller keeps the state between steps."""
 
 import json
 import re
@@ -22,8 +22,8 @@ def begin_login(channel: Channel) -> Login:
     return begin(_api_base(channel))
 
 
-def go_on(channel: Channel, login: Login, verify_code: str | None = None) -> Login:
-    """Ask how it stands, or give the number that the phone shows. A confirmed login is saved."""
+def continue_login(channel: Channel, login: Login, verify_code: str | None = None) -> Login:
+    """Poll the login, or submit the number that the phone shows. A confirmed login is saved."""
     if login.state not in (UNDER_WAY if verify_code is None else WANTS_CODE):
         return login
     if verify_code is not None:
@@ -36,12 +36,12 @@ def go_on(channel: Channel, login: Login, verify_code: str | None = None) -> Log
     return _accept(channel, result) if isinstance(result, Grant) else result
 
 
-def sealed(channel: Channel, login: Login) -> str:
+def encrypt_login(channel: Channel, login: Login) -> str:
     return encrypt(json.dumps({"weixin_login": channel.pk, "login": asdict(login)}))
 
 
-def unsealed(channel: Channel, token: str) -> Login | None:
-    """A login is void once the API base changes, or its token would be sent to the new address."""
+def decrypt_login(channel: Channel, token: str) -> Login | None:
+    """None if invalid, or if the API base has changed: the bot's token must not go to the new address."""
     try:
         stored = json.loads(decrypt(token))
     except (UnreadableSecret, ValueError):

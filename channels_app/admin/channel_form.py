@@ -48,7 +48,7 @@ class ChannelForm(TenantOwnedForm):
             for name, value in values.items()
             if name.startswith(PREFIX) and value
         }
-        if "api_base" in self.changed_data:  # as for an agent's key: no saved secret follows a new URL
+        if "api_base" in self.changed_data:  # saved secrets must never be sent to a new URL
             for name in self._saved.keys() - given.keys():
                 self.add_error(
                     PREFIX + name, "API base has changed, so enter this again, or remove it below."
@@ -76,7 +76,7 @@ def form_for(platform: str) -> type[ChannelForm]:
 
 def _field(credential: Credential) -> forms.Field:
     if credential.generated:
-        advice = "If there is none, one is made up."
+        advice = "Generated if left empty."
     elif credential.only_in:
         advice = f"For the mode {credential.only_in}."
     else:

@@ -1,4 +1,4 @@
-"""A chat's trail, and taking it over."""
+"""The pages of chats and incoming messages, with the actions for taking a chat over."""
 
 from typing import Any
 

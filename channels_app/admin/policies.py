@@ -30,7 +30,7 @@ from sessions_app.rules.resets import Clocks, Policy, next_reset
 from sessions_app.tenants import configure
 
 _PLATFORMS = {name: kind.capabilities.title for name, kind in ADAPTERS.items()} | {API_SERVER: "The REST API"}
-_MOST_TENANTS = 10
+_MAX_TENANTS = 10
 
 
 class ResetPolicyForm(TenantOwnedForm):
@@ -94,7 +94,7 @@ class ResetPolicyAdmin(TenantOwnedAdmin):
         return [path("preview/", view, name="sessions_app_resetpolicy_preview"), *super().get_urls()]
 
     def preview_view(self, request: HttpRequest) -> HttpResponse:
-        """Of the form as it stands, which is not saved."""
+        """Preview the policy in the form, without saving it."""
         typed: dict[str, Any] = {name: request.GET.get(name) or None for name in POLICY_FIELDS}
         typed |= {name: name in request.GET for name in ("notify", "carry_over")}
         tenant = visible_tenants().filter(pk=request.GET.get("tenant", "")).first() or Tenant()
@@ -117,11 +117,11 @@ class ResetPolicyAdmin(TenantOwnedAdmin):
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         chosen = request.GET.get("tenant__id__exact")
         tenants = list(
-            (visible_tenants().filter(pk=chosen) if chosen else visible_tenants())[: _MOST_TENANTS + 1]
+            (visible_tenants().filter(pk=chosen) if chosen else visible_tenants())[: _MAX_TENANTS + 1]
         )
         shown = {
-            "coverage": list(_coverage(tenants[:_MOST_TENANTS])),
-            "has_more_tenants": tenants[_MOST_TENANTS:],
+            "coverage": list(_coverage(tenants[:_MAX_TENANTS])),
+            "has_more_tenants": tenants[_MAX_TENANTS:],
         }
         return super().changelist_view(request, shown)
 

@@ -1,4 +1,4 @@
-"""What a chat or a person sent, what was ignored, and what went back, newest first."""
+"""The trail of a chat or a user: the messages received, ignored and sent, newest first."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime

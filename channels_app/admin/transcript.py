@@ -21,7 +21,7 @@ class Line:
     is_left_out: bool
     attachments: list[Attachment]
     deliveries: list[Delivery]
-    compactions: list[Compaction]  # those that end with it
+    compactions: list[Compaction]  # those whose last summarised message is this one
     results: list[Message] = field(default_factory=list)  # of its tool calls
     ends_inheritance: bool = False
 

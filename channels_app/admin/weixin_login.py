@@ -7,7 +7,7 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern
 from django.utils.safestring import mark_safe
 
-from channels_app.accounts.weixin_login import begin_login, go_on, sealed, unsealed
+from channels_app.accounts.weixin_login import begin_login, continue_login, decrypt_login, encrypt_login
 from channels_app.models import Channel
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import UNDER_WAY, WANTS_CODE, Login, State
@@ -16,7 +16,7 @@ from sessions_app.admin.scope import actor_of
 from sessions_app.models.changes import readable_secret
 from sessions_app.tenants.audit import audit
 
-_WORDS = {
+_STATE_TEXTS = {
     State.WAITING: "Scan this code with WeChat.",
     State.SCANNED: "The code was scanned. Confirm on the phone.",
     State.NEEDS_CODE: "Enter the number that WeChat shows on the phone.",
@@ -39,9 +39,10 @@ class WeixinLoginPages(StaffAdmin):
             raise Http404
         if not self.has_change_permission(request, channel):
             raise PermissionDenied
-        login = unsealed(channel, request.session.get(_session_key(channel), ""))
+        login = decrypt_login(channel, request.session.get(_session_key(channel), ""))
         if request.method in ("GET", "HEAD"):
-            if login and login.state is State.CONFIRMED:  # it would be untrue once the login has ended
+            # show "logged in" only once, since the login can expire
+            if login and login.state is State.CONFIRMED:
                 del request.session[_session_key(channel)]
             return self._login_page(request, channel, login)
         if request.method != "POST":
@@ -49,7 +50,7 @@ class WeixinLoginPages(StaffAdmin):
         result = _take_step(request, channel, login)
         # A poll that found nothing must not overwrite what another request did while it waited.
         if result and result != login:
-            request.session[_session_key(channel)] = sealed(channel, result)
+            request.session[_session_key(channel)] = encrypt_login(channel, result)
             if result.state is State.CONFIRMED:
                 audit(actor_of(request), "log_in", channel)
         return HttpResponseRedirect(request.path)
@@ -65,7 +66,7 @@ class WeixinLoginPages(StaffAdmin):
         if login:
             context |= {
                 "state": login.state,
-                "words": _WORDS[login.state],
+                "words": _STATE_TEXTS[login.state],
                 "problem": login.problem,
                 "qr_code": _svg(login.qr_content) if login.state is State.WAITING else "",
                 "is_under_way": login.state in UNDER_WAY,
@@ -79,7 +80,9 @@ def _take_step(request: HttpRequest, channel: Channel, login: Login | None) -> L
     if step == "begin":
         return begin_login(channel)
     if login and step in ("poll", "verify"):
-        return go_on(channel, login, request.POST.get("verify_code", "") if step == "verify" else None)
+        return continue_login(
+            channel, login, request.POST.get("verify_code", "") if step == "verify" else None
+        )
     return login
 
 
@@ -88,5 +91,5 @@ def _session_key(channel: Channel) -> str:
 
 
 def _svg(content: str) -> str:
-    # The white ground keeps it scannable in the dark theme.
+    # The white background keeps it scannable in the dark theme.
     return mark_safe(segno.make_qr(content).svg_inline(scale=6, light="#fff", title="QR code"))

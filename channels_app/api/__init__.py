@@ -1,0 +1,1 @@
+"""The REST routes that involve a channel, the OpenAI-compatible routes and the WebSocket."""

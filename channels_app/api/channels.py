@@ -1,3 +1,5 @@
+"""The routes under `/channels`."""
+
 from dataclasses import asdict
 
 from django.db import transaction
@@ -90,7 +92,7 @@ class ChannelList(TenantView):
     def post(self, request: Request) -> Response:
         named = ChannelFields.read(body := self.json_body())
         require_free(Channel.objects.filter(slug=named.get("slug") or named.get("platform")))
-        return _saved(configure_channel(self.tenant, body, by_operator=False)[0], "", status=201)
+        return _saved_response(configure_channel(self.tenant, body, by_operator=False)[0], "", status=201)
 
 
 class ChannelDetail(TenantView):
@@ -103,7 +105,7 @@ class ChannelDetail(TenantView):
     def patch(self, request: Request, channel_id: str) -> Response:
         before = get_by_slug(Channel.objects.locked(), channel_id)
         body = with_fixed(self.json_body(), slug=before.slug, platform=before.platform)
-        return _saved(configure_channel(self.tenant, body, by_operator=False)[0], before.webhook_url)
+        return _saved_response(configure_channel(self.tenant, body, by_operator=False)[0], before.webhook_url)
 
     @operation("Delete a channel that has no chats", Scope.CONFIG_WRITE, statuses=(204,))
     def delete(self, request: Request, channel_id: str) -> Response:
@@ -111,8 +113,8 @@ class ChannelDetail(TenantView):
         return Response(status=204)
 
 
-def _saved(channel: Channel, earlier_url: str, status: int = 200) -> Response:
-    """A webhook URL's secret is shown when it is new."""
+def _saved_response(channel: Channel, earlier_url: str, status: int = 200) -> Response:
+    """The secret in a webhook URL is shown only when the URL is new."""
     shown = ChannelSerializer(channel).data
     if channel.webhook_url != earlier_url:
         shown["webhook_url"] = channel.webhook_url or None

@@ -1,4 +1,4 @@
-"""What a chat sent us, and a person's answer to it."""
+"""The routes that list a chat's incoming messages and let a person write to the chat."""
 
 from typing import Any
 

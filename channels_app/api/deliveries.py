@@ -1,3 +1,5 @@
+"""The routes under `/deliveries`."""
+
 from django.db.models import Prefetch
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -57,7 +59,7 @@ class DeliveryFilters(Filters):
     created_before = By(Moment(), "created_at", lookup_expr="lt")
 
 
-def _shown(delivery_id: str, status: int = 200) -> Response:
+def _delivery_response(delivery_id: str, status: int = 200) -> Response:
     rows = Delivery.objects.prefetch_related(Prefetch("attempts", DeliveryAttempt.objects.order_by("pk")))
     return Response(DeliveryWithAttemptsSerializer(get_or_404(rows, delivery_id)).data, status=status)
 
@@ -76,7 +78,7 @@ class DeliveryList(TenantView):
 class DeliveryDetail(TenantView):
     @operation("Get a delivery", Scope.SESSIONS_READ, returns=DeliveryWithAttemptsSerializer)
     def get(self, request: Request, delivery_id: str) -> Response:
-        return _shown(delivery_id)
+        return _delivery_response(delivery_id)
 
 
 class Retry(TenantView):
@@ -88,4 +90,4 @@ class Retry(TenantView):
     )
     def post(self, request: Request, delivery_id: str) -> Response:
         retry(get_or_404(Delivery.objects.all(), delivery_id))
-        return _shown(delivery_id, 202)
+        return _delivery_response(delivery_id, 202)

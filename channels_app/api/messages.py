@@ -60,14 +60,14 @@ class Messages(TenantView):
     )
     def post(self, request: Request) -> Response:
         body = NewMessage.read(self.json_body())
-        inbound = take_message(self.tenant, body)
+        inbound = admit_api_message(self.tenant, body)
         if body["wait"] and inbound.turn and inbound.state != InboundMessage.State.COMMAND:
             return respond_after(self, inbound.turn, lambda: _result(inbound, waited=True))
         return message_result(inbound)
 
 
-def take_message(tenant: Tenant, body: dict[str, Any]) -> InboundMessage:
-    """For the socket too. `body` is a `NewMessage`."""
+def admit_api_message(tenant: Tenant, body: dict[str, Any]) -> InboundMessage:
+    """Admit a validated `NewMessage`, from REST or the WebSocket. Raises if it is refused."""
     channel = enabled_api_channel(tenant)
     agent = require_agent(
         tenant, body.get("agent") or (channel.agent.slug if channel.agent else DEFAULT_AGENT)
@@ -91,7 +91,7 @@ def take_message(tenant: Tenant, body: dict[str, Any]) -> InboundMessage:
 
 
 def message_result(inbound: InboundMessage) -> Response:
-    """As things stand."""
+    """The message's current result, without waiting for its turn."""
     if inbound.state in (InboundMessage.State.COMMAND, InboundMessage.State.DELETED):
         return _result_at_once(inbound, 200)
     if inbound.turn_id is None:  # its chat is paused

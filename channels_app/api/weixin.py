@@ -1,8 +1,10 @@
+"""The route for a Weixin bot's QR login."""
+
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from channels_app.accounts.weixin_login import begin_login, go_on, sealed, unsealed
+from channels_app.accounts.weixin_login import begin_login, continue_login, decrypt_login, encrypt_login
 from channels_app.api.channels import get_channel
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import State
@@ -37,8 +39,8 @@ class WeixinLogin(TenantView):
             raise WrongState("not_weixin", f"{channel} is a {channel.platform} channel.")
         if "login" not in body:
             login = begin_login(channel)
-        elif earlier := unsealed(channel, body["login"]):
-            login = go_on(channel, earlier, body.get("verify_code"))
+        elif earlier := decrypt_login(channel, body["login"]):
+            login = continue_login(channel, earlier, body.get("verify_code"))
         else:
             raise serializers.ValidationError({"login": "This is not a login of this channel."})
-        return Response(LoginSerializer(vars(login) | {"login": sealed(channel, login)}).data)
+        return Response(LoginSerializer(vars(login) | {"login": encrypt_login(channel, login)}).data)

@@ -1,0 +1,1 @@
+"""Chat commands such as /new and /help: the parser, the registry and the built-in handlers."""

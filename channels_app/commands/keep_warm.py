@@ -1,3 +1,5 @@
+"""The /keepwarm command."""
+
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 

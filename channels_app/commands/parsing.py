@@ -17,7 +17,7 @@ _COMMAND = re.compile(
     rf"(?P<slash>[/／、])[{_INVISIBLE}]*(?P<name>[A-Za-zＡ-Ｚａ-ｚ]{{1,32}})(?=[\s{_INVISIBLE}@＠.。!！:：]|\Z)"
 )
 _FULL_STOP = re.compile(r"[.。!！]+(?=\s|\Z)|[:：]")
-_MOST_ADDRESSEES = 10
+_MAX_ADDRESSEES = 10
 _OTHER_BOT = re.compile(r"[@＠]\w")
 
 
@@ -65,7 +65,7 @@ def parse_command(
 
 def _skip_mentions(text: str, position: int, names: Sequence[str]) -> tuple[int, set[str]]:
     position, skipped = _after(_GAP, text, position), set[str]()
-    for _ in names[:_MOST_ADDRESSEES]:
+    for _ in names[:_MAX_ADDRESSEES]:
         name = next((name for name in names if _mention_end(text, position, name)), None)
         if name is None:
             break

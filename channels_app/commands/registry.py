@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Declined(Exception):
-    """The command does nothing, and the message is its reply."""
+    """Raised by a handler to refuse the command. The exception's message is the reply."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class Invocation:
     argument: str
 
     def require_control(self) -> None:
-        """For whatever changes the session."""
+        """Call it before changing the session. Declines if the sender may not."""
         if not self.channel.lets_control(self.state.chat, self.sender.external_id):
             raise Declined(_("Only this bot's admins can change the group's session."))
 
     def require_budget(self) -> None:
-        """For whatever needs the model."""
+        """Call it before anything that needs the model. Declines if the budget is used up."""
         if spent := exhaustion(self.state.chat.tenant):
             raise Declined(budget_notice(spent, self.state.chat))
 
@@ -70,7 +70,7 @@ def command(
     return register
 
 
-def carry_out(name: str, call: Invocation) -> str:
+def run_command(name: str, call: Invocation) -> str:
     try:
         return COMMANDS[name].handler(call)
     except Declined as declined:

@@ -1,4 +1,4 @@
-"""Commands that only tell."""
+"""Commands that report and change nothing."""
 
 from django.db.models import F, Sum
 from django.utils.translation import gettext as _

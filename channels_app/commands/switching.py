@@ -76,7 +76,8 @@ def _title_next_session(call: Invocation, title: str) -> str:
 
 
 def _numbered(call: Invocation, conversations: list[Session]) -> str:
-    """Remembers the numbers, so that they keep their meaning whatever happens next."""
+    """A numbered list. Its order is saved, so that `/resume 2` means what was shown even if the order
+    changes."""
     call.state.chat.update(listed_sessions=[session.pk for session in conversations])
     lines = [
         f"{number}. {_described(one, call.state.now)}" for number, one in enumerate(conversations, start=1)
@@ -92,7 +93,7 @@ def _described(session: Session, now: datetime) -> str:
 
 
 def _choose(call: Invocation) -> Session:
-    """Only ever one of this chat's own sessions."""
+    """The session that the argument names by number, id or title. Only this chat's sessions can match."""
     chat, typed = call.state.chat, _comparable(call.argument)
     earlier = in_chat.earlier_conversations(chat)
     listed = chat.listed_sessions or list(earlier.values_list("pk", flat=True)[:_LISTED])

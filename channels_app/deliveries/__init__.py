@@ -1,0 +1,1 @@
+"""Outgoing messages: queued in order for each chat, paced, sent and retried."""

@@ -1,4 +1,7 @@
-"""A chat's line of deliveries. Only its head has a due time. Callers hold the chat's lock."""
+"""A chat's line: its pending deliveries, sent in order.
+
+Only the first, the head, has a due time. Callers hold the chat's lock unless a function says otherwise.
+"""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -17,10 +20,11 @@ from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Session
 
-# chat, source_id, state, error: no part of a message is pending any more. Sent under the chat's lock, and
-# again when a held message has had another try.
+# Sent, under the chat's lock, when no part of a message is pending any more, and again after a held message
+# has been retried. Arguments: chat, source_id, state, error.
 message_ended = Signal()
-message_retried = Signal()  # source_id: it is pending again. Sent under the chat's lock.
+# Sent, under the chat's lock, when staff put a message back in line. Argument: source_id.
+message_retried = Signal()
 
 State = Delivery.State
 DELIVER_TASK = "channels_app.tasks.deliver_chat"
@@ -28,7 +32,7 @@ _NEXT = Query(
     lambda chat_id: Delivery.objects.filter(chat=chat_id, state=State.PENDING).order_by("number")[:1]
 )
 HEAD = Query(lambda chat_id: Delivery.objects.locked().filter(chat=chat_id, due_at__isnull=False))
-_WHAT_WAITS = Query(
+_HAS_PENDING_AND_HELD = Query(
     lambda chat_id: Chat.objects.filter(pk=chat_id).values_list(
         Exists(Delivery.objects.filter(chat=chat_id, state=State.PENDING)),
         Exists(
@@ -56,18 +60,18 @@ def make_due(delivery: Delivery, at: datetime, **values: object) -> None:
 
 def finish(chat: Chat, delivery: Delivery, state: Delivery.State, **values: object) -> None:
     delivery.set_due(None, state=state, lease="", finished_at=timezone.now(), **values)
-    _move_on(chat, delivery)
+    _after_leaving_line(chat, delivery)
 
 
 def hold(chat: Chat, delivery: Delivery, error: str, since: datetime) -> None:
-    """It leaves the line with the rest of its message, until the user writes after `since`."""
+    """Take the delivery and the rest of its message out of the line until the user writes after `since`."""
     delivery.set_due(None, lease="", state=State.HELD, held_at=since, error=error)
     parts_of(delivery).filter(state=State.PENDING).update(state=State.HELD, held_at=since, error=error)
-    _move_on(chat, delivery)
+    _after_leaving_line(chat, delivery)
 
 
 def release_held_for_credentials(channel: Channel) -> None:
-    """Takes the chats' locks itself."""
+    """Put back in line what was held for bad credentials. This takes the chats' locks itself."""
     held = Delivery.objects.filter(
         chat__channel=channel.slug, state=State.HELD, error__startswith=Outcome.BAD_CREDENTIALS
     )
@@ -83,7 +87,7 @@ def start_if_idle(chat: Chat) -> None:
         _start_next(chat)
 
 
-def _move_on(chat: Chat, left: Delivery) -> None:
+def _after_leaving_line(chat: Chat, left: Delivery) -> None:
     _start_next(chat)
     if left.state != State.SENT:
         kind = Event.Type.DELIVERY_HELD if left.state == State.HELD else Event.Type.DELIVERY_FAILED
@@ -94,37 +98,38 @@ def _move_on(chat: Chat, left: Delivery) -> None:
 
 
 def _start_next(chat: Chat) -> None:
-    has_pending, has_held = _WHAT_WAITS.get(chat.pk)
+    has_pending, has_held = _HAS_PENDING_AND_HELD.get(chat.pk)
     following = _NEXT.first(chat.pk) if has_pending else _release_next_held(chat) if has_held else None
     if following:
         make_due(following, timezone.now())
 
 
 def give_way_to_answer(chat: Chat, delivery: Delivery) -> bool:
-    """Hold an old message that would spend the allowance which the user's new one has just brought."""
+    """Where a platform allows only a few sends per user message, hold an old delivery so that the answer to
+    the user's new message goes first. Returns whether it was held."""
     was_refused = delivery.held_at or delivery.error.startswith(Outcome.THROTTLED_OR_CLOSED)
     if not (was_refused and ADAPTERS[chat.platform].capabilities.send_window):
         return False
-    heard_at = _heard_at(chat)
-    if heard_at is None or heard_at < delivery.created_at:
+    inbound_at = _last_inbound_at(chat)
+    if inbound_at is None or inbound_at < delivery.created_at:
         return False
-    replies = Delivery.objects.filter(chat=chat, state=State.PENDING, created_at__gte=heard_at)
+    replies = Delivery.objects.filter(chat=chat, state=State.PENDING, created_at__gte=inbound_at)
     if not (replies.exists() or _is_answering(chat)):
         return False
-    hold(chat, delivery, delivery.error, since=heard_at - timedelta(microseconds=1))
+    hold(chat, delivery, delivery.error, since=inbound_at - timedelta(microseconds=1))
     return True
 
 
 def _release_next_held(chat: Chat) -> Delivery | None:
-    """One message at a time, after the answer, until the platform refuses one and it is held anew."""
+    """Put the oldest held message back in line, if the user has written since and has been answered."""
     # A direct chat has a row for each agent that its channel has had.
     same_place = Chat.objects.filter(
         channel=chat.channel, external_id=chat.external_id, thread_id=chat.thread_id, member_id=chat.member_id
     )
     held = Delivery.objects.filter(chat__in=same_place, state=State.HELD)
     last_held_at = held.aggregate(at=Max("held_at"))["at"]
-    heard_at = last_held_at and _heard_at(chat)
-    if not heard_at or heard_at <= last_held_at or _is_answering(chat):
+    inbound_at = last_held_at and _last_inbound_at(chat)
+    if not inbound_at or inbound_at <= last_held_at or _is_answering(chat):
         return None
     first = held.earliest("created_at", "number")
     if first.chat_id != chat.pk:
@@ -135,7 +140,7 @@ def _release_next_held(chat: Chat) -> Delivery | None:
     return first
 
 
-def _heard_at(chat: Chat) -> datetime | None:
+def _last_inbound_at(chat: Chat) -> datetime | None:
     return chat.inbound_messages.order_by("-pk").values_list("created_at", flat=True).first()
 
 

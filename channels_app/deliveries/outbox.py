@@ -29,8 +29,9 @@ from sessions_app.models.changes import readable_secret
 
 logger = logging.getLogger(__name__)
 
-_OUR_OWN_WORDS = (Kind.NOTICE, Kind.COMMAND_REPLY, Kind.REFUSAL, Kind.APOLOGY)
-_COMMAND = re.compile(r"“[^”]{0,200}”|(?<![A-Za-z0-9_/])/([a-z]+)")  # what is in quotes is the user's
+_SYSTEM_KINDS = (Kind.NOTICE, Kind.COMMAND_REPLY, Kind.REFUSAL, Kind.APOLOGY)
+# quoted text is the user's, and is skipped
+_COMMAND = re.compile(r"“[^”]{0,200}”|(?<![A-Za-z0-9_/])/([a-z]+)")
 _END_OF_LINE = Query(
     lambda chat_id: Chat.objects.filter(pk=chat_id).values_list(*end_of_line(chat_id).values())
 )
@@ -60,6 +61,7 @@ class RenderedText:
     def post_for_this_thread(
         self, in_reply_to: InboundMessage | None, turn: Turn
     ) -> Callable[[], None] | None:
+        """Like `post`, but if the first part can go now, lease it and return a function that sends it."""
         if not self.parts:
             return None
         chat, now = self.chat, timezone.now()
@@ -110,7 +112,7 @@ class ChannelOutbox:
     def draft(self, chat: Chat, text: str, kind: Kind) -> RenderedText:
         if chat.platform not in ADAPTERS:
             return RenderedText(chat, kind, [])
-        if kind in _OUR_OWN_WORDS and not chat.thread_id:
+        if kind in _SYSTEM_KINDS and not chat.thread_id:
             text = _with_command_prefix(text, ADAPTERS[chat.platform].command_prefix)
         render = ADAPTERS[chat.platform](Account("", "", {})).render
         try:
@@ -136,7 +138,8 @@ class ChannelOutbox:
 
 
 def _thread_and_message(chat: Chat, in_reply_to: InboundMessage | None) -> tuple[str, str]:
-    """The message's thread, since one session may span all of a group's threads."""
+    """The thread comes from the message, not the chat, since one session may span all of a group's
+    threads."""
     return (in_reply_to.thread_id, in_reply_to.external_id) if in_reply_to else (chat.thread_id, "")
 
 

@@ -1,6 +1,6 @@
 """Keeping sends inside a platform's rate limits, across workers.
 
-The counts are in the cache. Without it nothing is paced, and the platform's own refusals slow us down.
+The counts are in the cache. If the cache is down, nothing is paced until the platform refuses a send.
 """
 
 import logging
@@ -23,7 +23,8 @@ _FURTHEST_SLOT_SECONDS = 600
 
 
 def reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
-    """None if it may go now, or else when to come back. The caller saves `delivery.slot_at`."""
+    """None if the delivery may be sent now, or else when to try again. The caller saves
+    `delivery.slot_at`."""
     if not settings.THROUGHLINE_PACE_SENDS:
         return None
     try:
@@ -37,8 +38,8 @@ def _reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: da
     limits, seconds = ADAPTERS[channel.platform].capabilities, now.timestamp()
     pace = (limits.group_pace if chat.chat_type == ChatType.GROUP else limits.dm_pace) or Pace(1, 0)
     key = f"pace:{channel.pk}:{key_digest(chat.external_id)}"
-    paid_off_at = max(cache.get(key, 0), seconds)  # when the chat's earlier sends stop counting
-    if (early_by := paid_off_at - seconds - (pace.burst - 1) * pace.seconds_each) > 0:
+    clear_at = max(cache.get(key, 0), seconds)  # when the chat's earlier sends stop counting
+    if (early_by := clear_at - seconds - (pace.burst - 1) * pace.seconds_each) > 0:
         return now + timedelta(seconds=early_by)
     has_slot = delivery.slot_at is not None and now - delivery.slot_at < _SLOT_LASTS
     if limits.sends_per_second and not has_slot:
@@ -46,14 +47,17 @@ def _reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: da
         if second > seconds:
             delivery.slot_at = datetime.fromtimestamp(second, UTC)
             return delivery.slot_at
-    paid_off_at += pace.seconds_each
-    cache.set(key, paid_off_at, math.ceil(paid_off_at - seconds) + 1)
+    clear_at += pace.seconds_each
+    cache.set(key, clear_at, math.ceil(clear_at - seconds) + 1)
     delivery.slot_at = None
     return None
 
 
 def _reserve_second(channel: Channel, now: int, allowance: int) -> int:
-    """Reserving, rather than asking again each second, keeps a broadcast's cost in step with its size."""
+    """Reserve a send in the first second that has room, and return that second.
+
+    If each waiting delivery asked again every second instead, a broadcast's cost would grow quadratically.
+    """
     hint = f"pace:{channel.pk}:first-free"
     second = max(cache.get(hint, now), now)
     while second < now + _FURTHEST_SLOT_SECONDS:

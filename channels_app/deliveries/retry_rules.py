@@ -1,4 +1,4 @@
-"""What follows an attempt that did not succeed. Pure; docs/messages.md states the rule."""
+"""When to retry a send that did not succeed. Pure functions; docs/messages.md states the rules."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,7 +8,7 @@ from channels_app.platforms.base import Outcome, SendResult
 MAX_ATTEMPTS = 15
 LONGEST_BACKOFF_SECONDS = 300
 LONGEST_RETRY_AFTER_SECONDS = 3600
-# A repeat after an unknown outcome may show twice, so there are few: one for each of these waits.
+# After an unknown outcome, a retry may show the message twice. So there is only one retry for each wait here.
 UNKNOWN_WAIT_SECONDS = (2, 30)
 THROTTLED_OR_CLOSED_WAIT_SECONDS = (2, 10)  # after which the window counts as closed
 HOLDS = (Outcome.WINDOW_CLOSED, Outcome.THROTTLED_OR_CLOSED, Outcome.BAD_CREDENTIALS)

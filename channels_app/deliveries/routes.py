@@ -1,4 +1,4 @@
-"""How a chat can be reached."""
+"""Routes: the tokens and addresses that a platform needs from us in order to send to a chat."""
 
 from typing import Any
 
@@ -14,14 +14,14 @@ from sessions_app.core.statements import Query
 from sessions_app.models import Chat
 from sessions_app.models.changes import readable_secret
 
-# Among a route's values: by message id, oldest first, when each `reply_route` came and what it holds.
+# The key, in a route's values, of {message id: [time received, its `reply_route`]}, oldest first.
 _REPLIES = "replies"
-_MOST_REPLY_ROUTES = 100
-_REPLY_ROUTE_SECONDS = 3600  # Slack's last for half of that
+_MAX_REPLY_ROUTES = 100
+_REPLY_ROUTE_SECONDS = 3600  # Slack's expire after 30 minutes
 
 
 def channel_with_route(tenant_id: Any, slug: Any, external_chat_id: Any) -> QuerySet[Channel]:
-    """For `destination_of`."""
+    """The channel, annotated with the chat's route for `destination_of`."""
     route = Route.objects.filter(channel=OuterRef("pk"), external_id=external_chat_id)
     channels = Channel.objects.filter(tenant_id=tenant_id, slug=slug)
     return channels.annotate(encrypted_route=Subquery(route.values("encrypted_values")))
@@ -40,10 +40,10 @@ def remember_route(channel: Channel, message: IncomingMessage) -> None:
             tenant_id=channel.tenant_id, channel=channel, external_id=message.chat_id
         )[0]
         values = readable_secret(route, "values") or {}
-        replies = _take_reply_routes(values)
+        replies = _pop_reply_routes(values)
         if message.reply_route:
             replies[message.message_id] = [timezone.now().timestamp(), dict(message.reply_route)]
-        newest = dict(list(replies.items())[-_MOST_REPLY_ROUTES:])
+        newest = dict(list(replies.items())[-_MAX_REPLY_ROUTES:])
         route.values = {**values, **message.route, **({_REPLIES: newest} if newest else {})}
         route.save()
 
@@ -52,13 +52,13 @@ def destination_of(channel: Channel, chat: Chat, thread_id: str = "", reply_to: 
     """`channel` comes from `channel_for`."""
     sealed = vars(channel)["encrypted_route"]
     values = (readable_secret(Route(encrypted_values=sealed), "values") if sealed else None) or {}
-    if reply := _take_reply_routes(values).get(reply_to):
+    if reply := _pop_reply_routes(values).get(reply_to):
         values |= reply[1]
     return Destination(chat.chat_type, chat.external_id, thread_id, reply_to, values)
 
 
-def _take_reply_routes(values: dict[str, Any]) -> dict[str, Any]:
-    """Takes them all out of a route's values, and returns those that have not expired."""
+def _pop_reply_routes(values: dict[str, Any]) -> dict[str, Any]:
+    """Remove the reply routes from a route's values, and return those that have not expired."""
     oldest = timezone.now().timestamp() - _REPLY_ROUTE_SECONDS
     return {message_id: one for message_id, one in values.pop(_REPLIES, {}).items() if one[0] > oldest}
 

@@ -23,7 +23,7 @@ _UNSENT = (State.FAILED, State.HELD)
 def send(
     chat: Chat, text: str, *, author: str = "", reply_to: InboundMessage | None = None
 ) -> list[Delivery]:
-    """It goes to the thread of `reply_to`, by default the last message that was not refused."""
+    """Send a staff message to the thread of `reply_to`, by default the last message that was not refused."""
     Channel.of(chat).require_enabled()
     text = storable(text)
     draft = ChannelOutbox().draft(chat, text, Kind.STAFF)
@@ -41,7 +41,7 @@ def retry(delivery: Delivery) -> None:
     """Every part of its message that failed or is held goes back in line, with a fresh count of attempts."""
     chat = lock_chat(delivery.chat_id)
     delivery = Delivery.objects.get(pk=delivery.pk)
-    if delivery.state not in _UNSENT:
+    if not delivery.is_unsent:
         raise WrongState("delivery_not_retryable", f"The delivery is {delivery.state}, not failed or held.")
     Channel.of(chat).require_enabled()
     parts = line.parts_of(delivery)

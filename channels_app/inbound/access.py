@@ -17,7 +17,7 @@ from sessions_app.models import Chat, ChatType, InboundMessage
 
 Status = ChannelUser.Status
 
-_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # none that is mistaken for another
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # without the look-alikes I, O, 0 and 1
 _CODE_LENGTH = 8
 _CODE_LASTS = timedelta(hours=24)
 _REPEAT_AFTER = timedelta(minutes=10)  # in case the reply was lost, or scrolled away
@@ -70,7 +70,7 @@ def user_with_code(typed: str) -> ChannelUser:
 
 @transaction.atomic
 def set_status(user: ChannelUser, status: ChannelUser.Status) -> None:
-    """Someone who was turned away as a stranger is told of their approval."""
+    """Approve, block or reset a user. One whose last message was refused is told of an approval."""
     last = InboundMessage.objects.filter(sender_id=user.contact_id).order_by("created_at").last()
     asked = last if last and last.refusal in (Why.NOT_PAIRED, Why.NOT_ALLOWED) else None
     chat = lock_chat(asked.chat_id) if asked else None
@@ -93,14 +93,14 @@ def _is_allowed(channel: Channel, sender: ChannelUser, chat: Chat) -> bool:
 
 
 def _is_listed_group(channel: Channel, chat: Chat) -> bool:
-    """Also under the id that it had before the platform moved it."""
+    """A group also counts under the id that it had before the platform gave it a new one."""
     here = Chat.objects.filter(channel=channel.slug, external_id=chat.external_id)
     listed = [group_id for group_id in channel.allowlist if group_id]
     return chat.external_id in listed or here.filter(former_external_id__in=listed).exists()
 
 
 def _give_code(sender: ChannelUser, now: datetime) -> None:
-    """Conditional, since they may write in two chats at once, or be approved meanwhile."""
+    """The update is conditional, since the sender may write in two chats at once or be approved meanwhile."""
     waiting = ChannelUser.objects.filter(pk=sender.pk, status__in=(Status.UNREVIEWED, Status.PENDING))
     code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH))
     waiting.exclude(pairing_expires_at__gt=now).update(

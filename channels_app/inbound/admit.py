@@ -1,4 +1,4 @@
-"""Admitting a message: the one transaction between a channel and its acknowledgement."""
+"""Admitting a message: the one transaction that stores it before the platform gets its acknowledgement."""
 
 import json
 from dataclasses import replace
@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from channels_app.accounts.log import What, record
 from channels_app.commands.parsing import TypedCommand, parse_command
-from channels_app.commands.registry import COMMANDS, Invocation, carry_out
+from channels_app.commands.registry import COMMANDS, Invocation, run_command
 from channels_app.deliveries.routes import remember_route
 from channels_app.inbound.access import access_refusal, rate_limit_refusal
 from channels_app.inbound.albums import earlier_parts, parts_for_the_bot
@@ -36,8 +36,8 @@ from sessions_app.models import Agent, Chat, InboundMessage
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.rules.address import Address, key_digest
 
-_MOST_UNNAMED = 50
-_EARLIER = Query(
+_MAX_UNNAMED_IDS = 50
+_BY_DIGEST = Query(
     lambda one, other: InboundMessage.objects.filter(Q(dedupe_digest=one) | Q(dedupe_digest=other))
 )
 
@@ -55,18 +55,18 @@ def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMe
                 return inbound
     if is_addressed:
         return _admit(channel, agent, message)
-    record(channel, What.IGNORED, "A group message that does not address the bot.", **_who(message))
+    record(channel, What.IGNORED, "A group message that does not address the bot.", **_log_ids(message))
     return None
 
 
 def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
-    who, address = _who(message), _address(channel, agent, message)
+    who, address = _log_ids(message), _address(channel, agent, message)
     with transaction.atomic(), translation.override(agent.tenant.language):
         chat = lock_or_create_chat(agent, address, channel.platform)
         versions = versions_of(address, message) if message.is_edit else []
         digest, other_digest = _digests(channel, chat, message, is_first_version=not versions)
         known, may_repeat = look_up_sender(channel, message.sender_id, digest or "", other_digest or "")
-        if digest and may_repeat and (earlier := _EARLIER.first(digest, other_digest)):
+        if digest and may_repeat and (earlier := _BY_DIGEST.first(digest, other_digest)):
             record(channel, What.DUPLICATE, **who)
             return earlier
         if message.chat_name and message.chat_name != chat.name:
@@ -74,7 +74,7 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
         remember_route(channel, message)
         sender = resolve_sender(channel, message.sender_id, message.sender_name, known)
         state = apply_reset_policy(chat, timezone.now())
-        inbound = _inbound(state, channel, sender, message, digest)
+        inbound = _new_inbound(state, channel, sender, message, digest)
         if changes_nothing(inbound, versions):
             record(channel, What.IGNORED, "An edit that changes nothing.", **who)
             return None
@@ -86,10 +86,11 @@ def _admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundM
 
 
 def _route_message(call: Invocation, message: IncomingMessage, versions: list[InboundMessage]) -> None:
+    """Treat the message as an invitation, an edit, a message for staff, a refusal, a command or a prompt."""
     state, inbound = call.state, call.inbound
     if welcome := accept_invitation(call):
         inbound.text = "/start"  # the code stays out of the records
-        _reply_at_once(call, welcome)
+        _reply_as_command(call, welcome)
         return
     command = _command_in(call.channel, message)
     if command and command.for_another_bot:
@@ -109,16 +110,16 @@ def _route_message(call: Invocation, message: IncomingMessage, versions: list[In
         was_told = any(part.reply == refusal.reply for part in album)
         refuse(inbound, replace(refusal, reply="") if was_told else refusal)
     elif command:
-        reply = carry_out(command.name, replace(call, argument=command.argument))
+        reply = run_command(command.name, replace(call, argument=command.argument))
         if message.attachments or message.forwards:
             reply += "\n" + _("I did not read what came with the command. Please send it by itself.")
-        _reply_at_once(call, reply)
+        _reply_as_command(call, reply)
     else:
         accept_message(state, inbound)
         record_attachments(inbound, message)
 
 
-def _reply_at_once(call: Invocation, reply: str) -> None:
+def _reply_as_command(call: Invocation, reply: str) -> None:
     call.inbound.reply, call.inbound.state = reply, InboundMessage.State.COMMAND
     call.inbound.save()
     outbox().draft(call.state.chat, reply, Kind.COMMAND_REPLY).post(call.inbound)
@@ -127,7 +128,8 @@ def _reply_at_once(call: Invocation, reply: str) -> None:
 def _keep_for_staff(
     state: ChatState, inbound: InboundMessage, message: IncomingMessage, *, is_command: bool
 ) -> None:
-    """A command could call the model, or end the conversation under the person who is answering."""
+    """Store a message in a paused chat. Commands are refused: they could call the model, or end the
+    conversation while a person is answering it."""
     if refusal := Refusal(InboundMessage.Refusal.PAUSED, "") if is_command else length_refusal(message):
         refuse(inbound, refusal)
     else:
@@ -147,7 +149,7 @@ def _cleaned(message: IncomingMessage) -> IncomingMessage:
     )
 
 
-def _who(message: IncomingMessage) -> dict[str, Any]:
+def _log_ids(message: IncomingMessage) -> dict[str, Any]:
     return {"chat_id": message.chat_id, "user_id": message.sender_id}
 
 
@@ -185,9 +187,9 @@ def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Addres
 def _digests(
     channel: Channel, chat: Chat, message: IncomingMessage, *, is_first_version: bool
 ) -> tuple[str | None, str | None]:
-    """The digest to store, and another that also makes it a repeat.
+    """The digest to store, and a second one whose presence also makes this message a duplicate.
 
-    An edit can overtake its original. It then stands for it, and the original counts as a repeat.
+    An edit can arrive before its original. The edit then replaces it, and the original is a duplicate.
     """
     own = _dedupe_digest(channel, chat, message, message.dedupe_key)
     as_edit = _dedupe_digest(channel, chat, message, f"edit of {message.message_id}")
@@ -197,20 +199,20 @@ def _digests(
 
 
 def _dedupe_digest(channel: Channel, chat: Chat, message: IncomingMessage, key: str) -> str | None:
-    """A platform's redelivery is known even if the channel's agent or group setting has changed since.
-    An API caller's ids need only be unique in one of our chats."""
+    """Uses the platform's chat id, so a redelivery is recognised even after the channel's agent or group
+    setting has changed. For the API it uses our own chat's id: a caller's ids are unique only per chat."""
     place = chat.pk if channel.platform == API_SERVER else message.chat_id
     return key_digest(json.dumps([channel.pk, place, key])) if key else None
 
 
-def _inbound(
+def _new_inbound(
     state: ChatState, channel: Channel, sender: ChannelUser, message: IncomingMessage, digest: str | None
 ) -> InboundMessage:
     label = [name_in_label(str(sender))] if state.chat.is_shared else []
     if state.chat.agent.tells_time:
         label.append(local_stamp(state.now, state.chat.zone_name))
     label += label_parts(state.chat, message)
-    unnamed = list(dict.fromkeys(map(storable, message.unnamed_ids)))[:_MOST_UNNAMED]
+    unnamed = list(dict.fromkeys(map(storable, message.unnamed_ids)))[:_MAX_UNNAMED_IDS]
     if not sender.name and channel.platform in ADAPTERS and ADAPTERS[channel.platform].looks_up_names:
         unnamed.insert(0, sender.external_id)
     return InboundMessage(

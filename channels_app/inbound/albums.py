@@ -15,15 +15,15 @@ from sessions_app.rules.address import key_digest
 from sessions_app.scoping import all_tenants
 
 _KEPT_FOR = timedelta(minutes=2)
-_MOST_WAITING_PARTS = 20
+_MAX_WAITING_PARTS = 20
 _ANY_OLD = Query(lambda cutoff: GroupAlbum.objects.filter(created_at__lt=cutoff).values_list("pk")[:1])
 
 
 def parts_for_the_bot(
     channel: Channel, part: IncomingMessage, *, addresses_bot: bool
 ) -> list[IncomingMessage]:
-    """Of an album in a group: the parts to admit now, in the caller's transaction. The album's row is
-    locked before the chat's, so parts that arrive in different processes take turns."""
+    """The parts of a group's album to admit now. Call it in a transaction: the album's row is locked before
+    the chat's, so parts that arrive in different processes are handled one at a time."""
     album, _ = GroupAlbum.objects.locked().get_or_create(
         tenant_id=channel.tenant_id,
         channel=channel,
@@ -32,7 +32,7 @@ def parts_for_the_bot(
     )
     waiting = [one for one in album.waiting_parts if one["message_id"] != part.message_id]
     if not (addresses_bot or album.addresses_bot):
-        album.waiting_parts = [*waiting, asdict(part)][:_MOST_WAITING_PARTS]
+        album.waiting_parts = [*waiting, asdict(part)][:_MAX_WAITING_PARTS]
         album.save()
         return []
     album.addresses_bot, album.waiting_parts = True, []
@@ -55,7 +55,7 @@ def forget_old_albums() -> None:
 
 
 def _restored(fields: dict[str, Any], *, like: IncomingMessage) -> IncomingMessage:
-    """What is not restored is the same in every part."""
+    """Rebuild a waiting part. The fields not listed here are the same in every part, and come from `like`."""
     return replace(
         like,
         dedupe_key=fields["dedupe_key"],

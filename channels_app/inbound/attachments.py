@@ -1,6 +1,7 @@
 """What a message carries beside its text: files, voice, and messages that it quotes or forwards.
 
-These run inside the admit transaction, so they go by what the platform claims. A worker judges the bytes.
+This runs inside the admit transaction, so it trusts what the platform says about a file. The turn's worker
+downloads the file and checks its content.
 """
 
 import json
@@ -34,7 +35,7 @@ class _File:
 
 
 def whole_text(message: IncomingMessage) -> str:
-    """What it forwards, marked as that, and then the sender's own words."""
+    """The forwarded messages, marked as forwarded, and then the sender's own words."""
     if not message.forwards:
         return message.text
     forwarded = (
@@ -44,13 +45,13 @@ def whole_text(message: IncomingMessage) -> str:
 
 
 def files_digest(message: IncomingMessage) -> str:
-    """A platform may give the same file another reference each time, so that counts only as a last resort."""
+    """A platform may give the same file a new reference each time, so `ref` is used only without a size."""
     files = [(one.kind, one.name, one.size or one.ref) for one in message.attachments]
     return key_digest(json.dumps(files))[:16] if files else ""
 
 
 def label_parts(chat: Chat, message: IncomingMessage) -> list[str]:
-    """What the model is told ahead of the text."""
+    """Notes on the attachments, for the label that the model sees before the text."""
     is_spoken = any(_is_transcribed(one, message) for one in message.attachments)
     parts = ["voice message, transcribed"] if is_spoken else []
     if kinds := sorted({file.offered.kind for file in _files(chat, message) if file.problem}):
@@ -59,7 +60,7 @@ def label_parts(chat: Chat, message: IncomingMessage) -> list[str]:
 
 
 def nothing_to_answer(chat: Chat, message: IncomingMessage) -> str | None:
-    """The reply to a message of which nothing could reach the model."""
+    """The reply to send if nothing in the message can be passed to the model, or else None."""
     files = _files(chat, message)
     has_words = message.text.strip() or any(
         one.text.strip() or _is_only_an_id(one) for one in message.forwards
@@ -73,7 +74,7 @@ def nothing_to_answer(chat: Chat, message: IncomingMessage) -> str | None:
 
 
 def record_attachments(inbound: InboundMessage, message: IncomingMessage) -> None:
-    """For a message that was accepted, inside the admit transaction."""
+    """Store an accepted message's files and quotes, and tell the sender of any that cannot be used."""
     files, quote = _files(inbound.chat, message), _quote_of(message)
     rows = [_quote_row(quote, Origin.QUOTED, message.replies_to_bot)] if quote else []
     rows += (_quote_row(one, Origin.FORWARDED) for one in message.forwards if _is_only_an_id(one))
@@ -120,7 +121,7 @@ def file_row(offered: Offered, origin: str) -> Attachment:
 
 
 def quoted_text(quote: Quote) -> str:
-    """One with no words names its files, which follow it."""
+    """The quote's text or, if it has none, placeholders for its files, such as "[image]"."""
     kinds = (
         clean_name(one.name) if one.kind == "other" and one.name else one.kind for one in quote.attachments
     )
@@ -134,7 +135,7 @@ def _files(chat: Chat, message: IncomingMessage) -> list[_File]:
         problem = problem_with(offered, chat) or (None if room else AttachmentProblem.TOO_MANY)
         room -= problem is None
         files.append(_File(offered, origin, problem))
-    return sorted(files, key=lambda file: file.origin != Origin.QUOTED)  # they follow their quote
+    return sorted(files, key=lambda file: file.origin != Origin.QUOTED)  # quoted files come first
 
 
 def _offered(message: IncomingMessage) -> Iterator[tuple[Offered, Origin]]:

@@ -1,4 +1,4 @@
-"""A message that its sender has edited. An edit starts no turn and moves no clock."""
+"""Messages that their sender has edited. An edit starts no turn and does not postpone a reset."""
 
 from django.utils.translation import gettext as _
 
@@ -16,11 +16,11 @@ from sessions_app.rules.address import Address, key_digest
 
 State = InboundMessage.State
 
-_RECALLED_CHARS = 60
+_QUOTED_CHARS = 60
 
 
 def versions_of(address: Address, edit: IncomingMessage) -> list[InboundMessage]:
-    """What we hold of the edited message, oldest first."""
+    """The stored versions of the edited message, oldest first."""
     return list(
         InboundMessage.objects.filter(
             chat__key_digest=key_digest(address.session_key),
@@ -36,14 +36,14 @@ def changes_nothing(edit: InboundMessage, versions: list[InboundMessage]) -> boo
 
 
 def is_new_to_the_bot(versions: list[InboundMessage]) -> bool:
-    """Then it counts as a new message: the first version was turned away, or has not reached us."""
-    return _taken(versions) is None
+    """Whether the edit counts as a new message, because the original was refused or has not arrived."""
+    return _accepted_version(versions) is None
 
 
 def apply_edit(
     call: Invocation, message: IncomingMessage, versions: list[InboundMessage], *, is_command: bool
 ) -> None:
-    state, edit, original = call.state, call.inbound, _taken(versions)
+    state, edit, original = call.state, call.inbound, _accepted_version(versions)
     assert original
     edit.state, edit.session = State.EDIT, state.open_session
     if is_command or original.state == State.COMMAND:
@@ -69,16 +69,16 @@ def apply_edit(
             takeover.announce(state, edit)
 
 
-def _taken(versions: list[InboundMessage]) -> InboundMessage | None:
+def _accepted_version(versions: list[InboundMessage]) -> InboundMessage | None:
     """The version that the bot acted on, or is about to."""
     acted_on = (State.WAITING, State.IN_HISTORY, State.WHILE_PAUSED, State.COMMAND)
     return next((one for one in reversed(versions) if one.state in acted_on and not _was_filtered(one)), None)
 
 
 def _was_filtered(version: InboundMessage) -> bool:
-    """Its sender was told that it is left out, and a correction would quote the refused words again."""
-    is_heard = version.state == State.IN_HISTORY
-    return is_heard and version.turn is not None and version.turn.error_code == Failure.CONTENT_REFUSED
+    """Whether the model's content filter refused it. A correction would quote the refused words again."""
+    is_in_history = version.state == State.IN_HISTORY
+    return is_in_history and version.turn is not None and version.turn.error_code == Failure.CONTENT_REFUSED
 
 
 def _replace(waiting: InboundMessage, edit: InboundMessage) -> None:
@@ -90,6 +90,6 @@ def _replace(waiting: InboundMessage, edit: InboundMessage) -> None:
 
 
 def _label(edit: InboundMessage, original: InboundMessage) -> str:
-    start = without_brackets(one_line(original.text, _RECALLED_CHARS))
+    start = without_brackets(one_line(original.text, _QUOTED_CHARS))
     which = f"the message that began “{start}”" if start else "an earlier message"
     return "; ".join(filter(None, (edit.label, f"correction: the user edited {which}, and it now reads")))

@@ -28,7 +28,7 @@ from sessions_app.rules.address import key_digest
 
 logger = logging.getLogger(__name__)
 
-_MOST_NAMES = 20  # for one turn, since each is a call that the answer waits for
+_MAX_NAME_LOOKUPS = 20  # for one turn, since each is a call that the answer waits for
 _NAMES_SECONDS = 5
 _ASK_AGAIN_AFTER_SECONDS = 600
 
@@ -41,7 +41,7 @@ class ChannelFetcher:
         if problem := problem_with(offered := Offered(**source), chat):
             raise Unusable(problem)
         try:
-            with _calling(chat) as adapter:
+            with _adapter_for(chat) as adapter:
                 return adapter.download(offered, max_bytes)
         except TooLarge:
             raise Unusable(AttachmentProblem.TOO_LARGE) from None
@@ -53,17 +53,17 @@ class ChannelFetcher:
 
     def quoted(self, attachment: Attachment) -> Quoted | None:
         chat, message_id = attachment.inbound.chat, storable(attachment.source["message_id"])
-        if attachment.origin != Attachment.Origin.FORWARDED and (known := _said_in(chat, message_id)):
+        if attachment.origin != Attachment.Origin.FORWARDED and (known := _stored_quote(chat, message_id)):
             return known
         try:
-            with _calling(chat) as adapter:
+            with _adapter_for(chat) as adapter:
                 quote = adapter.read_quoted(message_id)
         except PlatformError as error:
             logger.warning("Could not read the quote %s: %s", attachment.pk, error)
             return None
         if not (text := quoted_text(quote)):
             return None
-        # One more than fit, so that the sender is told of the rest.
+        # One over the limit, so that the sender is told that some were left out.
         files = [file_row(one, attachment.origin) for one in untranscribed(quote)[: MAX_FILES_PER_TURN + 1]]
         return Quoted(text, attachment.name or quote.sender_name, attachment.quotes_agent, files)
 
@@ -75,17 +75,17 @@ class ChannelFetcher:
 
 
 def _names_from_platform(chat: Chat, user_ids: list[str]) -> dict[str, str]:
-    """What it did not give is not asked for again for a while."""
+    """A name that the platform did not give is not asked for again for ten minutes."""
     channel_key = f"no-names:{chat.tenant_id}:{chat.channel}"
     keys = {user_id: f"{channel_key}:{key_digest(user_id)}" for user_id in user_ids}
     not_given = cache.get_many([channel_key, *keys.values()])
-    wanted = [user_id for user_id in user_ids if keys[user_id] not in not_given][:_MOST_NAMES]
+    wanted = [user_id for user_id in user_ids if keys[user_id] not in not_given][:_MAX_NAME_LOOKUPS]
     if channel_key in not_given or not wanted:
         return {}
     found: dict[str, str] = {}
     give_up_at = time.monotonic() + _NAMES_SECONDS
     try:
-        with _calling(chat) as adapter:
+        with _adapter_for(chat) as adapter:
             for user_id in takewhile(lambda _: time.monotonic() < give_up_at, wanted):
                 if name := one_line(adapter.name_of(user_id, chat.external_id), NAME_CHARS):
                     found[user_id] = name
@@ -104,17 +104,19 @@ def _stored_content(attachment_id: str) -> bytes:
     raise Unusable(AttachmentProblem.NOT_DOWNLOADED)
 
 
-def _said_in(chat: Chat, message_id: str) -> Quoted | None:
+def _stored_quote(chat: Chat, message_id: str) -> Quoted | None:
     versions = InboundMessage.objects.filter(chat=chat, external_id=message_id)
-    if (heard := versions.select_related("sender").last()) is None:
+    if (received := versions.select_related("sender").last()) is None:
         sent = Delivery.objects.filter(chat=chat, external_id=message_id).last()
         return Quoted(sent.plain_text, is_agents=True) if sent else None
-    carried = Attachment.objects.filter(inbound__in=versions.filter(files_digest=heard.files_digest))
+    carried = Attachment.objects.filter(inbound__in=versions.filter(files_digest=received.files_digest))
     files = list(carried.filter(origin=Attachment.Origin.OWN).exclude(stored_name="").order_by("position"))
-    text = heard.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in files))
-    if not text or (heard.state == InboundMessage.State.REFUSED and heard.files_digest):
+    text = received.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in files))
+    if not text or (received.state == InboundMessage.State.REFUSED and received.files_digest):
         return None
-    return Quoted(text, heard.sender.name if heard.sender else "", files=[_copy_of(one) for one in files])
+    return Quoted(
+        text, received.sender.name if received.sender else "", files=[_copy_of(one) for one in files]
+    )
 
 
 def _copy_of(file: Attachment) -> Attachment:
@@ -124,7 +126,8 @@ def _copy_of(file: Attachment) -> Attachment:
 
 
 @contextmanager
-def _calling(chat: Chat) -> Iterator[Adapter]:
+def _adapter_for(chat: Chat) -> Iterator[Adapter]:
+    """Yields the chat's adapter. Tracks the channel's health where wrong credentials can get us banned."""
     channel = Channel.of(chat)
     if ADAPTERS[channel.platform].bans_wrong_secrets and not health.may_call(channel):
         raise PlatformError(f"The channel's credentials are refused: {channel.unhealthy_reason}")

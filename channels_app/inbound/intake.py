@@ -1,4 +1,4 @@
-"""A platform's payload on its way to the admit step, from a webhook or a connector alike."""
+"""Parsing a platform's payload and admitting its events. Webhooks and connectors both use this."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -27,23 +27,9 @@ _ASK_AGAIN_AFTER = timedelta(hours=1)  # bots can be renamed
 _IDS = ("dedupe_key", "chat_id", "sender_id", "message_id", "thread_id", "album_id")
 
 
-def bot_of(channel: Channel, adapter: Adapter) -> Bot:
-    """Who a channel's bot is. Needed to judge mentions, so it is kept and asked for only now and then."""
-    now = timezone.now()
-    if channel.bot_checked_at is None or now - channel.bot_checked_at > _ASK_AGAIN_AFTER:
-        try:
-            bot = adapter.identify()
-        except PlatformError:
-            if channel.bot_checked_at is None:
-                raise
-            bot = Bot(channel.bot_id, channel.bot_name)
-        channel.update(bot_id=one_line(bot.id, 255), bot_name=one_line(bot.name, 255), bot_checked_at=now)
-    return Bot(channel.bot_id, channel.bot_name)
-
-
 def events_in(channel: Channel, adapter: Adapter, payload: dict[str, object]) -> list[Event]:
     """It may call the platform, so call it outside any transaction. Raises `Malformed` or `PlatformError`."""
-    events = adapter.parse(payload, lambda: bot_of(channel, adapter))
+    events = adapter.parse(payload, lambda: _bot_of(channel, adapter))
     for message in (event for event in events if isinstance(event, IncomingMessage)):
         for name in _IDS:
             if problem := external_id_problem(getattr(message, name)):
@@ -60,11 +46,27 @@ def store(channel: Channel, events: list[Event]) -> None:
             case ChatMoved():
                 follow_move(channel, event.old_chat_id, event.new_chat_id)
             case IncomingMessage():
-                admit(channel, channel.agent, _in_own_chat(channel, event) if event.typed_anywhere else event)
+                admit(
+                    channel, channel.agent, _in_direct_chat(channel, event) if event.typed_anywhere else event
+                )
 
 
-def _in_own_chat(channel: Channel, message: IncomingMessage) -> IncomingMessage:
-    """Until they have written to the bot, their own id stands for that chat."""
+def _bot_of(channel: Channel, adapter: Adapter) -> Bot:
+    """The bot's id and name, needed to recognise mentions. They are stored, and refreshed once an hour."""
+    now = timezone.now()
+    if channel.bot_checked_at is None or now - channel.bot_checked_at > _ASK_AGAIN_AFTER:
+        try:
+            bot = adapter.identify()
+        except PlatformError:
+            if channel.bot_checked_at is None:
+                raise
+            bot = Bot(channel.bot_id, channel.bot_name)
+        channel.update(bot_id=one_line(bot.id, 255), bot_name=one_line(bot.name, 255), bot_checked_at=now)
+    return Bot(channel.bot_id, channel.bot_name)
+
+
+def _in_direct_chat(channel: Channel, message: IncomingMessage) -> IncomingMessage:
+    """Move the message to the sender's direct chat with the bot. With none yet, their user id is its id."""
     contacts = ChannelUser.objects.filter(channel=channel, external_id=message.sender_id).values("contact_id")
     theirs = InboundMessage.objects.filter(sender__in=contacts, chat__chat_type=ChatType.DM)
     known = theirs.exclude(chat__external_id=message.sender_id).order_by("created_at")

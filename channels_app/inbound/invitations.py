@@ -1,6 +1,6 @@
-"""The code that makes whoever sends it the first admin of a channel, and so its owner.
+"""The invitation code: whoever sends it becomes the first admin, and so the owner, of a channel.
 
-It is derived from the secret key and the hour, so nothing is stored, and it is spent once there is an admin.
+It is derived from the secret key and the hour, so nothing is stored. It stops working once there is an admin.
 """
 
 import re
@@ -27,7 +27,7 @@ def invitation_code(channel: Channel, now: datetime) -> str:
 
 
 def accept_invitation(call: Invocation) -> str | None:
-    """The reply, if the message is a valid code from someone who is, or hereby becomes, the owner."""
+    """If the message is a valid code, make its sender the owner and return the reply. Otherwise None."""
     channel, sender = call.channel, call.sender
     if call.state.chat.chat_type != ChatType.DM or not (found := _MESSAGE.fullmatch(call.inbound.text)):
         return None

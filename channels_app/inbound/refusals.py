@@ -61,7 +61,7 @@ def length_refusal(message: IncomingMessage) -> Refusal | None:
 def refuse(inbound: InboundMessage, refusal: Refusal) -> None:
     inbound.state, inbound.refusal = InboundMessage.State.REFUSED, refusal.why
     inbound.refused_until = refusal.until
-    if refusal.why in _STRANGERS:  # whom nothing limits, so they must not be able to fill the database
+    if refusal.why in _STRANGERS:  # no rate limit applies to them, so keep them from filling the database
         inbound.text = inbound.text[:_STRANGERS_CHARS]
     inbound.save()
     if refusal.reply and not (refusal.told_once and _was_told(inbound, refusal)):

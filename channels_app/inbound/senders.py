@@ -47,7 +47,8 @@ def known_names(chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
 
 
 def remember_names(chat: Chat, names: Mapping[str, str]) -> None:
-    """Of those who have written to the bot. Nothing is kept about people who were only mentioned."""
+    """Update the names of users who have written to the bot. People who were only mentioned are not
+    stored."""
     for user in _users_of(chat, names).select_related("contact"):
         _rename(user, names[user.external_id])
 

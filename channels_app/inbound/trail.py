@@ -29,7 +29,7 @@ _WITHOUT_A_TURN: dict[str, str] = {
 
 
 def with_trails(messages: QuerySet[InboundMessage]) -> QuerySet[InboundMessage]:
-    """So that `explain` takes no query."""
+    """Prefetch what `explain` reads, so that it makes no query."""
     deliveries = Prefetch("turn__deliveries", Delivery.objects.order_by("number"))
     return messages.select_related("turn", "sender").prefetch_related(deliveries)
 

@@ -39,13 +39,13 @@ def markdown_text(blocks: Sequence[Block]) -> str:
 
 
 def markdown_if_needed(blocks: Sequence[Block]) -> str:
-    """Nothing for text that has no markup but would need escapes: plain text is safe in any client."""
+    """Empty for text that has no markup but would need escapes, since plain text is safe in any client."""
     markdown = markdown_text(blocks)
     return markdown if has_markup(with_numbers_as_text(blocks)) or markdown == plain_text(blocks) else ""
 
 
 def with_numbers_as_text(blocks: Sequence[Block]) -> list[Block]:
-    """Takes apart the lists that Markdown would number differently."""
+    """Turn the lists that Markdown would renumber into paragraphs, with their numbers as text."""
     return [each for block in blocks for each in _numbers_as_text(block)]
 
 

@@ -1,3 +1,5 @@
+"""The interface with which a platform tells the splitter how it formats and limits a message."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 

@@ -27,7 +27,7 @@ _AUTOLINK = re.compile(r"<(https?://[^\s<>]+)>", re.IGNORECASE)
 _INDENT = re.compile(r"\n(\t[ \t]*| [ \t]+)")
 
 
-class Overgrown(Exception):
+class TooExpensive(Exception):
     """The answer takes far more work than its size warrants, as when a long link is reused all over."""
 
 
@@ -38,7 +38,7 @@ def new_env(source: str) -> EnvType:
 def spend(env: EnvType, cost: int) -> None:
     env["allowance"] -= cost
     if env["allowance"] < 0:
-        raise Overgrown
+        raise TooExpensive
 
 
 class _Parser(MarkdownIt):
@@ -83,7 +83,8 @@ def _table_keeping_pipes(state: StateBlock, start: int, end: int, silent: bool) 
 
 
 def _cells(row: str, count: int) -> list[str]:
-    """If a row has too many, pipes in code and formulas are text, and the last cell takes the rest."""
+    """Split a row into `count` cells. If it has too many pipes, those in code and formulas count as text, and
+    the last cell takes the rest."""
     row = row.removeprefix("|")
     row = row if row.endswith("\\|") else row.removesuffix("|")
     bare = _PIPES_IN_TEXT.sub(lambda found: " " * len(found[0]), verbatim.outside_code_and_formulas(row))

@@ -7,7 +7,7 @@ from itertools import takewhile
 from markdown_it.token import Token
 
 from channels_app.markup.document import Block, Code, Document, Item, Paragraph, Quote, Row, Rule
-from channels_app.markup.grammar import PARSER, Overgrown, new_env
+from channels_app.markup.grammar import PARSER, TooExpensive, new_env
 from channels_app.markup.inline import InlineReader
 from channels_app.markup.richtext import RichText, Span
 from channels_app.markup.tables import as_line, columns_for
@@ -20,7 +20,7 @@ def read(text: str, *, markdown: bool) -> Document:
     if markdown:
         try:
             blocks = _BlockReader(text).read()
-        except Overgrown:
+        except TooExpensive:
             blocks = []
         if any(map(_has_text, blocks)):
             return Document(blocks)

@@ -122,7 +122,8 @@ class _Splitter:
                 yield block
                 continue
             header = block.columns.header
-            # A header that takes over half a part is too large to repeat.
+            # Tested with the header as a row too: a header that fills more than half a part is too large to
+            # repeat.
             if self._fits([Row(block.columns, header)]):
                 for cells in block.rows:
                     row = Row(block.columns, cells)

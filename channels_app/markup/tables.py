@@ -14,7 +14,7 @@ _MAX_LABEL_LENGTH = 40  # a longer column title is not worth repeating in every 
 def write_table(
     table: Table, max_grid_width: int, code: Callable[[Code], str], inline: Callable[[RichText], str]
 ) -> str:
-    """In the first layout that suits it, with a platform's writers for code and for text."""
+    """Write a table as a grid, as records or as lines, whichever suits it first."""
     header = table.columns.header
     if grid_width(table.columns) <= max_grid_width and not table.columns.has_links:
         return code(Code(as_grid(table)))

@@ -45,7 +45,7 @@ def _text_of(block: Block) -> str:
         case Code():
             return block.text
         case Row():
-            # Filler gives the row its weight and offers no place to cut.
+            # Filler of the row's length, with no place to cut.
             return "x" * sum(len(cell.text) for cell in block.cells)
         case Rule():
             return ""

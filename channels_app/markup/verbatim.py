@@ -1,6 +1,6 @@
 """Finds the formulas, backslashes and line starts that look like Markdown but are text.
 
-In doubt it is text: a stray mark does less harm than a sum or a path with a character missing.
+When in doubt it chooses text: a stray mark does less harm than a sum or a path with a character missing.
 """
 
 import re
@@ -52,7 +52,7 @@ def formula_at(source: str, start: int, end: int) -> str:
 
 
 def outside_code_and_formulas(text: str) -> str:
-    """The text, with blanks in place of those."""
+    """The text, with its code and formulas replaced by spaces."""
     return _CODE_OR_FORMULA.sub(lambda found: " " * len(found[0]), text)
 
 
@@ -93,7 +93,7 @@ class _Bullets:
     has_total: bool = False
 
     def are_signs(self) -> bool:
-        """As in a sum, a diff, or pros and cons."""
+        """Whether the bullets are really plus and minus signs, as in a sum, a diff, or pros and cons."""
         is_lone, are_amounts = len(self.texts) == 1, all(text[:1].isdigit() for text in self.texts)
         if "+" in self.marks and (is_lone or are_amounts or "-" in self.marks):
             return True

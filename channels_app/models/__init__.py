@@ -1,3 +1,5 @@
+"""The tables of channels, their users, connections, deliveries and log."""
+
 from channels_app.models.album import GroupAlbum
 from channels_app.models.channel import Channel
 from channels_app.models.connection import Connection, Route

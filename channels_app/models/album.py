@@ -6,8 +6,8 @@ from sessions_app.models.fields import Secret
 
 
 class GroupAlbum(TenantOwned):
-    """An album while its parts arrive in a group. Only one of them may address the bot, so the earlier ones
-    wait here for it. The row is deleted within minutes."""
+    """An album whose parts are arriving in a group. Often only one part addresses the bot, so earlier parts
+    wait here for that one. The row is deleted within minutes."""
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="+", db_index=False)
     key_digest = models.CharField(max_length=64, editable=False)

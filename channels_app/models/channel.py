@@ -22,7 +22,7 @@ from sessions_app.models.fields import SLUG_CHARS, Secret, id_field, validate_sl
 from sessions_app.outbound.urls import validate_base_url
 
 API_SERVER = "api_server"  # the slug and the platform of the channel that every tenant has
-PATH_SECRET = "path_secret"  # the credential of a platform that does not sign its bodies
+PATH_SECRET = "path_secret"  # a secret in the webhook URL, for platforms that do not sign their requests
 
 
 def modes_of(platform: str) -> tuple[str, ...]:
@@ -73,7 +73,7 @@ class Channel(TenantOwned):
     agent = models.ForeignKey(Agent, models.RESTRICT, null=True, blank=True, related_name="channels")
     enabled = models.BooleanField(default=True)
     mode = models.CharField(
-        max_length=16, choices=Mode, blank=True, help_text="Empty means the platform's first."
+        max_length=16, choices=Mode, blank=True, help_text="Empty means the platform's default mode."
     )
     access = models.CharField(
         max_length=16,
@@ -88,7 +88,7 @@ class Channel(TenantOwned):
         null=True,
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(1000)],
-        help_text="For each user.",
+        help_text="The limit for each user. Empty means no limit.",
     )
     group_sessions = models.CharField(max_length=16, choices=GroupSessions, default=GroupSessions.PER_THREAD)
     group_control = models.CharField(
@@ -97,13 +97,13 @@ class Channel(TenantOwned):
         default=GroupControl.ANYONE,
         help_text="Who may change a shared group's session with a command.",
     )
-    admins = models.JSONField(default=list, blank=True, help_text="The platform's user ids.")
+    admins = models.JSONField(default=list, blank=True, help_text="The admins' user ids on the platform.")
     api_base = models.CharField(
         "API base",
         max_length=500,
         blank=True,
         validators=[validate_base_url],
-        help_text="Empty means the platform's own.",
+        help_text="Empty means the platform's official API.",
     )
     encrypted_credentials = models.TextField(blank=True, editable=False)
     bot_id = models.CharField(max_length=255, blank=True, editable=False)
@@ -112,7 +112,7 @@ class Channel(TenantOwned):
     unhealthy_since = models.DateTimeField(null=True, blank=True, editable=False)
     unhealthy_reason = models.TextField(blank=True, editable=False)
     credentials_tried_at = models.DateTimeField(null=True, blank=True, editable=False)
-    # Upkeep: telling the platform our webhook and commands, and sending what bad credentials held back.
+    # When the channel next needs upkeep; see channels_app/upkeep.py.
     due_at = models.DateTimeField(null=True, blank=True, editable=False)
     woken_at = models.DateTimeField(null=True, blank=True, editable=False)
     set_up_digest = models.CharField(max_length=64, blank=True, editable=False)
@@ -159,7 +159,7 @@ class Channel(TenantOwned):
         return kind(Account(self.pk, api_base, self.credentials, self.mode))
 
     def session_thread(self, chat_type: str, thread_id: str) -> str:
-        """The thread part of a chat's address: none where one session spans a group's threads."""
+        """The thread id for a chat's address. Empty where one session spans all of a group's threads."""
         return "" if chat_type == "group" and self.group_sessions == self.GroupSessions.SHARED else thread_id
 
     def lets_control(self, chat: Chat, user_id: str) -> bool:
@@ -198,7 +198,7 @@ def credentials_of(platform: str) -> tuple[Credential, ...]:
 
 
 def validate_credentials(platform: str, mode: str, given: dict[str, Any]) -> None:
-    """What a platform needs depends on the mode. No message repeats a value."""
+    """Which credentials are required depends on the mode. No error message contains a credential's value."""
     if mode not in modes_of(platform):
         raise ValidationError({"mode": f"{platform} has only the mode {default_mode(platform)}."})
     wanted = credentials_of(platform)

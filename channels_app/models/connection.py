@@ -12,8 +12,10 @@ class Connection(TenantOwned):
     lease = models.CharField(max_length=32, blank=True, editable=False)
     lease_ends_at = models.DateTimeField(null=True, blank=True)
     connected_at = models.DateTimeField(null=True, blank=True)
-    error = models.TextField(blank=True, help_text="Why it last broke off.")
-    refused_at = models.DateTimeField(null=True, blank=True, help_text="When its credentials last were.")
+    error = models.TextField(blank=True, help_text="Why the connection last failed.")
+    refused_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the platform last refused the connection's credentials."
+    )
     encrypted_cursor = models.TextField(blank=True, editable=False)
     cursor_account = models.CharField(max_length=64, blank=True, editable=False)
 
@@ -24,7 +26,7 @@ class Connection(TenantOwned):
 
 
 class Route(TenantOwned):
-    """What a platform wants back with messages to one of its chats: reply addresses, tokens and ids."""
+    """What a platform needs with each message to one of its chats: reply addresses, tokens and ids."""
 
     channel = models.ForeignKey(Channel, models.CASCADE, related_name="+", db_index=False)
     external_id = models.CharField("chat id", max_length=255)

@@ -20,11 +20,11 @@ class Delivery(Work):
     tenant = tenant_field(db_index=False)
     id = id_field("dlv")
     chat = models.ForeignKey(Chat, models.CASCADE, related_name="deliveries", db_index=False)
-    number = models.PositiveBigIntegerField(help_text="Its place in its chat's order.")
+    number = models.PositiveBigIntegerField(help_text="Position among the chat's deliveries.")
     turn = models.ForeignKey(Turn, models.SET_NULL, null=True, blank=True, related_name="deliveries")
     kind = models.CharField(max_length=16, choices=Kind)
     source_id = models.CharField(
-        max_length=48, blank=True, help_text="What is told how it ends: a job's run."
+        max_length=48, blank=True, help_text="Id of the job run to notify when this delivery ends."
     )
     part = models.PositiveIntegerField(default=1)
     part_count = models.PositiveIntegerField(default=1)
@@ -37,9 +37,9 @@ class Delivery(Work):
     attempt_count = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     external_id = models.CharField("platform's message id", max_length=255, blank=True)
-    slot_at = models.DateTimeField(null=True, blank=True, editable=False)  # its place in the bot's pace
+    slot_at = models.DateTimeField(null=True, blank=True, editable=False)  # the send slot reserved by pacing
     held_at = models.DateTimeField(null=True, blank=True, help_text="When it was last held.")
-    retried_at = models.DateTimeField(null=True, blank=True, help_text="When staff last had it tried again.")
+    retried_at = models.DateTimeField(null=True, blank=True, help_text="When staff last retried it.")
     finished_at = models.DateTimeField(null=True, blank=True)
 
     class Meta(Work.Meta):

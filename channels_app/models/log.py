@@ -31,7 +31,7 @@ class LogEntry(TenantOwned):
     detail = models.TextField(blank=True)
     chat_id = models.CharField(max_length=255, blank=True)
     user_id = models.CharField(max_length=255, blank=True)
-    calls = models.JSONField(default=list, blank=True, help_text="To the platform.")
+    calls = models.JSONField(default=list, blank=True, help_text="The calls made to the platform's API.")
 
     class Meta(TenantOwned.Meta):
         verbose_name, verbose_name_plural = "channel log entry", "channel log"

@@ -35,5 +35,5 @@ class ChannelUser(TenantOwned):
         return self.name or self.external_id
 
     def set_status(self, status: Status) -> None:
-        """Any decision about them spends their pairing code."""
+        """Any change of status also invalidates the user's pairing code."""
         self.update(status=status, pairing_code=None, pairing_expires_at=None)

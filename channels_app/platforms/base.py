@@ -15,7 +15,7 @@ class Unverified(Exception):
 
 
 class Malformed(Exception):
-    """A verified request that cannot be read. The message is sent back."""
+    """A verified request that cannot be read. The message is returned in the response."""
 
 
 class PlatformError(Exception):
@@ -23,7 +23,7 @@ class PlatformError(Exception):
 
 
 class TooLarge(PlatformError):
-    """A download passed the limit that it was given."""
+    """A download exceeded its size limit."""
 
 
 Mode = Literal["webhook", "connect"]
@@ -49,7 +49,7 @@ class Pace:
 
 @dataclass(frozen=True)
 class SendWindow:
-    """How long after a user's message the platform takes ours, and how many."""
+    """For how long after a user's message the platform accepts ours, and how many of them."""
 
     hours: int
     messages: int
@@ -104,11 +104,11 @@ class WebhookRequest:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file. Kind `other` is whatever cannot be read, and its `name` tells the sender what that was."""
+    """A file. Kind `other` is content that we cannot read; its `name` describes it to the sender."""
 
     kind: Literal["image", "file", "voice", "video", "other"]
     ref: str
-    # These are what the platform claims, where it does.
+    # As the platform reports them, unverified. Empty if it does not.
     name: str = field(default="", compare=False)
     media_type: str = field(default="", compare=False)
     size: int | None = field(default=None, compare=False)
@@ -142,18 +142,19 @@ class IncomingMessage:
     sender_name: str = ""
     chat_name: str = ""
     mentions_bot: bool = False
-    bot_mention_at: int | None = None  # where in `text` the first of them stood
+    bot_mention_at: int | None = None  # where in `text` the bot's first mention was
     replies_to_bot: bool = False
     other_mentions: tuple[str, ...] = ()  # their names, without "@"
     attachments: tuple[Attachment, ...] = ()
     quote: Quote | None = None
-    forwards: tuple[Quote, ...] = ()  # other people's words, so never a command and never a mention
+    forwards: tuple[Quote, ...] = ()  # other people's words, so not parsed for commands or mentions
     album_id: str = ""  # shared by messages that were sent as one, and are answered as one
     is_edit: bool = False  # it is the new content of `message_id`, with a `dedupe_key` of its own
-    unnamed_ids: tuple[str, ...] = ()  # users who read "@<id>" in the texts, for `name_of` to look up
-    # Perhaps typed in a direct chat with someone else, so it belongs in the sender's own with the bot.
+    unnamed_ids: tuple[str, ...] = ()  # users shown as "@<id>" in the texts, for `name_of` to look up
+    # It may have been typed in a direct chat with someone else, so we move it to the sender's chat with the
+    # bot.
     typed_anywhere: bool = False
-    # What sending to this chat will need. It is stored encrypted, each name with its newest value.
+    # Values needed to send to this chat. They are stored encrypted, and a newer value replaces an older.
     route: Mapping[str, str] = field(default_factory=dict, repr=False)
     # The same, for replies to this message alone.
     reply_route: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -217,16 +218,17 @@ class SendResult:
 
 
 class Link(Protocol):
-    """A poller's or a socket's way into the core."""
+    """What `Adapter.listen` uses to hand payloads to the core, and to learn when to stop."""
 
     stopped: threading.Event
     cursor: str  # the last one committed for this bot, or ""
 
     def connected(self) -> None:
-        """The platform has accepted the connection. It may be said any number of times."""
+        """Report that the platform has accepted the connection. It may be called any number of times."""
 
     def receive(self, payloads: Sequence[dict[str, Any]], cursor: str | None = None) -> None:
-        """Parse and store these, with the cursor. Acknowledge only if it returns; let its errors pass."""
+        """Parse and store the payloads and cursor. Acknowledge them only after this returns, and do not catch
+        its errors."""
 
 
 class Adapter(ABC):
@@ -234,14 +236,14 @@ class Adapter(ABC):
     capabilities: ClassVar[Capabilities]
     default_api_base: ClassVar[str]
     credentials: ClassVar[tuple[Credential, ...]]
-    # How long the platform drops a repeat of an idempotency key; 0 if it has no such key.
+    # For how long the platform ignores a repeated idempotency key; 0 if it has no such key.
     idempotency_seconds: ClassVar[int] = 0
     # How often the typing sign must be shown again; None if it stays until it is taken down.
     typing_refresh_seconds: ClassVar[float | None] = None
     # A thread can only be entered by replying to one of its messages.
     threads_need_reply: ClassVar[bool] = False
     has_command_menu: ClassVar[bool] = False
-    bans_wrong_secrets: ClassVar[bool] = False  # by the address, which all tenants share
+    bans_wrong_secrets: ClassVar[bool] = False  # it bans our IP address, which all tenants share
     sets_own_webhook: ClassVar[bool] = False
     webhook_events: ClassVar[tuple[str, ...]] = ()  # what `set_webhook` asks for; a change sets it again
     looks_up_names: ClassVar[bool] = False  # its events lack people's names, and `name_of` finds them
@@ -290,8 +292,8 @@ class Adapter(ABC):
         return True
 
     def show_typing(self, destination: Destination) -> Callable[[], None] | None:
-        """If it has the capability. Return what takes the sign down, if it does not fade. Both raise
-        `PlatformError`."""
+        """Only for a platform with `typing`. Return a function that hides the sign, or None if it fades by
+        itself. Both raise `PlatformError`."""
         raise NotImplementedError
 
     def download(self, attachment: Attachment, max_bytes: int) -> bytes:
@@ -303,8 +305,10 @@ class Adapter(ABC):
         return Quote()
 
     def name_of(self, user_id: str, chat_id: str) -> str:
-        """Only for a platform that `looks_up_names`. Empty if this user's name is not to be had.
-        Raises `PlatformError` if nobody's is, as when the app lacks the scope."""
+        """Only for a platform that `looks_up_names`. Empty if this user's name is not available.
+
+        Raises `PlatformError` if no name can be looked up, as when the app lacks the scope.
+        """
         raise NotImplementedError
 
     def set_command_menu(self, descriptions: Mapping[str, str]) -> None:

@@ -28,7 +28,7 @@ def as_one_quote(messages: Sequence[Quote], title: str = "") -> Quote:
 
 
 def _lines(message: Quote) -> str:
-    """Its further lines are indented, so that none of them can pass for another person's."""
+    """Lines after the first are indented, so that none can be mistaken for another person's message."""
     is_a_bundle = message.text.startswith(f"[{_HEADING}")  # whose own lines say who sent each file
     files = [
         described("cannot be read" if one.kind == "other" else one.kind, one.name)

@@ -7,11 +7,12 @@ from contextvars import copy_context
 from typing import TypeVar
 
 Result = TypeVar("Result")
-_LOOK_UP_SECONDS = 0.1
+_CHECK_STOP_SECONDS = 0.1
 
 
 def unless_stopped(fetch: Callable[[], Result], stopped: threading.Event) -> Result | None:
-    """A request cannot be interrupted, so a stop leaves it behind. What it brings is offered again."""
+    """Call `fetch`, or return None once `stopped` is set. The request cannot be interrupted, so it is
+    abandoned, and the platform sends its messages again later."""
     answer: Future[Result] = Future()
 
     def run() -> None:
@@ -22,5 +23,5 @@ def unless_stopped(fetch: Callable[[], Result], stopped: threading.Event) -> Res
 
     threading.Thread(target=copy_context().run, args=(run,), name="long poll", daemon=True).start()
     while not (answer.done() or stopped.is_set()):
-        wait([answer], _LOOK_UP_SECONDS)
+        wait([answer], _CHECK_STOP_SECONDS)
     return None if stopped.is_set() else answer.result()

@@ -4,7 +4,7 @@ _SPACES = (" ", "\u00a0", "\u2005", "\u3000")  # what chat apps and keyboards pu
 
 
 class MessageText:
-    """Collects a message piece by piece. A mention of the bot vanishes with the one gap that set it off."""
+    """Collects a message piece by piece. A mention of the bot is dropped, with one space beside it."""
 
     def __init__(self) -> None:
         self.mentions_bot = False

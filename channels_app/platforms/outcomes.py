@@ -35,7 +35,7 @@ def outcome_of_status(status: int, *, from_platform: bool) -> Outcome:
         # A gateway may have passed the request on before it gave up.
         return Outcome.RETRY if status == 500 and from_platform else Outcome.UNKNOWN
     if status >= 400 or from_platform:
-        return Outcome.MARKUP_REFUSED  # the cause is unknown, so plain text gets its chance
+        return Outcome.MARKUP_REFUSED  # the cause is unknown, so try plain text
     return Outcome.REFUSED if status >= 300 else Outcome.UNKNOWN
 
 

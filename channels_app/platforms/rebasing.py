@@ -1,4 +1,4 @@
-"""Applying a channel's api_base to an address that was given whole."""
+"""Applying a channel's api_base to a complete URL."""
 
 import re
 

@@ -1,3 +1,5 @@
+"""The adapters, by platform name. A new platform is added here."""
+
 from channels_app.platforms.base import Adapter
 from channels_app.platforms.dingtalk.adapter import DingTalkAdapter
 from channels_app.platforms.feishu.adapter import FeishuAdapter

@@ -12,7 +12,7 @@ from channels_app.platforms.base import Link, PlatformError
 from sessions_app.outbound.guard import PrivateAddress
 from sessions_app.outbound.websocket import guarded_websocket
 
-_LOOK_UP_SECONDS = 0.5
+_CHECK_STOP_SECONDS = 0.5
 
 
 class Socket:
@@ -20,11 +20,11 @@ class Socket:
         self._connection, self._link = connection, link
 
     def frames(self) -> Iterator[str | bytes | None]:
-        """Until the link is stopped or the platform closes in good order. None comes twice a second of
-        silence, for a protocol with pings of its own."""
+        """Yields frames until the link is stopped or the platform closes normally. Yields None after each
+        half second of silence, so that the caller can send its protocol's pings."""
         while not self._link.stopped.is_set():
             try:
-                frame = self._connection.recv(_LOOK_UP_SECONDS)
+                frame = self._connection.recv(_CHECK_STOP_SECONDS)
             except TimeoutError:
                 frame = None
             except ConnectionClosedOK:

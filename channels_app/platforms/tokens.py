@@ -51,14 +51,14 @@ class AccessTokens:
         return _with_cache(lambda: decrypt(stored) if (stored := cache.get(self._key)) else "") or ""
 
     def _renewed(self, stale: str) -> str:
-        with _taking_turns(f"{self._key}:renewing"):
+        with _cache_lock(f"{self._key}:renewing"):
             if (token := self._cached()) not in ("", stale):
                 return token
             try:
                 token, lifetime = self._issue()
             except CallFailed as failure:
                 if failure.result.outcome in (Outcome.UNKNOWN, Outcome.MARKUP_REFUSED):
-                    # Neither can be true of a message that has not left yet.
+                    # Only the token request failed. The message has not been sent, so it is safe to retry.
                     raise CallFailed(replace(failure.result, outcome=Outcome.RETRY)) from None
                 raise
             if not token:
@@ -73,14 +73,15 @@ def forget_token(account: Account) -> None:
 
 
 def _key_of(account: Account) -> str:
-    # A wrong secret or another host must never be handed the token of the right one.
+    # The key covers the credentials and host, so that a wrong secret or another host never gets a cached
+    # token.
     identity = json.dumps([account.api_base, sorted(account.credentials.items())])
     return f"platform-token:{account.id}:{hashlib.sha256(identity.encode()).hexdigest()}"
 
 
 @contextmanager
-def _taking_turns(key: str) -> Iterator[None]:
-    """So that workers who find a token expired together ask for one new one."""
+def _cache_lock(key: str) -> Iterator[None]:
+    """A best-effort lock, so that workers which find a token expired at the same time request only one."""
     give_up_at = time.monotonic() + _WAIT_FOR_ANOTHER_WORKER_SECONDS
     while (is_ours := _with_cache(lambda: cache.add(key, 1, 10))) is False and time.monotonic() < give_up_at:
         time.sleep(0.02)

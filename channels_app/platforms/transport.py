@@ -27,7 +27,7 @@ CHECK_TIMEOUT_SECONDS = 10.0
 TYPING_TIMEOUT_SECONDS = 3.0
 DOWNLOAD_TIMEOUT_SECONDS = 60.0
 
-_TIMEOUTS = httpx2.Timeout(None, connect=5)  # the rest is cut to the time that is left
+_TIMEOUTS = httpx2.Timeout(None, connect=5)  # the other phases are limited by the operation's deadline
 _MAX_RESPONSE_BYTES = 1024 * 1024
 _MAX_REDIRECTS = 3
 _UNSENDABLE = (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, ValueError)
@@ -57,7 +57,7 @@ def recording_calls() -> Iterator[list[str]]:
 
 
 class Transport:
-    """Makes the calls of one operation, which share its time."""
+    """Makes the calls of one operation, which share one deadline."""
 
     def __init__(self, seconds: float, secrets: Iterable[str]) -> None:
         self._deadline = time.monotonic() + seconds

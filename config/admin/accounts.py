@@ -35,16 +35,16 @@ class AccountAdmin(UserAdmin, ModelAdmin):
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         changed = [name for part in message for name in part.get("changed", {}).get("fields", ())]
-        _tell_tenants(request, obj, "change", f"the login's {', '.join(changed)}")
+        _audit_for_tenants(request, obj, "change", f"the login's {', '.join(changed)}")
         return super().log_change(request, obj, message)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
         for user in queryset:
-            _tell_tenants(request, user, "delete", "the login")
+            _audit_for_tenants(request, user, "delete", "the login")
         return super().log_deletions(request, queryset)
 
 
-def _tell_tenants(request: HttpRequest, user: User, action: str, what: str) -> None:
+def _audit_for_tenants(request: HttpRequest, user: User, action: str, what: str) -> None:
     for membership in Membership.objects.filter(user=user):
         audit(actor_of(request), action, membership, f"{user}: {what}")
 

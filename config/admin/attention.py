@@ -1,4 +1,4 @@
-"""What needs a person, and for a new install the next step."""
+"""The dashboard's list of problems that need attention and, for a new install, the next step."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -38,7 +38,7 @@ def needing_attention(tenant: Tenant | None) -> list[Item]:
 
     since = timezone.localtime() - _FAILURES_SHOWN_FOR
     since = since.replace(hour=0, minute=0, second=0, microsecond=0)
-    troubled = Delivery.objects.filter(error__gt="")  # which has an index
+    troubled = Delivery.objects.filter(error__gt="")  # this condition matches a partial index
     counted = [
         where("Unhealthy channels", Channel, enabled__exact=1, unhealthy_since__isnull=False),
         where("Unhealthy agents", Agent, unhealthy_since__isnull=False),
@@ -60,12 +60,12 @@ def needing_attention(tenant: Tenant | None) -> list[Item]:
     ]
     waiting = list_url(Turn, status__exact="queued", **own)
     return [
-        *(Item(_silence(part), waiting) for part in silent_parts()),
+        *(Item(_silent_part_text(part), waiting) for part in silent_parts()),
         *(one for one in counted if one.count),
     ]
 
 
-def _silence(part: str) -> str:
+def _silent_part_text(part: str) -> str:
     if part == BEAT:
         return "Beat is silent, so resets, jobs and retries wait"
     return f"No worker takes the {part} queue, or the broker is down"

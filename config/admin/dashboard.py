@@ -23,8 +23,8 @@ from sessions_app.scoping import tenant_scope
 from sessions_app.tenants.staff import Right
 
 DAYS = 14
-_RESETS = {"idle": "var(--color-primary-500)", "daily": "#f59e0b", "manual": "#94a3b8"}
-_MOST_TENANTS = 200
+_RESET_COLORS = {"idle": "var(--color-primary-500)", "daily": "#f59e0b", "manual": "#94a3b8"}
+_MAX_TENANTS = 200
 
 
 def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def dashboard(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         return context
     with tenant_scope(tenant.pk) if tenant else nullcontext():
         shown = {"cards": _cards(tenant), "attention": needing_attention(tenant), "next_step": next_step()}
-    return context | shown | {"tenant": tenant, "tenants": visible_tenants()[:_MOST_TENANTS], "days": DAYS}
+    return context | shown | {"tenant": tenant, "tenants": visible_tenants()[:_MAX_TENANTS], "days": DAYS}
 
 
 def _cards(tenant: Tenant | None) -> list[dict[str, Any]]:
@@ -48,7 +48,7 @@ def _cards(tenant: Tenant | None) -> list[dict[str, Any]]:
     ours = Q(tenant__in=visible_tenants().values("pk"))
     sessions = Session.objects.filter(ours)
     ended = _per_day(sessions, "archived_at", edges, by="end_reason")
-    resets = {reason: ended.get(reason, [0] * DAYS) for reason in _RESETS}
+    resets = {reason: ended.get(reason, [0] * DAYS) for reason in _RESET_COLORS}
     messages = _per_day(InboundMessage.objects.filter(ours), "created_at", edges)[None]
     opened = _open_per_day(sessions.filter(chat__isnull=False), edges)
     usage = _usage_per_day(days)
@@ -87,7 +87,7 @@ def _cards(tenant: Tenant | None) -> list[dict[str, Any]]:
 
 
 def _per_day(rows: QuerySet, column: str, edges: Sequence[datetime], by: str = "") -> dict[Any, list[int]]:
-    """Comparing with each day's edges, since SQLite would call Python to find each row's date."""
+    """Counts by day. It compares with each day's bounds, since SQLite would call Python to get each date."""
     counts = {
         f"day{index}": Count(column, filter=Q(**{f"{column}__gte": start, f"{column}__lt": end}))
         for index, (start, end) in enumerate(pairwise(edges))
@@ -98,7 +98,7 @@ def _per_day(rows: QuerySet, column: str, edges: Sequence[datetime], by: str = "
 
 
 def _open_per_day(sessions: QuerySet[Session], edges: Sequence[datetime]) -> list[int]:
-    """At each day's end, counted back from now."""
+    """How many sessions were open at each day's end, counted back from now."""
     started, ended = (_per_day(sessions, column, edges)[None] for column in ("created_at", "archived_at"))
     counts = [sessions.filter(archived_at=None).count()]
     for day in range(DAYS - 1, 0, -1):
@@ -107,7 +107,8 @@ def _open_per_day(sessions: QuerySet[Session], edges: Sequence[datetime]) -> lis
 
 
 def _usage_per_day(days: Sequence[date]) -> list[dict[str, int]]:
-    """The cache's figures leave refreshes out, which always read it."""
+    """The token counts leave out keep-warm refreshes, which always hit the cache and would inflate its
+    rate."""
     is_refresh = Q(kind=Turn.Kind.KEEP_WARM)
     tokens = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
     sums = {name: Sum(name, filter=~is_refresh, default=0) for name in tokens} | {
@@ -129,7 +130,7 @@ def _amounts(nanos: Sequence[int]) -> list[float]:
 def _chart(kind: str, days: Sequence[date], series: dict[str, Sequence[float | None]]) -> dict[str, str]:
     datasets = [
         {"label": name, "data": values}
-        | dict.fromkeys(("backgroundColor", "borderColor"), _RESETS.get(name, _RESETS["idle"]))
+        | dict.fromkeys(("backgroundColor", "borderColor"), _RESET_COLORS.get(name, _RESET_COLORS["idle"]))
         for name, values in series.items()
     ]
     is_whole = not any(isinstance(value, float) for values in series.values() for value in values)

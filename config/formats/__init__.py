@@ -1,0 +1,1 @@
+"""The date and time formats of the admin."""

@@ -6,10 +6,10 @@ from contextlib import suppress
 from django.core.management.base import OutputWrapper
 from rest_framework import serializers
 
-from channels_app.api.messages import NewMessage, take_message
-from config.ops.doctor.findings import for_failure
+from channels_app.api.messages import NewMessage, admit_api_message
+from config.ops.doctor.findings import remedy_for_failure
 from config.ops.local_turn import LocalTurn
-from config.ops.terminal import inert
+from config.ops.terminal import terminal_safe
 from sessions_app.api.results import reply_of
 from sessions_app.conversations.chains.controls import interrupt
 from sessions_app.core.database import release_connection
@@ -19,7 +19,7 @@ from sessions_app.events.live.deltas import AnswerSoFar, Delta, watching
 from sessions_app.models import Agent, InboundMessage, Turn
 from sessions_app.usage.budgets import BudgetExhausted
 
-_LOOK_EVERY_SECONDS = 0.05
+_POLL_SECONDS = 0.05
 
 
 class Screen:
@@ -27,29 +27,29 @@ class Screen:
 
     def __init__(self, stdout: OutputWrapper, stderr: OutputWrapper) -> None:
         self._stdout, self._stderr = stdout, stderr
-        self._shown = ""  # of the text that is being written
+        self._shown = ""  # the part of the current answer that is on screen
         self._answer = AnswerSoFar()
 
     def add(self, delta: Delta) -> None:
         self._catch_up(self._answer.add(delta))
 
     def finish(self, reply: str) -> None:
-        """Deltas are only a preview, whose end may be missing."""
+        """Show the rest of the final reply, since the last deltas may not have arrived."""
         self._catch_up(reply)
         self._end_text()
 
     def remark(self, text: str) -> None:
         self._end_text()
-        self._stderr.write(inert(text), style_func=str)
+        self._stderr.write(terminal_safe(text), style_func=str)
 
     def _catch_up(self, text: str) -> None:
-        if not text.startswith(self._shown):  # the call was tried again
+        if not text.startswith(self._shown):  # the model call was retried
             self._new_line()
         self._write(text[len(self._shown) :])
 
     def _write(self, text: str) -> None:
         self._shown += text
-        self._stdout.write(inert(text), ending="")
+        self._stdout.write(terminal_safe(text), ending="")
         self._stdout.flush()
 
     def _end_text(self) -> None:
@@ -93,7 +93,7 @@ class Conversation:
             return None
         body = {"chat_id": self._chat_id, "text": text, "agent": self._agent.slug}
         try:
-            return take_message(self._agent.tenant, NewMessage.read(body))
+            return admit_api_message(self._agent.tenant, NewMessage.read(body))
         except serializers.ValidationError as error:
             for path, message in flatten_errors(serializers.as_serializer_error(error), ()):
                 self._screen.remark(f"Not sent: {'.'.join(map(str, path))}: {message}")
@@ -117,7 +117,7 @@ class Conversation:
     async def _stream(self, local: LocalTurn) -> None:
         async with watching(local.turn.session_id, local.turn.pk) as watch:
             while local.is_alive():
-                for delta in await watch.read(_LOOK_EVERY_SECONDS):
+                for delta in await watch.read(_POLL_SECONDS):
                     self._screen.add(delta)
 
     def _show_end(self, turn: Turn) -> bool:
@@ -127,7 +127,7 @@ class Conversation:
             self._screen.remark(turn.notice)
         if turn.status == Turn.Status.FAILED:
             cause = f"No answer ({turn.error_code}): {turn.error}"
-            self._screen.remark(f"{cause}\n{for_failure(turn.error_code)}")
+            self._screen.remark(f"{cause}\n{remedy_for_failure(turn.error_code)}")
         elif turn.status == Turn.Status.INTERRUPTED:
             self._screen.remark("The answer was stopped from elsewhere.")
         return turn.status == Turn.Status.COMPLETED

@@ -1,4 +1,4 @@
-"""Seeing one turn through from a command, whether or not a worker is running."""
+"""Running one turn from a command, whether or not a worker is running."""
 
 import threading
 import time
@@ -11,15 +11,16 @@ from sessions_app.models import Turn
 from sessions_app.scoping import tenant_scope
 from sessions_app.turns.answer import answer
 
-_LOOK_EVERY_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _BOOKING_SECONDS = 5
 
 
 class LocalTurn(threading.Thread):
-    """It claims the turn as any worker would, so a real worker that comes first only leaves it to wait."""
+    """Claims the turn as any worker would. If a real worker claims it first, this only waits for it."""
 
     def __init__(self, turn: Turn) -> None:
-        super().__init__(name=f"turn {turn.pk}", daemon=True)  # a silent server must not hold up the exit
+        # a model server that hangs must not block the exit
+        super().__init__(name=f"turn {turn.pk}", daemon=True)
         self.turn = turn
         self._error: Exception | None = None
 
@@ -39,7 +40,7 @@ class LocalTurn(threading.Thread):
         return Turn.objects.select_related("session__chat", "tenant").get(pk=self.turn.pk)
 
     def wait_for_booking(self) -> None:
-        """A turn that was stopped still books what it has spent."""
+        """Give a stopped turn time to record its usage."""
         if self.is_alive():
             self.join(_BOOKING_SECONDS)
 
@@ -50,4 +51,4 @@ class LocalTurn(threading.Thread):
                 answer(due.pk)
             else:
                 release_connection()
-                time.sleep(_LOOK_EVERY_SECONDS)
+                time.sleep(_POLL_SECONDS)

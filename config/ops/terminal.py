@@ -15,12 +15,12 @@ from config.ops.first_start import DEMO_TENANT
 from sessions_app.models import Tenant
 
 # All controls but tab and newline, the marks that reorder a line, and what UTF-8 cannot hold.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: str) -> str:
-    """Text from outside, made unable to command a terminal. It may be cut anywhere and given in pieces."""
-    return _ACTIVE.sub("\ufffd", text.replace("\r", ""))
+def terminal_safe(text: str) -> str:
+    """Replace the characters that could control a terminal. It is safe to apply to streamed pieces."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r", ""))
 
 
 def some_of(names: list[str], most: int = 20) -> str:

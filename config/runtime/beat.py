@@ -14,12 +14,12 @@ logger = logging.getLogger(__name__)
 
 
 class PulsingScheduler(Scheduler):
-    """It keeps no file, since sweeps need no memory."""
+    """A scheduler that records beat's pulse. It keeps no schedule file, since a missed sweep does no harm."""
 
     _pulsed_at = -math.inf
 
     def adjust(self, n: Any, drift: float = 0) -> Any:
-        """Celery's own wakes 10 ms early and spins until the time has come."""
+        """No drift: Celery's default wakes 10 ms early and spins until the time has come."""
         return super().adjust(n, drift)
 
     def tick(self, *args: Any, **kwargs: Any) -> Any:

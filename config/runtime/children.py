@@ -15,12 +15,12 @@ from sessions_app.core.database import release_connection
 
 logger = logging.getLogger(__name__)
 
-_LOOK_EVERY_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _HAND_BACK_SECONDS = 2  # after its drain, a worker still has to give up its turns
 
 
 def supervise(commands: Sequence[Sequence[str]], listener: socket.socket | None = None) -> None:
-    """Until a stop signal. The `web` processes inherit `listener`."""
+    """Run the commands until a stop signal arrives. The `web` processes inherit `listener`."""
     release_connection()
     stop_signals: list[bool] = []
     on_stop_signal(lambda: stop_signals.append(True))
@@ -30,7 +30,7 @@ def supervise(commands: Sequence[Sequence[str]], listener: socket.socket | None 
             if child.poll() is not None and not stop_signals:
                 logger.warning("The %s process %d ended with %d.", command[0], child.pid, child.returncode)
                 children[index] = _start(command, listener)
-        time.sleep(_LOOK_EVERY_SECONDS)
+        time.sleep(_POLL_SECONDS)
     if listener:
         listener.close()  # or new connections would hang in its backlog until the drain is over
     _stop(children)

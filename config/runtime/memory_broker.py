@@ -14,7 +14,8 @@ class Channel(memory.Channel):
 
 
 class Transport(memory.Transport):
-    """For the process's one worker. The stock transport polls, which costs either latency or idle CPU."""
+    """An in-memory broker that wakes the process's one worker when a message arrives. The stock transport
+    polls, which costs either latency or idle CPU."""
 
     Channel = Channel
     cycle: Any

@@ -34,7 +34,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def allow_url(host: str, listener: socket.socket) -> str:
-    """The address to tell the operator, whose host is from now on an allowed one."""
+    """Add the host to ALLOWED_HOSTS, and return the URL to show the operator."""
     host = _ANY_ADDRESS.get(host, host)
     host = f"[{host}]" if ":" in host else host
     settings.ALLOWED_HOSTS.append(host)

@@ -1,0 +1,1 @@
+"""A job's runs: starting them, retrying them and recording how they and their deliveries end."""

@@ -1,4 +1,4 @@
-"""A prompt job's attempts, each in a session of its own with no chat, and so with no way to make jobs."""
+"""A prompt job's attempts. Each has its own session, with no chat, so it cannot create jobs."""
 
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from sessions_app.conversations.turn_queue import queue_question
 from sessions_app.core.clock import local_stamp
 from sessions_app.models import Message, Turn
 
-LOOK_AGAIN_AFTER = timedelta(minutes=5)  # a turn that is deleted never announces its end
+RECHECK_AFTER = timedelta(minutes=5)  # a fallback, since a deleted turn sends no `turn_ended`
 _INSTRUCTIONS = (
     "This is a scheduled job that is due now. Carry it out; you cannot schedule anything. Your answer is "
     "sent to the user as it is. If there is nothing to tell them, answer only [SILENT], in just those "
@@ -33,4 +33,4 @@ def start_attempt(job: Job, run: Run) -> None:
         label = local_stamp(now, job.timezone) if job.agent.tells_time else ""
         messages = [Message(role=Message.Role.USER, label=label, content=job.prompt)]
     turn = queue_question(session, messages, now, Turn.Kind.JOB)
-    run.set_due(now + LOOK_AGAIN_AFTER, turn=turn, attempts=run.attempts + 1, awaits_retry=False)
+    run.set_due(now + RECHECK_AFTER, turn=turn, attempts=run.attempts + 1, awaits_retry=False)

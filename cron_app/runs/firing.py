@@ -26,9 +26,9 @@ def fire(job_id: str) -> None:
     job, now = lock_job(job_id), timezone.now()
     if job.due_at is None or not job.is_due(now):
         return
-    obstacle = _obstacle(job)
-    if obstacle and job.timing.is_once:
-        return  # a job's only time waits, rather than be skipped
+    skip_reason = _reason_to_skip(job)
+    if skip_reason and job.timing.is_once:
+        return  # a one-off job waits instead of being skipped
     missed_count, latest = job.timing.passed(job.due_at, now, job.timezone)
     run = Run(
         tenant_id=job.tenant_id,
@@ -45,8 +45,8 @@ def fire(job_id: str) -> None:
             run, Run.Status.MISSED, f"It could not start within max_late_minutes ({job.max_late_minutes})."
         )
         _tell_missed(job, run)
-    elif obstacle:
-        end_run(run, Run.Status.SKIPPED, obstacle)
+    elif skip_reason:
+        end_run(run, Run.Status.SKIPPED, skip_reason)
     else:
         job.run_count += 1
         _start(job, run)
@@ -70,7 +70,7 @@ def run_now(job_id: str, actor: str) -> Run:
     return run
 
 
-def _obstacle(job: Job) -> str | None:
+def _reason_to_skip(job: Job) -> str | None:
     if _is_running(job):
         return "The run before it was still going."
     if job.chat and job.deliver == Job.Deliver.ORIGIN and not Channel.of(job.chat).enabled:

@@ -1,4 +1,4 @@
-"""How a run ends, and how its delivery does. Those are separate states."""
+"""Recording how a run ends and, separately, how its delivery ends."""
 
 import logging
 from datetime import timedelta
@@ -13,7 +13,7 @@ from channels_app.deliveries.line import message_ended, message_retried
 from channels_app.deliveries.outbox import ChannelOutbox
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
-from cron_app.runs.attempts import LOOK_AGAIN_AFTER, start_attempt
+from cron_app.runs.attempts import RECHECK_AFTER, start_attempt
 from cron_app.runs.silence import is_silence
 from cron_app.telling import tell_chat
 from sessions_app.backends.base import Failure
@@ -37,7 +37,7 @@ _TRANSIENT = (Failure.UNAVAILABLE, "worker_lost")
 
 @receiver(turn_ended)
 def _wake_its_run(turn: Turn, **signal: Any) -> None:
-    """The rest needs the chat's lock, which may not be taken after the session's."""
+    """Only queue `advance`: it needs the chat's lock, which must not be taken after the session's."""
     if turn.kind == Turn.Kind.JOB and (run := Run.objects.filter(turn=turn).first()):
         run.set_due(timezone.now())
         wake(ADVANCE_TASK, run.tenant_id, run.pk)
@@ -54,7 +54,7 @@ def advance(run_id: str) -> None:
     if turn is None or job.state == Job.State.CANCELLED:
         end_run(run, Run.Status.SKIPPED, "The job was cancelled, or its session deleted, during the run.")
     elif not turn.is_finished:
-        run.set_due(timezone.now() + LOOK_AGAIN_AFTER)
+        run.set_due(timezone.now() + RECHECK_AFTER)
     elif run.awaits_retry and job.state == Job.State.PAUSED:
         end_run(run, Run.Status.SKIPPED, f"The job was paused before another attempt. {run.cause}")
     elif run.awaits_retry:
@@ -64,7 +64,7 @@ def advance(run_id: str) -> None:
     elif turn.error_code in _TRANSIENT and run.attempts <= len(_RETRY_WAITS):
         run.set_due(timezone.now() + _RETRY_WAITS[run.attempts - 1], awaits_retry=True, cause=turn.error)
     elif turn.error_code == Failure.BUDGET and job.state != Job.State.FINISHED:
-        end_run(run, Run.Status.SKIPPED, turn.error)  # no fault of the job's, so it must not pause it
+        end_run(run, Run.Status.SKIPPED, turn.error)  # not a failure, so it does not count towards pausing
     else:
         end_run(run, Run.Status.FAILED, turn.error or "Its turn was interrupted.")
         logger.warning("Run %s failed: %s", run.pk, run.cause)
@@ -104,7 +104,8 @@ def _record_delivery(chat: Chat, source_id: str, state: str, error: str, **signa
     run = Run.objects.filter(pk=source_id).first()
     if run is None:
         return
-    # If the job has moved, its new chat may not be locked from here, and this says nothing about it.
+    # If the job has moved, leave it alone: its new chat must not be locked from here, and this delivery says
+    # nothing about that chat.
     job = lock_job(run.job_id) if run.job.chat_id == chat.pk else None
     is_counted = bool(run.delivery_error)  # it was held, or failed and was retried
     run.update(delivery_state=state, delivery_error=error)

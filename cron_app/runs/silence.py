@@ -23,15 +23,15 @@ _NOTHING_TO_TELL = re.compile(
     r"|at this time))*"
     r"|(?:今天|目前)?(?:没有|暂无|无)(?:什么|任何)?(?:新的?\w{2}|更新|变化|异常|需要\w{2}的(?:内容|事项?)?)"
 )
-_LONGEST_SLIP = 200  # characters
+_LONGEST_VARIANT = 200  # characters
 
 
 def is_silence(answer: str) -> bool:
-    """A slip counts only where nothing else is said, so that no real answer is swallowed for its words."""
+    """A variant of the marker counts only if nothing else is said, so that no real answer is dropped."""
     answer = answer.strip()
     if _AS_ASKED.search(answer):
         return True
-    if len(answer) > _LONGEST_SLIP:
+    if len(answer) > _LONGEST_VARIANT:
         return False
     if _ALONE.fullmatch(_FENCE.sub("", answer)):
         return True

@@ -21,7 +21,7 @@ _HOURS = {
 
 
 def times_of(said: Said, context: Context, local_now: datetime) -> list[timedelta]:
-    """Each as the time since the day began."""
+    """The times of day that were said, each as the time since midnight."""
     if not said.clocks:
         raise refusals.what_time()
     is_24_hour = said.is_iso_date or any(clock.hour > 12 for clock in said.clocks)
@@ -42,7 +42,7 @@ def times_of(said: Said, context: Context, local_now: datetime) -> list[timedelt
         elif is_24_hour or clock.is_padded or not clock.hour or (context.is_literal and clock.is_digital):
             times.append(_since_midnight(clock))
         else:
-            times.append(_by_custom(clock, said, context, local_now))
+            times.append(_guess_am_or_pm(clock, said, context, local_now))
     return times
 
 
@@ -68,7 +68,7 @@ def _in_part(clock: Clock, part: DayPart | None) -> timedelta:
     return _since_midnight(replace(clock, hour=fitting[0]))
 
 
-def _by_custom(clock: Clock, said: Said, context: Context, local_now: datetime) -> timedelta:
+def _guess_am_or_pm(clock: Clock, said: Said, context: Context, local_now: datetime) -> timedelta:
     """A bare hour is taken only where people agree on it: "tomorrow at 9", but not "tomorrow at 5"."""
     early = _since_midnight(clock) % _HALF_A_DAY
     late, hour = early + _HALF_A_DAY, early // timedelta(hours=1)

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from cron_app.schedules import refusals
 from cron_app.schedules.said import DAY_FIELDS, LAST, Said, Span
 
-_JUST_PASSED = timedelta(days=14)  # such a date is as likely a slip as next year's
+_JUST_PASSED = timedelta(days=14)  # a date this recent is as likely a mistake as next year's
 _DATE_FIELDS = {"month_days", "month", "months_ahead", "year", "years_ahead", "nth"}
 IsAhead = Callable[[date], bool]
 
@@ -105,7 +105,7 @@ def _in_month(said: Said, year: int, month: int) -> date | None:
 
 
 def _either_way_round(said: Said, today: date) -> date:
-    """01/02 is asked about, unless a weekday beside it fits only one reading."""
+    """An ambiguous date such as 01/02 raises a question, unless a weekday beside it fits only one reading."""
     assert said.month
     plain = replace(said, may_be_swapped=None, weekdays=())
     swapped = replace(plain, month=said.month_days[0], month_days=(said.month,))

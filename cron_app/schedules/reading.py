@@ -18,7 +18,7 @@ from cron_app.schedules.schedule import Schedule
 from cron_app.schedules.words.finding import Folded, phrases_in, said_by
 
 LONGEST_SCHEDULE = 200  # characters
-_TIMES_COMPARED = 65  # more than an hour can hold
+_TIMES_COMPARED = 65  # more runs than fit in an hour
 _FURTHEST = timedelta(days=3660)
 _ISO_TIME = re.compile(r"(?:at |on )?([0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9:.]+(?:z|[-+][0-9:]+)?)")
 
@@ -26,7 +26,7 @@ _ISO_TIME = re.compile(r"(?:at |on )?([0-9]{4}-[0-9]{2}-[0-9]{2}[t ][0-9:.]+(?:z
 @dataclass(frozen=True)
 class Reading:
     schedule: Schedule
-    zone: str  # the one that a repeat names, else the one it was read in
+    zone: str  # the zone that a repeating schedule names, or else the context's
     runs: int | None = None
 
 

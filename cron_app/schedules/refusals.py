@@ -1,4 +1,4 @@
-"""Why a schedule is not set, in the active language. Where it is unclear, that is a question."""
+"""The errors for a schedule that cannot be set, in the active language. `Unclear` ones are questions."""
 
 from datetime import date, time
 

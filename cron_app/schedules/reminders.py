@@ -1,4 +1,4 @@
-"""Telling a reminder's time from its text, in a sentence that holds both."""
+"""Separating a reminder's time from its text, in a sentence that holds both."""
 
 import re
 from dataclasses import dataclass, replace
@@ -75,10 +75,10 @@ class _Sentence:
         text = self._text_around(chosen, said)
         for phrase in self._phrases:
             if phrase not in chosen and not self._is_only_text(phrase, said):
-                raise self._unread(phrase.start, phrase.end)
+                raise self._ask_if_part_of_time(phrase.start, phrase.end)
         rest = self._without(self._phrases)
         if found := leftovers.in_text(rest, self._folded.cased(rest), said):
-            raise self._unread(found.start(), found.end() + _SHOWN)
+            raise self._ask_if_part_of_time(found.start(), found.end() + _SHOWN)
         hint = leftovers.part_suggested_by(self._without(chosen))
         reading = reading_of(said, replace(context, hint=hint))
         if not text:
@@ -107,7 +107,7 @@ class _Sentence:
         return said.days_ahead is not None and is_a_day and last.rule.may_open_text  # "sun cream", "2nd dose"
 
     def _choose(self) -> list[Phrase]:
-        """The phrase that opens the sentence, or else its last. The two may also share the work."""
+        """The phrases that give the time: the one that opens the sentence, the last one, or both together."""
         head = self._phrases[0] if self._phrases and self._phrases[0].start == 0 else None
         others = [
             phrase
@@ -119,7 +119,7 @@ class _Sentence:
             and others
             and _MAY_BE_A_NUMBER.fullmatch(self._text, others[-1].start, others[-1].end)
         ):
-            raise self._unread(others[-1].start, others[-1].end)
+            raise self._ask_if_part_of_time(others[-1].start, others[-1].end)
         if head is None and not others:
             raise refusals.Unclear(_("When shall I remind you? Say when and what, as in “in 20m stretch”."))
         if head is None or not others:
@@ -146,7 +146,7 @@ class _Sentence:
         return text[1:-1].strip() if _QUOTED.fullmatch(text) else text
 
     def _end_of_text(self, start: int, phrase: Phrase, said: Said) -> int:
-        """Of the text that comes before `phrase`, unless that may be more of the time."""
+        """Where the text before `phrase` ends. Raises if that text may be part of the time."""
         before = self._text[start : phrase.start]
         if not (self._ends_the_sentence(phrase) or self._opens_with_its_text):
             # Amid text, what comes first is often a day that no rule knows: "Eid at 9am call Ali".
@@ -154,14 +154,16 @@ class _Sentence:
             is_whole = start == 0 and (said.has_day or said.delay) and not said.is_repeat
             is_whole = is_whole and before.endswith((" ", ","))
             if not (is_whole or (is_introduced and " " in before.strip())):
-                raise self._unread(start, phrase.end)
+                raise self._ask_if_part_of_time(start, phrase.end)
         if leftovers.may_lead_in(before, said, is_verb_first=self._opens_with_its_text):
-            raise self._unread(max(start, self._text.rfind(" ", 0, phrase.start - 1) + 1), phrase.end)
+            raise self._ask_if_part_of_time(
+                max(start, self._text.rfind(" ", 0, phrase.start - 1) + 1), phrase.end
+            )
         pause = _PAUSE_BEFORE.search(before)
         return start + (pause.start() if pause else len(before))
 
     def _start_of_text(self, phrase: Phrase, said: Said) -> int:
-        """Of the text that comes after `phrase`, unless that may be more of the time."""
+        """Where the text after `phrase` starts. Raises if that text may be part of the time."""
         start, last = _end_of(_PAUSE, self._text, phrase.end), phrase.pieces[-1]
         if introduction := _INTRODUCTION.match(self._text, start):
             return start if phrase.start and introduction[0].isascii() else introduction.end()
@@ -174,15 +176,15 @@ class _Sentence:
         if (last.rule.may_open_text and gap == " " and phrase.said.has_time and not is_led_in) or (
             is_day_last and not gap and phrase.said.has_time
         ):
-            raise self._unread(last.start, start + _SHOWN)
+            raise self._ask_if_part_of_time(last.start, start + _SHOWN)
         following = self._text[start : start + 60]
         cased = self._folded.cased(self._text)[start : start + 60]
         if ":" not in gap and leftovers.may_continue(following, cased, said):
-            raise self._unread(start, start + _SHOWN)
+            raise self._ask_if_part_of_time(start, start + _SHOWN)
         return start
 
     def _describes(self, phrase: Phrase) -> bool:
-        """As in "tomorrow's slides" and "the weekly report"."""
+        """Whether the phrase describes a noun, as in "tomorrow's slides" and "the weekly report"."""
         first = phrase.pieces[0]
         if len(phrase.pieces) == 1 and _WORK_OF_A_PERIOD.match(self._text, first.start):
             return True
@@ -195,7 +197,7 @@ class _Sentence:
         return len(phrase.pieces) == 1 and bool(_ADJECTIVE.match(self._text, phrase.pieces[0].start))
 
     def _is_only_text(self, phrase: Phrase, said: Said) -> bool:
-        """Whether a phrase that is no part of the schedule is sure to leave it as it is."""
+        """Whether a phrase that was not chosen is surely just text, and cannot change the schedule."""
         if self._describes(phrase) or _is_length_of_the_task(phrase, said):
             return True
         has_its_day = bool(said.has_day or said.delay) and not said.is_repeat
@@ -220,7 +222,7 @@ class _Sentence:
             characters[phrase.start : phrase.end] = _BLANK * (phrase.end - phrase.start)
         return "".join(characters)
 
-    def _unread(self, start: int, end: int) -> refusals.Unclear:
+    def _ask_if_part_of_time(self, start: int, end: int) -> refusals.Unclear:
         end = _end_of(re.compile("[a-z0-9:']{0,20}"), self._text, min(end, start + 60, len(self._text)))
         question = _(
             "Is “%(words)s” part of the time? If so, write the exact day and time together. "

@@ -14,7 +14,7 @@ from cron_app.schedules.once import days_meant, moment_meant, moment_on
 from cron_app.schedules.said import DAY, DAY_FIELDS, LAST, MONTH, WEEK, Context, Said, Span
 from cron_app.schedules.schedule import Schedule
 
-_MOST_RUNS_COUNTED = 1000
+_MAX_RUNS_COUNTED = 1000
 _TICK = timedelta(microseconds=1)
 
 
@@ -41,7 +41,7 @@ def repeat_meant(said: Said, context: Context, zone: ZoneInfo) -> tuple[Schedule
 
 
 def _within_the_day(said: Said, every: Span, context: Context, zone: ZoneInfo) -> tuple[Said, Schedule]:
-    """Also returns what is left to limit its runs, since "until 5pm" may be the end of each day's."""
+    """Also returns `said` without an end such as "until 5pm", which ends each day's runs and not the job."""
     step = timedelta(seconds=round(every.total_seconds))
     if step < timedelta(minutes=1) or said.about & DAY_FIELDS - {"weekdays"}:
         raise refusals.cannot_repeat()
@@ -173,7 +173,7 @@ def _runs(said: Said, schedule: Schedule, context: Context, zone: ZoneInfo) -> i
         return said.times
     last, count = _last_moment(said, schedule, run, context, zone), 0
     while run and run <= last:
-        if (count := count + 1) > _MOST_RUNS_COUNTED:
+        if (count := count + 1) > _MAX_RUNS_COUNTED:
             raise refusals.cannot_repeat()
         run = schedule.next_after(run, zone.key)
     return count

@@ -1,4 +1,4 @@
-"""What a phrase says about a time, before it is set against the calendar."""
+"""What a phrase says about a time, before it is resolved to a date."""
 
 from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
@@ -26,7 +26,7 @@ class Clock:
     half: str = ""  # "a" or "p"
     part: DayPart | None = None
     is_padded: bool = False  # "09:00"
-    is_digital: bool = False  # in figures alone, which a program means on the 24-hour clock
+    is_digital: bool = False  # only figures, as in "6:30"; from a program, that is the 24-hour clock
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Said:
 
     every: Span | None = None
     needs_clock: bool | None = None  # "daily", as against "every 1d"
-    repeats: bool | None = None  # with no word on how often, as in "Mondays"
+    repeats: bool | None = None  # it repeats with no interval stated, as in "Mondays"
     excepted: tuple[int, ...] = ()
     times: int | None = None
     lasting: Span | None = None
@@ -88,6 +88,7 @@ class Said:
 
     @property
     def about(self) -> set[str]:
+        """The names of the fields that are set."""
         return {field.name for field in fields(self) if getattr(self, field.name) not in (None, ())}
 
     @property

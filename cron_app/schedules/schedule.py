@@ -9,14 +9,14 @@ from cronsim import CronSim
 
 from sessions_app.core.clock import moment_of
 
-_MOST_COUNTED = 10_000
+_MAX_COUNTED = 10_000
 
 
 @dataclass(frozen=True)
 class Schedule:
     """A cron expression; or a first moment, with an interval unless it fires once.
 
-    Beside cron, `first_at` is the first run, and `interval` keeps only every so many days from that one.
+    With cron, `first_at` is the first run, and `interval` keeps only every Nth day from then on.
     """
 
     cron: str = ""
@@ -41,7 +41,7 @@ class Schedule:
         first_day = self.first_at.astimezone(zone).date() if self.first_at else None
         if first_day:
             moment = max(moment, moment_of(first_day, time(), zone) - timedelta(seconds=1))
-        for local in islice(CronSim(self.cron, moment.astimezone(zone)), _MOST_COUNTED):
+        for local in islice(CronSim(self.cron, moment.astimezone(zone)), _MAX_COUNTED):
             is_left_out = first_day and self.interval and (local.date() - first_day) % self.interval
             # From inside a repeated hour, cronsim offers that hour's first occurrence again.
             if local.astimezone(UTC) > moment and not is_left_out:
@@ -54,6 +54,6 @@ class Schedule:
             count = (now - due_at) // self.interval
             return count, due_at + count * self.interval
         count, latest = 0, due_at
-        while count < _MOST_COUNTED and (following := self.next_after(latest, zone)) and following <= now:
+        while count < _MAX_COUNTED and (following := self.next_after(latest, zone)) and following <= now:
             count, latest = count + 1, following
         return count, latest

@@ -13,7 +13,7 @@ from cron_app.schedules.schedule import Schedule
 from sessions_app.conversations.resets.wording import duration
 from sessions_app.core.clock import local_time
 
-_MOST_TIMES_LISTED = 6
+_MAX_TIMES_LISTED = 6
 
 
 def in_words(schedule: Schedule) -> str:
@@ -46,7 +46,7 @@ def _cron_in_words(cron: str, interval: timedelta | None) -> str:
             f"{hour:02}:{minute:02}" for hour in sorted(fields.hours) for minute in sorted(fields.minutes)
         ]
         days = _days_in_words(fields, cron, interval)
-        if days and (interval or len(times) <= _MOST_TIMES_LISTED):
+        if days and (interval or len(times) <= _MAX_TIMES_LISTED):
             return _("%(days)s at %(times)s") % {"days": days, "times": _listed(times)}
     if translation.get_language() == "en":  # the only language that cronsim speaks
         words = CronSim(cron, timezone.now()).explain()

@@ -127,7 +127,8 @@ def _abbreviations_of(zone: tzinfo, now: datetime) -> set[str]:
 
 
 def require_in_season(typed: str | None, zone: tzinfo, moment: datetime, chat_zone: str) -> None:
-    """People write PST in July for PDT, and others mean it to the letter. Their own zone's is local time."""
+    """Ask about an abbreviation that is out of season: PST in July may mean PDT, or really PST. One for the
+    chat's own zone just means local time."""
     if typed == "gmt" and typed in _abbreviations_of(ZoneInfo(chat_zone), moment):
         zone = ZoneInfo(chat_zone)
     elif str(zone) == chat_zone:

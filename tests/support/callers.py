@@ -16,22 +16,22 @@ class Connector:
     def __init__(self):
         self._supervisor = Supervisor()
 
-    def look(self):
-        unscoped(self._supervisor.look)
+    def reconcile(self):
+        unscoped(self._supervisor.reconcile)
 
     def until(self, condition):
         def holds():
-            self.look()
+            self.reconcile()
             connection.close()
             return condition()
 
         return wait_for(holds)
 
     def has_listener(self):
-        return any(held.listener for held in self._supervisor._held.values())
+        return any(leased.listener for leased in self._supervisor._leased.values())
 
     def stop(self):
-        unscoped(self._supervisor.let_go)
+        unscoped(self._supervisor.release_all)
 
 
 class Bot:

@@ -88,7 +88,7 @@ class Answer:
 
 
 def answer_to(asked: Asked) -> Answer:
-    """Once its turn has ended. Raises if there is none."""
+    """Call it once the turn has ended. Raises if there is no answer."""
     if asked.turn_id is None:
         return Answer(reply_without_turn(asked))
     turn = Turn.objects.filter(pk=asked.turn_id).first()
@@ -97,5 +97,5 @@ def answer_to(asked: Asked) -> Answer:
     if turn.status != Turn.Status.COMPLETED:
         raise failure_of(turn)
     notices = InboundMessage.objects.filter(pk=asked.inbound_id).values_list("notice", flat=True)
-    # Most clients show only the content, so a confirmation that stands alone goes there too.
+    # Most clients show only the content, so without a reply the turn's notice is the content.
     return Answer(reply_of(turn) or turn.notice, turn, "\n".join(filter(None, (*notices, turn.notice))))

@@ -15,11 +15,11 @@ from sessions_app.models import Agent, InboundMessage, Message, Turn
 
 @dataclass(frozen=True)
 class Asked:
-    """Where the answer will be: on the turn or, with none, in a command's reply."""
+    """Where to find the answer: on the turn or, without a turn, in the reply to a command."""
 
     turn_id: str | None = None
     session_id: str = ""
-    inbound_id: int = 0  # none, without a chat
+    inbound_id: int = 0  # 0 if the request names no chat
 
 
 @transaction.atomic
@@ -42,9 +42,7 @@ def ask(agent: Agent, question: Question) -> Asked:
     assert inbound
     if inbound.state == InboundMessage.State.REFUSED:
         raise refusal_error(inbound)
-    if (
-        inbound.turn and inbound.turn.kind == Turn.Kind.HUMAN
-    ):  # that of /retry is, and that of /compact is not
+    if inbound.turn and inbound.turn.kind == Turn.Kind.HUMAN:  # true for /retry, false for /compact
         return Asked(inbound.turn.pk, inbound.turn.session_id, inbound.pk)
     return Asked(inbound_id=inbound.pk)
 

@@ -13,8 +13,8 @@ _BETWEEN_TEXTS = "\n\n"
 
 
 class Chunks:
-    """The protocol cannot take text back. So after a retry, the answer goes on from what was sent if it
-    starts with that, and otherwise follows it as a paragraph of its own."""
+    """The protocol cannot take text back. If a retried answer starts with what was already sent, the stream
+    continues it. Otherwise the new answer follows as a new paragraph."""
 
     def __init__(self, heading: dict[str, Any], *, include_usage: bool) -> None:
         self._heading = heading | {"object": "chat.completion.chunk"}

@@ -25,7 +25,7 @@ _CHAT_HEADER = OpenApiParameter("X-Chat-Id", str, "header", description="The cha
 
 
 class ChatCompletions(OpenAIView):
-    replays_posts = False  # a repeat must be able to wait for the first one's turn, and to stream
+    replays_posts = False  # `Repeats` does it instead, since a repeat must be able to wait and to stream
 
     @extend_schema(parameters=[_CHAT_HEADER])
     @operation(
@@ -49,7 +49,7 @@ class ChatCompletions(OpenAIView):
 
         def conclude(ending: Ending) -> Answer:
             if ending is not Ending.FINISHED:
-                raise _cut_short(ending, asked.turn_id, can_rejoin=repeats.are_recognised)
+                raise _unfinished_problem(ending, asked.turn_id, can_rejoin=repeats.are_recognised)
             repeats.note_received()
             return answer_to(asked)
 
@@ -66,7 +66,7 @@ class ChatCompletions(OpenAIView):
         return respond_when_over(self, Wait(*turn, respond), error_response)
 
 
-def _cut_short(ending: Ending, turn_id: str | None, *, can_rejoin: bool) -> Problem:
+def _unfinished_problem(ending: Ending, turn_id: str | None, *, can_rejoin: bool) -> Problem:
     if ending is Ending.TIMED_OUT:
         limit = f"THROUGHLINE_COMPLETION_WAIT_SECONDS ({settings.THROUGHLINE_COMPLETION_WAIT_SECONDS:g})"
         return Problem(504, "turn_timeout", f"No answer within {limit}. The turn {turn_id} goes on.")

@@ -13,7 +13,13 @@ from sessions_app.models import Turn
 from sessions_app.usage.budgets import BudgetExhausted, Exhaustion, exhaustion
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_PASSING = ("too_many_requests", "rate_limited", "too_many_waiting_messages", "conflict", "unavailable")
+_RETRYABLE_CODES = (
+    "too_many_requests",
+    "rate_limited",
+    "too_many_waiting_messages",
+    "conflict",
+    "unavailable",
+)
 _CALLERS_FAULTS: dict[str, tuple[str, str]] = {
     Failure.CONTEXT_OVERFLOW: ("context_length_exceeded", "The message is too long for the model."),
     Failure.CONTENT_REFUSED: ("content_filter", "The model's content filter refused the request."),
@@ -27,8 +33,8 @@ def error_response(error: Exception) -> JsonResponse:
         response["Retry-After"] = retry_after
     if auth_header := getattr(error, "auth_header", None):
         response["WWW-Authenticate"] = auth_header
-    # Left to themselves, the official clients repeat every 409, 429 and 5xx.
-    should_retry = problem.members.get("should_retry", problem.code in _PASSING)
+    # Without this header, the official clients retry every 409, 429 and 5xx.
+    should_retry = problem.members.get("should_retry", problem.code in _RETRYABLE_CODES)
     response["X-Should-Retry"] = "true" if should_retry else "false"
     return response
 
@@ -47,12 +53,12 @@ def error_body(problem: Problem) -> dict[str, dict[str, str | None]]:
 
 
 def failure_of(turn: Turn) -> Exception:
-    """For a turn that ended with no answer. The provider's own words are for staff, and stay on the turn."""
+    """The error for a turn that ended with no answer. The provider's message is left out: it is for staff."""
     if turn.status == Turn.Status.INTERRUPTED:
         return Problem(409, "turn_interrupted", f"The turn {turn.pk} was stopped before it had an answer.")
     if turn.error_code == Failure.BUDGET:
-        has_returned = Exhaustion(timezone.now() + timedelta(seconds=1))
-        return BudgetExhausted(exhaustion(turn.tenant) or has_returned)
+        available_again = Exhaustion(timezone.now() + timedelta(seconds=1))
+        return BudgetExhausted(exhaustion(turn.tenant) or available_again)
     if fault := _CALLERS_FAULTS.get(turn.error_code):
         return Problem(400, *fault)
     detail = f"The agent could not answer ({turn.error_code}). The turn {turn.pk} has the cause."

@@ -1,5 +1,5 @@
-"""Reading a Chat Completions request. What can be ignored is; what would change the answer's form is
-refused."""
+"""Reading a Chat Completions request. Unsupported options are ignored, unless they change the answer's
+form."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ from rest_framework import serializers
 from sessions_app.core.text import one_line
 from sessions_app.core.validation import Choice, ExternalId, Flag, LongText
 
-_INSTRUCTING = ("system", "developer")
+_INSTRUCTION_ROLES = ("system", "developer")
 _NO_TOOLS = "Tools that the client runs are not supported. The agent runs its own."
 _ONLY_TEXT = "Only text is supported."
 
@@ -47,7 +47,7 @@ def _text_of(part: Any) -> str:
 
 
 class CompletionMessage(LenientSerializer):
-    role = Choice([*_INSTRUCTING, "user", "assistant"])
+    role = Choice([*_INSTRUCTION_ROLES, "user", "assistant"])
     content = Content(default="")
 
     def to_internal_value(self, data: Any) -> Any:
@@ -60,7 +60,7 @@ class CompletionMessage(LenientSerializer):
 
 @extend_schema_field(CompletionMessage)
 class UnreadMessage(serializers.Field):
-    """Read later, and only if it counts."""
+    """Validated later, and only if it is used: in a chat, all but the last message are ignored."""
 
     def to_internal_value(self, data: Any) -> Any:
         return data
@@ -84,7 +84,7 @@ class Question:
     chat_id: str  # empty if the request's messages are the conversation
     user_id: str
     instructions: str
-    said: list[tuple[str, str]]  # roles and texts, the user's last
+    said: list[tuple[str, str]]  # (role, text) pairs; the last is the user's
     stream: bool
     include_usage: bool
 
@@ -97,7 +97,7 @@ def read_question(body: dict[str, Any], chat_header: str) -> Question:
     values = serializer.validated_data
     chat_id = _chat_id(chat_header) or values["user"]
     given = values["messages"]
-    spoken = [index for index, one in enumerate(given) if not _instructs(one)]
+    spoken = [index for index, one in enumerate(given) if not _is_instruction(one)]
     messages = {index: _message(given, index) for index in (spoken[-1:] if chat_id else range(len(given)))}
     if not spoken or messages[spoken[-1]][0] != "user" or not messages[spoken[-1]][1].strip():
         raise serializers.ValidationError({"messages": "The last message must be the user's, and not blank."})
@@ -106,8 +106,8 @@ def read_question(body: dict[str, Any], chat_header: str) -> Question:
         model=values["model"],
         chat_id=chat_id,
         user_id=values["user"] or chat_id,
-        instructions="\n\n".join(text for role, text in texts if role in _INSTRUCTING),
-        said=[(role, text) for role, text in texts if role not in _INSTRUCTING],
+        instructions="\n\n".join(text for role, text in texts if role in _INSTRUCTION_ROLES),
+        said=[(role, text) for role, text in texts if role not in _INSTRUCTION_ROLES],
         stream=values["stream"],
         include_usage=values.get("stream_options", {}).get("include_usage", False),
     )
@@ -128,8 +128,8 @@ def _unsupported(body: dict[str, Any]) -> dict[str, str]:
     return {name: why for name, (is_asked_for, why) in checks.items() if is_asked_for}
 
 
-def _instructs(message: Any) -> bool:
-    return isinstance(message, Mapping) and str(message.get("role")).strip().lower() in _INSTRUCTING
+def _is_instruction(message: Any) -> bool:
+    return isinstance(message, Mapping) and str(message.get("role")).strip().lower() in _INSTRUCTION_ROLES
 
 
 def _message(given: list[Any], index: int) -> tuple[str, str]:

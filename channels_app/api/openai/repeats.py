@@ -1,7 +1,7 @@
 """Joining a repeated request to the turn that the first one started.
 
-With `Idempotency-Key` a repeat is known for a day. The official clients send none, but they number their
-attempts: a later attempt joins the same request's turn, if nobody has received its outcome.
+With `Idempotency-Key`, a repeat is recognised for a day. The official clients send no key, but they number
+their attempts. A later attempt joins the first one's turn, unless its outcome has already been returned.
 """
 
 import hashlib
@@ -35,7 +35,7 @@ class Repeats:
         self.is_repeat = False
 
     def once(self, ask: Callable[[], Asked]) -> Asked:
-        """The record is written with the message, so a refusal or a crash leaves neither."""
+        """Call `ask` unless this is a repeat. The request's record and the message commit together."""
         if not self.are_recognised:
             return ask()
         with transaction.atomic():
@@ -54,7 +54,7 @@ class Repeats:
         return asked
 
     def note_received(self) -> None:
-        """After this, the same words from the same client are a new message."""
+        """Forget the request, so that the same text from the same client counts as a new message."""
         if self.are_recognised and not self._given:
             IdempotentRequest.objects.filter(
                 same_edition("encrypted_body", self._sealed), pk=self._pk

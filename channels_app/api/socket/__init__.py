@@ -1,0 +1,1 @@
+"""The WebSocket at /ws/v1/events."""

@@ -10,7 +10,7 @@ from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
 
 from channels_app.api.socket import streams
-from channels_app.api.socket.handshake import shake_hands
+from channels_app.api.socket.handshake import authorize_socket
 from channels_app.api.socket.requests import AboutSession, Envelope, send_message, session_to_watch
 from channels_app.api.socket.streams import TooSlow, Wire
 from sessions_app.api.problems import as_problem, not_found
@@ -20,17 +20,17 @@ from sessions_app.core.jsonio import load_object
 from sessions_app.events.live.listening import off_loop
 
 MAX_FOLLOWED = 100  # unanswered messages and watched sessions together
-_GOODBYE_SECONDS = 60  # a stalled reader has this long to get as far as the close code
+_CLOSE_SECONDS = 60  # how long a stalled client has to read up to the close frame
 _CLOSE_CODES = {401: 4401, 403: 4403, 408: 4408, 413: 1009, 503: 1013}
 
 Stream = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Socket(AsyncWebsocketConsumer):
-    channel_layer_alias = "none"  # a channel of its own would tie its life to Redis's; see `listening`
+    channel_layer_alias = "none"  # with a layer, a Redis outage would close the socket; see `listening`
 
     async def refuse(self, problem: Problem) -> None:
-        """With the response that REST would give, if the server can send one."""
+        """Reject the handshake, with the HTTP response that REST would give if the server supports that."""
         if "websocket.http.response" not in self.scope.get("extensions", {}):
             await self.close()
             return
@@ -64,7 +64,7 @@ class EventSocket(Socket):
 
     async def connect(self) -> None:
         try:
-            opening = await off_loop(lambda: shake_hands(self.scope))
+            opening = await off_loop(lambda: authorize_socket(self.scope))
         except Exception as error:
             await self.refuse(as_problem(error))
             return
@@ -73,13 +73,13 @@ class EventSocket(Socket):
         self._is_open = True
         last_event_id = cursor.started_after if cursor else None
         await self._wire.send("ready", scopes=sorted(opening.principal.scopes), last_event_id=last_event_id)
-        self._start(partial(streams.guard, opening.identity, opening.principal))
+        self._start(partial(streams.watch_access, opening.identity, opening.principal))
         if cursor:
             self._start(partial(streams.send_events, self._wire, cursor))
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         if self._is_open:
-            await self._or_end(partial(self._take_frame, bytes_data or (text_data or "").encode()))
+            await self._run_or_close(partial(self._take_frame, bytes_data or (text_data or "").encode()))
 
     async def _take_frame(self, raw: bytes) -> None:
         if len(raw) > (limit := settings.THROUGHLINE_MAX_BODY_BYTES):
@@ -90,7 +90,7 @@ class EventSocket(Socket):
                 fields = await off_loop(lambda: load_object(raw))
                 envelope = Envelope.read({name: fields.pop(name, None) for name in ("type", "ref")})
                 ref = envelope.get("ref")
-            finally:  # a frame that cannot be read counts too
+            finally:  # an invalid frame also counts against the rate limit
                 principal = await off_loop(lambda: admit_request(self._identity))
             await self._carry_out(envelope["type"], principal, ref, fields)
         except (TooSlow, OSError):
@@ -151,11 +151,11 @@ class EventSocket(Socket):
             raise Problem(429, "too_many_streams", detail)
 
     def _start(self, stream: Stream) -> asyncio.Task[None]:
-        self._tasks.add(task := asyncio.create_task(self._or_end(stream)))
+        self._tasks.add(task := asyncio.create_task(self._run_or_close(stream)))
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _or_end(self, stream: Stream) -> None:
+    async def _run_or_close(self, stream: Stream) -> None:
         try:
             if self._is_open:
                 await stream()
@@ -171,7 +171,7 @@ class EventSocket(Socket):
             if not isinstance(problem, TooSlow):
                 await self._wire.send_problem(problem)
         with contextlib.suppress(OSError, RuntimeError):  # a timeout, or it has closed already
-            async with asyncio.timeout(_GOODBYE_SECONDS):
+            async with asyncio.timeout(_CLOSE_SECONDS):
                 await self.close(_CLOSE_CODES.get(problem.status, 1011), problem.code)
 
     def _stop_streams(self) -> None:

@@ -38,7 +38,7 @@ class Opening:
     cursor: EventCursor | None
 
 
-def shake_hands(scope: Mapping[str, Any]) -> Opening:
+def authorize_socket(scope: Mapping[str, Any]) -> Opening:
     given = {name: ",".join(values) for name, values in QueryDict(scope["query_string"]).lists()}
     identity = redeem_ticket(given["ticket"]) if "ticket" in given else _bearer(dict(scope["headers"]))
     principal = admit_request(identity)

@@ -1,11 +1,11 @@
-"""The frames that a client sends, and the database's part in answering them."""
+"""The frames that a client sends, and the database work that they need."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from rest_framework import serializers
 
-from channels_app.api.messages import NewMessage, message_result, take_message
+from channels_app.api.messages import NewMessage, admit_api_message, message_result
 from sessions_app.api.lookups import get_or_404
 from sessions_app.api.problems import not_found
 from sessions_app.api.results import turn_result
@@ -49,7 +49,7 @@ class Sent:
 def send_message(principal: Principal, fields: dict[str, Any]) -> Sent:
     principal.require(Scope.MESSAGES)
     with tenant_scope(principal.tenant.pk):
-        inbound = take_message(principal.tenant, NewMessage.read({**fields, **principal.only_as}))
+        inbound = admit_api_message(principal.tenant, NewMessage.read({**fields, **principal.only_as}))
         return Sent(inbound, inbound.turn, message_result(inbound).data)
 
 

@@ -1,4 +1,5 @@
-"""What runs beside an open socket. Each waits on the event loop, and borrows a thread only to look."""
+"""Writing to an open socket, and the tasks that do so. They wait on the event loop, and use a thread only for
+database reads."""
 
 import asyncio
 import json
@@ -21,24 +22,24 @@ STALL_SECONDS = 10.0
 
 CHECK_SECONDS = 10.0  # hints can be lost, and a suspension sends none
 MAX_EVENTS_BEHIND = 10_000
-_GATHER_SECONDS = 0.05  # so that a burst of events is one look
+_GATHER_SECONDS = 0.05  # so that a burst of events takes one read
 
 
 class TooSlow(Problem):
-    """Writing to a socket. Nothing is queued: each writer waits its turn, and for only so long."""
-
     def __init__(self) -> None:
         super().__init__(408, "too_slow", "The reader is too far behind. Connect again with `after`.")
 
 
 class Wire:
+    """Writes frames to a socket. Nothing is queued: writers wait for a lock, for at most `STALL_SECONDS`."""
+
     def __init__(self, send_text: Callable[[str], Awaitable[None]]) -> None:
         self._send_text = send_text
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def send(self, kind: str, **fields: Any) -> None:
         try:
-            async with asyncio.timeout(STALL_SECONDS), self._turn:
+            async with asyncio.timeout(STALL_SECONDS), self._lock:
                 await self._send_text(json.dumps({"type": kind, **fields}, cls=JSONEncoder))
         except TimeoutError:
             raise TooSlow from None
@@ -49,8 +50,8 @@ class Wire:
         await self.send("error", ref=ref, error=json.loads(response.content) | wait)
 
 
-async def guard(identity: Identity, at_first: Principal) -> None:
-    """Raises once the caller has lost anything that the socket was opened with."""
+async def watch_access(identity: Identity, at_first: Principal) -> None:
+    """Raises once the caller's key or ticket is no longer valid, or has lost a scope that it opened with."""
     hint, principal = asyncio.Event(), at_first
     with listening(identity.id, lambda _: hint.set()):
         while True:
@@ -68,7 +69,7 @@ async def send_events(wire: Wire, cursor: EventCursor) -> None:
     with listening(events_group(cursor.tenant_id), lambda _: hint.set()):
         while True:
             events = await off_loop(cursor.read)
-            # One who resumes may start far behind. What counts is losing ground.
+            # A client that resumes may start far behind, so it is too slow only if it falls further behind.
             least_behind = min(least_behind, cursor.behind)
             if cursor.behind - least_behind > MAX_EVENTS_BEHIND:
                 raise TooSlow
@@ -82,7 +83,7 @@ async def send_events(wire: Wire, cursor: EventCursor) -> None:
 async def send_deltas(wire: Wire, ref: str | None, session_id: str) -> None:
     async with watching(session_id) as watch:
         while True:
-            await _pass_on(wire, ref, session_id, watch, timeout=3600)
+            await _forward_deltas(wire, ref, session_id, watch, timeout=3600)
 
 
 async def send_answer(
@@ -91,12 +92,12 @@ async def send_answer(
     """`result` gives None until the turn has ended."""
     async with watching(session_id, turn_id) as watch:
         while True:
-            await _pass_on(wire, ref, session_id, watch, timeout=LOOK_ANYWAY_SECONDS)
+            await _forward_deltas(wire, ref, session_id, watch, timeout=LOOK_ANYWAY_SECONDS)
             if watch.should_look() and (body := await off_loop(result)):
                 await wire.send("reply", ref=ref, **body)
                 return
 
 
-async def _pass_on(wire: Wire, ref: str | None, session_id: str, watch: Watch, timeout: float) -> None:
+async def _forward_deltas(wire: Wire, ref: str | None, session_id: str, watch: Watch, timeout: float) -> None:
     for delta in await watch.read(timeout):
         await wire.send("delta", ref=ref, session_id=session_id, **asdict(delta))

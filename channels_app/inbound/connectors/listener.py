@@ -31,7 +31,7 @@ class Superseded(PlatformError):
 
 
 class Listener:
-    """It is the adapter's `Link`. It holds no database connection while it waits."""
+    """The `Link` that is passed to `Adapter.listen`. It holds no database connection while it waits."""
 
     def __init__(self, channel: Channel, lease: str, on_end: Callable[[], None]) -> None:
         self.channel, self.started_at = channel, timezone.now()
@@ -45,26 +45,31 @@ class Listener:
         if not self._is_connected:
             self._is_connected = True
             with self._using_database():
-                if self._ours().update(connected_at=timezone.now(), error=""):
+                if self._leased_connection().update(connected_at=timezone.now(), error=""):
                     health.mark_healthy(self.channel)
                     record(self.channel, What.CONNECTED)
 
     def receive(self, payloads: Sequence[dict[str, Any]], cursor: str | None = None) -> None:
-        """Each message has its own transaction, as from a webhook, and the cursor shares the last one's.
-        If we die between them, the platform offers them all again and the first are duplicates."""
+        """Store each payload in its own transaction, and the cursor with the last one. After a crash in
+        between, the platform sends them all again, and those already stored are dropped as duplicates."""
         cursor = None if cursor == self.cursor else cursor
         if not payloads and cursor is None:
             return
         with self._using_database():
-            held = self._ours().select_related("channel__agent__tenant").filter(channel__enabled=True).first()
-            if held is None or self.stopped.is_set():
+            connection = (
+                self._leased_connection()
+                .select_related("channel__agent__tenant")
+                .filter(channel__enabled=True)
+                .first()
+            )
+            if connection is None or self.stopped.is_set():
                 raise Superseded("The channel has changed, or another process has taken it over.")
             for payload in payloads[:-1]:
-                self._take(held.channel, payload, None)
-            self._take(held.channel, payloads[-1] if payloads else None, cursor)
+                self._store_payload(connection.channel, payload, None)
+            self._store_payload(connection.channel, payloads[-1] if payloads else None, cursor)
         self.cursor = self.cursor if cursor is None else cursor
 
-    def _take(self, channel: Channel, payload: dict[str, Any] | None, cursor: str | None) -> None:
+    def _store_payload(self, channel: Channel, payload: dict[str, Any] | None, cursor: str | None) -> None:
         try:
             events = None if payload is None else events_in(channel, channel.adapter(), payload)
             with transaction.atomic():
@@ -74,21 +79,27 @@ class Listener:
         except (PlatformError, DatabaseError, InterfaceError):
             raise
         except Exception as error:
-            # It would fail in the same way each time, with every later message stuck behind it.
+            # Skip the payload: it would fail on every retry, and block all later messages.
             if not isinstance(error, Malformed):
                 logger.exception("Admitting an event of %s broke.", channel.pk)
-            record(channel, What.NOT_STORED, str(error) if isinstance(error, Malformed) else _internal(error))
+            record(
+                channel,
+                What.NOT_STORED,
+                str(error) if isinstance(error, Malformed) else _internal_error_text(error),
+            )
             self._save_cursor(cursor)
 
     def _save_cursor(self, cursor: str | None) -> None:
         if cursor is not None:
             saved = Secret.sealed(cursor)
-            self._ours().update(encrypted_cursor=saved, cursor_account=self.channel.account_digest)
+            self._leased_connection().update(
+                encrypted_cursor=saved, cursor_account=self.channel.account_digest
+            )
 
     def _run(self) -> None:
         with logged_as(tenant_id=self.channel.tenant_id, channel_id=self.channel.pk):
             try:
-                self._note_end(self._listen())
+                self._record_end(self._listen())
             except Exception as error:
                 logger.warning(
                     "Could not note the end of %s's connection (%s).", self.channel.pk, type(error).__name__
@@ -100,15 +111,17 @@ class Listener:
     def _listen(self) -> Exception | None:
         try:
             with self._using_database():
-                held = self._ours().filter(cursor_account=self.channel.account_digest).first()
-                self.cursor = (readable_secret(held, "cursor") if held else None) or ""
+                connection = (
+                    self._leased_connection().filter(cursor_account=self.channel.account_digest).first()
+                )
+                self.cursor = (readable_secret(connection, "cursor") if connection else None) or ""
             self.channel.adapter().listen(self)
         except Exception as error:
             self.has_failed = True
             return error
         return None
 
-    def _note_end(self, error: Exception | None) -> None:
+    def _record_end(self, error: Exception | None) -> None:
         if self.stopped.is_set():
             return
         cause = "The platform asked for a new connection."
@@ -116,16 +129,16 @@ class Listener:
             cause = storable(str(error))
             logger.warning("The connection of %s broke off: %s", self.channel.pk, cause)
         elif error:
-            cause = _internal(error)
+            cause = _internal_error_text(error)
             logger.error("The connection of %s broke.", self.channel.pk, exc_info=error)
         with self._using_database():
-            if self._ours().update(connected_at=None, error=cause if error else ""):
+            if self._leased_connection().update(connected_at=None, error=cause if error else ""):
                 record(self.channel, What.DISCONNECTED, cause)
             if error and health.is_about_credentials(error):
                 health.mark_unhealthy(self.channel, cause)
-                self._ours().update(refused_at=timezone.now())
+                self._leased_connection().update(refused_at=timezone.now())
 
-    def _ours(self) -> QuerySet[Connection]:
+    def _leased_connection(self) -> QuerySet[Connection]:
         return Connection.objects.filter(pk=self.channel.pk, lease=self._lease)
 
     @contextmanager
@@ -137,5 +150,5 @@ class Listener:
             release_connection()
 
 
-def _internal(error: Exception) -> str:
+def _internal_error_text(error: Exception) -> str:
     return f"Internal error ({type(error).__name__}); see the server's log."

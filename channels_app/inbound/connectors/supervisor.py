@@ -1,4 +1,4 @@
-"""Running the pollers and sockets of the channels in mode `connect`, one process for each channel."""
+"""Running the pollers and sockets of the channels in mode `connect`. A lease gives each to one process."""
 
 import logging
 import random
@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from channels_app.accounts.health import LONGEST_REST
+from channels_app.accounts.health import MAX_RETRY_WAIT
 from channels_app.inbound.connectors.listener import Listener
 from channels_app.models import Channel, Connection
 from channels_app.platforms.registry import ADAPTERS
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=30)
 _RENEW_EVERY = timedelta(seconds=10)
-_LOOK_EVERY_SECONDS = 2
+_CHECK_EVERY_SECONDS = 2
 _STEADY_AFTER = timedelta(minutes=1)  # a connection that lasted this long starts the back-off afresh
 _LONGEST_BACKOFF_SECONDS = 120
 _CONNECTING = Query(
@@ -33,7 +33,7 @@ _CONNECTING = Query(
 
 
 @dataclass
-class _Held:
+class _LeasedChannel:
     account: str
     listener: Listener | None = None
     failures: int = 0
@@ -43,44 +43,45 @@ class _Held:
 class Supervisor:
     def __init__(self) -> None:
         self._lease = secrets.token_hex(16)
-        self._held: dict[str, _Held] = {}
-        self._maybe_finished, self._is_stopping = threading.Event(), False
+        self._leased: dict[str, _LeasedChannel] = {}
+        self._wake, self._is_stopping = threading.Event(), False
 
     def run(self) -> None:
-        """Until `stop`."""
+        """Blocks until `stop` is called."""
         while not self._is_stopping:
-            self._maybe_finished.clear()
+            self._wake.clear()
             try:
-                self.look()
+                self.reconcile()
             except Exception as error:
                 logger.warning("Could not look after the connections (%s: %s).", type(error).__name__, error)
             finally:
                 release_connection()
-            self._maybe_finished.wait(_LOOK_EVERY_SECONDS)
-        self.let_go()
+            self._wake.wait(_CHECK_EVERY_SECONDS)
+        self.release_all()
 
     def stop(self) -> None:
         self._is_stopping = True
-        self._maybe_finished.set()
+        self._wake.set()
 
-    def look(self) -> None:
+    def reconcile(self) -> None:
+        """Renew and take leases, and start or stop listeners to match the channels that want one."""
         now = timezone.now()
         with all_tenants():
             wanted = {channel.pk: channel for channel in _CONNECTING.all()}
-            ours = self._keep_leases(wanted, now) if wanted or self._held else set()
-        for channel_id, held in list(self._held.items()):
-            if channel_id not in ours or held.account != wanted[channel_id].account_digest:
+            ours = self._keep_leases(wanted, now) if wanted or self._leased else set()
+        for channel_id, leased in list(self._leased.items()):
+            if channel_id not in ours or leased.account != wanted[channel_id].account_digest:
                 self._drop(channel_id)
         for channel_id in ours:
             channel = wanted[channel_id]
             self._keep_listening(
-                channel, self._held.setdefault(channel_id, _Held(channel.account_digest)), now
+                channel, self._leased.setdefault(channel_id, _LeasedChannel(channel.account_digest)), now
             )
 
-    def let_go(self) -> None:
-        """So that another process takes over at once."""
-        had_any = bool(self._held)
-        for channel_id in list(self._held):
+    def release_all(self) -> None:
+        """Stop the listeners and release their leases, so that another process can take over at once."""
+        had_any = bool(self._leased)
+        for channel_id in list(self._leased):
             self._drop(channel_id)
         try:
             if had_any:
@@ -111,27 +112,29 @@ class Supervisor:
     def _release(self, connections: QuerySet[Connection]) -> None:
         connections.filter(lease=self._lease).update(lease="", lease_ends_at=None, connected_at=None)
 
-    def _keep_listening(self, channel: Channel, held: _Held, now: datetime) -> None:
-        if held.listener and held.listener.has_ended:
-            _back_off(held, held.listener, now)
-            held.listener = None
-        # Only its own refusal rests it: Slack's socket, for one, has a token apart from that of the sends.
-        tried_at = (
+    def _keep_listening(self, channel: Channel, leased: _LeasedChannel, now: datetime) -> None:
+        if leased.listener and leased.listener.has_ended:
+            _back_off(leased, leased.listener, now)
+            leased.listener = None
+        # Wait only if the connection itself was refused, not a send: Slack's socket has its own token.
+        refused_at = (
             channel.unhealthy_since and hasattr(channel, "connection") and channel.connection.refused_at
         )
-        is_resting = (held.retry_at and now < held.retry_at) or (tried_at and now < tried_at + LONGEST_REST)
-        if held.listener is None and not is_resting:
-            held.listener = Listener(channel, self._lease, self._maybe_finished.set)
-            held.listener.thread.start()
+        must_wait = (leased.retry_at and now < leased.retry_at) or (
+            refused_at and now < refused_at + MAX_RETRY_WAIT
+        )
+        if leased.listener is None and not must_wait:
+            leased.listener = Listener(channel, self._lease, self._wake.set)
+            leased.listener.thread.start()
 
     def _drop(self, channel_id: str) -> None:
-        if listener := self._held.pop(channel_id).listener:
+        if listener := self._leased.pop(channel_id).listener:
             listener.stopped.set()
 
 
-def _back_off(held: _Held, ended: Listener, now: datetime) -> None:
+def _back_off(leased: _LeasedChannel, ended: Listener, now: datetime) -> None:
     was_steady = now - ended.started_at >= _STEADY_AFTER
-    held.failures = int(ended.has_failed) if was_steady else held.failures + 1
-    # Jitter keeps the bots that lost their platform together from returning together.
-    seconds = min(2 ** min(held.failures - 1, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
-    held.retry_at = now + timedelta(seconds=seconds) if held.failures else None
+    leased.failures = int(ended.has_failed) if was_steady else leased.failures + 1
+    # Jitter, so that bots which were disconnected together do not all reconnect together.
+    seconds = min(2 ** min(leased.failures - 1, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.75, 1)
+    leased.retry_at = now + timedelta(seconds=seconds) if leased.failures else None

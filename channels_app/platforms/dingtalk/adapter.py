@@ -54,7 +54,7 @@ class DingTalkAdapter(Adapter):
             pattern=r"[A-Za-z0-9_-]{16,128}",
             looks_like="16 to 128 of A-Z a-z 0-9 _ -",
         ),
-        # No message tells it.
+        # Configured, since no event contains the bot's name.
         Credential(
             "bot_name",
             required=False,

@@ -92,7 +92,7 @@ def read_inner(message: Data, robot_code: str, depth: int = 0) -> Content:
 
 
 def fields_of(message: Data) -> Data:
-    """They lie beside the type, under its name, or in `content`, which may be a string of JSON."""
+    """A message's fields may be at its top level, under its type's name, or in `content`, perhaps as JSON."""
     content = message.get("content")
     if isinstance(content, str):
         decoded = object_or_empty(content)
@@ -164,7 +164,7 @@ def _card(kind: str, fields: Data) -> Content:
 
 
 def _chat_history(fields: Data, robot_code: str, depth: int) -> Content:
-    """`summary` previews the messages as "name:words", and may be all that names their authors."""
+    """`summary` previews the messages as "name:words", and may be the only source of their authors' names."""
     title = first_text(fields, "title")
     lists = (_list(fields.get(name)) for name in ("chatRecord", "records", "messages", "contents"))
     entries = [entry if isinstance(entry, dict) else {} for entry in next(filter(None, lists), [])]

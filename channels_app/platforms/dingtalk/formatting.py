@@ -18,7 +18,7 @@ MAX_BYTES = 12_000  # of the 15,000 that a group takes, which leaves room for th
 _TITLE_CHARS = 30
 _TITLE_SOURCE_CHARS = 500
 
-# Pings are asked for outside the text, but DingTalk does not promise that the text alone is inert.
+# Pings are requested outside the text, but DingTalk does not promise that "@all" in the text pings nobody.
 _MASS_PING = re.compile(r"(?<!\w)@(?=all\b)|@(?=所有人)", re.ASCII | re.IGNORECASE)
 _LONE_NEWLINE = re.compile(r"(?<!\n)\n(?!\n)")
 

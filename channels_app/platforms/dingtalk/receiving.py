@@ -20,7 +20,8 @@ _NO_RESPONSE = '{"response":null}'
 
 
 def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, Any]:
-    # The sign covers only the time, so without this two captured headers would vouch for any body.
+    # DingTalk signs only the timestamp, so without a path secret two captured headers would authenticate any
+    # body.
     require_match(request.path_secret, credentials.get("path_secret", ""), "path secret")
     secret, timestamp = credentials.get("app_secret"), request.headers.get("timestamp", "")
     if not secret:

@@ -1,4 +1,4 @@
-"""What a message tells about the way back to its chat, and the use of it."""
+"""The route back to a chat: reading it from a message, and choosing an address from it."""
 
 import time
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def read_route(message: Fields, account: Account, *, is_dm: bool) -> dict[str, s
 def live_session_webhook(account: Account, route: Mapping[str, str]) -> str | None:
     webhook, expires_at = route.get("session_webhook", ""), route.get("session_expires_at", "")
     has_expired = expires_at.isdecimal() and float(expires_at) / 1000 <= time.time()
-    # Judged again, since api_base may have changed since it was stored.
+    # Check the URL again, since api_base may have changed since it was stored.
     if has_expired or not is_platform_url(webhook, _HOSTS, account.api_base):
         return None
     return webhook if account.api_base == DEFAULT_API_BASE else rebased(webhook, account.api_base)

@@ -27,21 +27,22 @@ _MAY_BE_EMPTY = (
 
 def is_left_out(content: Mapping[str, Any]) -> bool:
     card = _as_written(content)
-    return _is_a_stand_in(card) or not any(_field(card, name) for name in ("card", "body", "elements"))
+    return _is_placeholder(card) or not any(_field(card, name) for name in ("card", "body", "elements"))
 
 
 def add_card(into: RichText, content: Mapping[str, Any]) -> None:
     card = _as_written(content)
     into.words.add(described("card"))
-    if _is_a_stand_in(card):
+    if _is_placeholder(card):
         _add(into, card.get("title"))
         into.add_unreadable("card")
     elif not _add(into, card):
         into.add_unreadable("card")
 
 
-def _is_a_stand_in(card: Mapping[str, Any]) -> bool:
-    """A version 2 card is rendered as one picture and, in some language, a plea to upgrade the app."""
+def _is_placeholder(card: Mapping[str, Any]) -> bool:
+    """A placeholder: a version 2 card is rendered as one picture and a localised request to upgrade the
+    app."""
     match card:
         case {"elements": [[{"tag": "img"}, {"tag": "text"}, *rest]]}:
             return all(dig(element, str, "text") == "" for element in rest)
@@ -125,7 +126,7 @@ def _cell(value: Any) -> str:
 
 
 def _field(node: Mapping[str, Any], name: str) -> Any:
-    """Or, if it is given only by language, the first of them."""
+    """The field's value or, if it is given only by language, that of the first language."""
     by_language = dig(node, dict, f"i18n_{name}") or (name == "content" and dig(node, dict, "i18n")) or {}
     return node.get(name) or next(filter(None, by_language.values()), None)
 

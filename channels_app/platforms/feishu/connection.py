@@ -1,4 +1,7 @@
-"""The WebSocket mode, which Feishu's console calls a persistent connection."""
+"""The WebSocket mode, which Feishu's console calls a persistent connection.
+
+We keep the socket alive with pings, join events that arrive in several frames, and acknowledge each event.
+"""
 
 import logging
 import re
@@ -20,11 +23,29 @@ _MAX_UNANSWERED_PINGS = 2
 
 MAX_HELD_BYTES = 8 * 1024 * 1024
 MAX_UNFINISHED_EVENTS = 32
-MAX_PIECES = 1024
+_MAX_PIECES = 1024
 _MAX_ID_CHARS = 255
 _COUNT = re.compile("[0-9]{1,9}")
 
 logger = logging.getLogger(__name__)
+
+
+def hold_socket(account: Account, link: Link) -> None:
+    endpoint = FeishuApi(account, transport.CHECK_TIMEOUT_SECONDS).socket_endpoint()
+    url = dig(endpoint, str, "URL") or ""
+    if not url.startswith(("wss://", "ws://") if account.api_base.startswith("http://") else "wss://"):
+        raise PlatformError("Feishu gave no secure address for the socket.")
+    ping = encode(ping_frame(_service_of(url)))
+    heartbeat, pieces = Heartbeat(), Pieces()
+    heartbeat.configure(endpoint.get("ClientConfig"))
+    with open_socket(url, link) as socket:
+        for raw in socket.frames():
+            if isinstance(raw, bytes):
+                heartbeat.note_frame()
+                if event := _read(raw, heartbeat, pieces):
+                    _hand_over(*event, link, socket)
+            if heartbeat.take_ping(time.monotonic()):
+                socket.send(ping)
 
 
 class Heartbeat:
@@ -39,7 +60,7 @@ class Heartbeat:
         if 0 < interval <= _LONGEST_INTERVAL_SECONDS:
             self._interval = interval
 
-    def heard(self) -> None:
+    def note_frame(self) -> None:
         self._unanswered = 0
 
     def take_ping(self, now: float) -> bool:
@@ -60,7 +81,8 @@ class _Unfinished:
 
 
 class Pieces:
-    """Over a limit, the oldest unfinished event is dropped, unacknowledged, for Feishu to send again."""
+    """Joins an event's frames. Over a limit, the oldest unfinished event is dropped; Feishu sends it
+    again."""
 
     def __init__(self) -> None:
         self._events: dict[tuple[str, int], _Unfinished] = {}
@@ -71,7 +93,7 @@ class Pieces:
         if total <= 1:
             return frame.payload
         index, message_id = _count(frame.headers.get("seq", "")), frame.headers.get("message_id", "")
-        if not (index < total <= MAX_PIECES and 0 < len(message_id) <= _MAX_ID_CHARS):
+        if not (index < total <= _MAX_PIECES and 0 < len(message_id) <= _MAX_ID_CHARS):
             raise Malformed("The frame's sum, seq or message_id is out of range.")
         event = self._events.setdefault((message_id, total), _Unfinished())
         event.size += len(frame.payload) - len(event.pieces.get(index, b""))
@@ -92,24 +114,6 @@ def _count(header: str) -> int:
     if not _COUNT.fullmatch(header):
         raise Malformed("The frame's sum or seq is not a count.")
     return int(header)
-
-
-def hold_socket(account: Account, link: Link) -> None:
-    endpoint = FeishuApi(account, transport.CHECK_TIMEOUT_SECONDS).socket_endpoint()
-    url = dig(endpoint, str, "URL") or ""
-    if not url.startswith(("wss://", "ws://") if account.api_base.startswith("http://") else "wss://"):
-        raise PlatformError("Feishu gave no secure address for the socket.")
-    ping = encode(ping_frame(_service_of(url)))
-    heartbeat, pieces = Heartbeat(), Pieces()
-    heartbeat.configure(endpoint.get("ClientConfig"))
-    with open_socket(url, link) as socket:
-        for raw in socket.frames():
-            if isinstance(raw, bytes):
-                heartbeat.heard()
-                if event := _read(raw, heartbeat, pieces):
-                    _hand_over(*event, link, socket)
-            if heartbeat.take_ping(time.monotonic()):
-                socket.send(ping)
 
 
 def ping_frame(service: int) -> Frame:

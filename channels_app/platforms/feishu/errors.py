@@ -7,7 +7,7 @@ INVALID_TOKEN = frozenset({4001, 20005, 99991661, 99991663, 99991664, 99991665, 
 
 FILE_TOO_LARGE = 234037
 
-# The chat itself may still take the message.
+# The reply failed, but an ordinary message to the chat may still succeed.
 CANNOT_REPLY = frozenset(
     {
         10020,  # no such message
@@ -66,10 +66,10 @@ _CODES = {
 }
 _OUTCOMES = {code: outcome for outcome, codes in _CODES.items() for code in codes}
 
-# The gateway judges the caller and the ids in a request, and never sees how a message is written.
+# The gateway checks the caller and the ids, never the content, so its errors are not about markup.
 _GATEWAY_CODES = range(99990000, 100000000)
 
-# Where Feishu's own words do not say what to do.
+# Added to the errors whose message does not say what to do.
 ADVICE = {
     99991401: "Add this server's address to the app's IP allowlist.",
     99991403: "The organisation's monthly quota of API calls is spent. It is renewed on the 1st.",

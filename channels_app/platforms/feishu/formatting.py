@@ -9,7 +9,7 @@ from channels_app.markup.commonmark import markdown_if_needed
 from channels_app.markup.document import Block
 
 MAX_BYTES = 20_000
-# Refusals are reported from four tables on.
+# Posts with four or more tables are reported to be refused.
 MAX_TABLES = 3
 
 # Entities are still undecoded in code and in literal text, and Feishu might decode them.

@@ -42,7 +42,7 @@ _STYLES = {
 
 
 class RichText:
-    """Its files are downloaded through `message_id`. Without `bot`, its mentions stay like anyone's."""
+    """Files are downloaded through `message_id`. Without `bot`, the bot's mentions stay in the text."""
 
     def __init__(self, message_id: str, mentions: Any, bot: Callable[[], Bot] | None) -> None:
         self.words = MessageText()
@@ -75,7 +75,7 @@ class RichText:
 
     @contextmanager
     def or_unreadable(self, name: str) -> Iterator[None]:
-        """A part with an odd shape is reported, and does not cost the rest."""
+        """A malformed part is reported as unreadable, and the rest of the message is kept."""
         try:
             yield
         except Malformed:
@@ -184,7 +184,7 @@ def _tag(element: Any) -> str:
 
 
 def _rows(value: Any) -> list[list[Any]]:
-    """What is not a list stands for a list of one, so that an odd shape ends as an unreadable element."""
+    """Anything but a list becomes a list of one, so that a malformed value ends as an unreadable element."""
     rows = value if isinstance(value, list) else [value] if value else []
     return [row if isinstance(row, list) else [row] for row in rows]
 

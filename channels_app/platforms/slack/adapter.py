@@ -20,9 +20,8 @@ from channels_app.platforms.base import (
 )
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
-from channels_app.platforms.slack import api as errors
 from channels_app.platforms.slack import files, formatting, receiving, slash_commands
-from channels_app.platforms.slack.api import SlackApi
+from channels_app.platforms.slack.api import NOT_A_MEMBER, SlackApi
 from channels_app.platforms.slack.content import name_in
 from channels_app.platforms.slack.events import read_event
 
@@ -96,7 +95,7 @@ class SlackAdapter(Adapter):
         try:
             sent = api.post("chat.postMessage", address | content)
         except CallFailed as failure:
-            if failure.code in errors.NOT_A_MEMBER and slash_commands.respond(api, destination, content):
+            if failure.code in NOT_A_MEMBER and slash_commands.respond(api, destination, content):
                 return SendResult(Outcome.SENT)
             return failure.result_for(message)
         return SendResult(Outcome.SENT, message_id=dig(sent, str, "ts") or "")
@@ -110,7 +109,7 @@ class SlackAdapter(Adapter):
         return name_in(user.get("profile")) or name_in(user)
 
     def _is_person(self, user_id: str) -> bool:
-        """Where Slack will not say, no: two bots could answer each other for ever."""
+        """False if Slack will not say, since two bots could otherwise answer each other for ever."""
         try:
             user = SlackApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).user(user_id)
         except CallFailed as failure:

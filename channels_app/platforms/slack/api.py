@@ -1,4 +1,4 @@
-"""Calling the Web API."""
+"""Calling the Web API, and what its error codes mean. Most errors arrive inside an HTTP 200."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -9,7 +9,7 @@ from channels_app.platforms.payload import dig
 from channels_app.platforms.transport import Reply, Transport, is_platform_url
 
 NOT_A_MEMBER = frozenset({"channel_not_found", "not_in_channel"})
-NO_SUCH_USER = frozenset({"user_not_found", "user_not_visible"})
+_NO_SUCH_USER = frozenset({"user_not_found", "user_not_visible"})
 
 _OUTCOMES = {
     "account_inactive": Outcome.BAD_CREDENTIALS,
@@ -45,8 +45,7 @@ _BY_PREFIX = {"restricted_action": Outcome.REFUSED}
 _BY_METHOD = {("apps.connections.open", "missing_scope"): Outcome.BAD_CREDENTIALS}  # it needs a new token
 
 
-def outcome_of(method: str, code: str) -> Outcome | None:
-    """What Slack's error codes mean. Most arrive inside an HTTP 200."""
+def _outcome_of(method: str, code: str) -> Outcome | None:
     by_prefix = (outcome for prefix, outcome in _BY_PREFIX.items() if code.startswith(prefix))
     return _BY_METHOD.get((method, code)) or _OUTCOMES.get(code) or next(by_prefix, None)
 
@@ -88,7 +87,7 @@ class SlackApi:
         try:
             return dig(self.get("users.info", {"user": user_id}), dict, "user") or {}
         except CallFailed as failure:
-            if failure.code in NO_SUCH_USER:
+            if failure.code in _NO_SUCH_USER:
                 return {}
             raise
 
@@ -104,7 +103,7 @@ class SlackApi:
         cause = code or f"HTTP {reply.status}, not from the Web API"
         if needed := dig(reply.body, str, "needed"):
             cause += f" (needs {needed})"
-        outcome = outcome_of(method, code or "") or outcome_of_status(
+        outcome = _outcome_of(method, code or "") or outcome_of_status(
             reply.status, from_platform=code is not None
         )
         detail = self.transport.safe(f"Slack answered {method} with {cause}")

@@ -51,7 +51,7 @@ def read_content(message: Any, decoder: Decoder) -> Content:
         if any(map(card.flag, _SHARED)):
             content.forwards += _shared(card, decoder)
         elif address := next(filter(None, map(card.optional_text, _PREVIEWED_ADDRESS)), ""):
-            # Nobody sent what it shows, so nobody need be told of a part that is left out.
+            # The user did not send a preview's content, so its unreadable parts are not reported.
             said = decoder.read(_card(card, [])).text
             content.previews.append(described("link preview", address, said.replace("\n", "; ")))
         else:
@@ -68,7 +68,7 @@ def read_content(message: Any, decoder: Decoder) -> Content:
 
 
 def read_quote(message: Any, decoder: Decoder) -> Quote:
-    """With whatever that message shares."""
+    """The message as a quote, including any messages that it shares."""
     content = read_content(message, decoder)
     shared = (escape(described("forwarded", one.sender_name, one.text)) for one in content.forwards)
     content.words = _lines(content.words, *shared)

@@ -40,7 +40,7 @@ def read_event(payload: Fields, bot: Callable[[], Bot], is_person: Callable[[str
     if kind != "event_callback" or (event := _new_or_edited(payload.child("event"))) is None:
         return []
     stated_id = _stated_bot_id(payload)
-    if not _may_be_a_persons(event) or event.id("user") in (stated_id, *_SLACK_ITSELF):
+    if not _may_be_from_a_person(event) or event.id("user") in (stated_id, *_SLACK_ITSELF):
         return []
     bot_id = cache(lambda: stated_id or bot().id)
     message = _message(event, lambda user_id: user_id == bot_id())
@@ -56,7 +56,7 @@ def read_event(payload: Fields, bot: Callable[[], Bot], is_person: Callable[[str
 
 
 def _new_or_edited(event: Fields) -> Fields | None:
-    """The message as it now stands. An edited one has `edited`, as has the `app_mention` that repeats it."""
+    """The message's current content. An edited one has `edited`, as has the `app_mention` that repeats it."""
     if event.optional_text("type") not in ("message", "app_mention"):
         return None
     if _subtype(event) != "message_changed":
@@ -83,7 +83,7 @@ def _transcripts(message: Any) -> set[str]:
     return set(map(transcript_of, dig(message, list, "files") or [])) - {""}
 
 
-def _may_be_a_persons(event: Fields) -> bool:
+def _may_be_from_a_person(event: Fields) -> bool:
     if "user" not in event or event.data.get("hidden") or _subtype(event) in _FROM_NO_PERSON:
         return False
     if "bot_id" not in event:

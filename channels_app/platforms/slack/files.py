@@ -50,7 +50,8 @@ def read_file(file: Fields) -> tuple[str, list[Attachment]]:
 
 
 def transcript_of(file: Any) -> str:
-    """Only a whole one: the event holds a preview, and only if Slack had finished it in time."""
+    """The transcript, if the event has all of it. It has only a preview, and only if Slack finished in
+    time."""
     transcription = dig(file, dict, "transcription")
     is_whole = dig(transcription, str, "status") == "complete" and not dig(
         transcription, bool, "preview", "has_more"
@@ -79,7 +80,7 @@ def download(api: SlackApi, attachment: Attachment, max_bytes: int) -> bytes:
 
 
 def _clip(file: Fields, clip: Attachment) -> tuple[str, list[Attachment]]:
-    """A video's words are read, and its sender is still told that its picture is not."""
+    """For a video, the transcript is read, and the sender is still told that the picture cannot be."""
     unseen = [clip] if clip.kind == "video" else []
     if said := transcript_of(file.data):
         if unseen or not said[0].isalnum():  # it must not pass for a command

@@ -120,7 +120,7 @@ def _pieces(span: Span) -> list[tuple[str, bool]]:
 
 
 def _joined(pieces: list[tuple[str, bool]]) -> str:
-    """Markers work only at a word's edge, which Chinese text and half-bold words have to be given."""
+    """Markers work only at a word's edge, so Chinese text and half-bold words get a zero-width space."""
     written: list[str] = []
     after_marker = False
     for text, is_marked in pieces:

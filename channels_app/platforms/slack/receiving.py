@@ -26,21 +26,6 @@ _TIMESTAMP = re.compile(r"[0-9]{1,12}")
 _FORM = re.compile(rb"\w+=")
 
 
-def listen(url: str, link: Link) -> None:
-    with open_socket(url, link) as socket:
-        for frame in socket.frames():
-            envelope = object_or_empty(frame)
-            kind = dig(envelope, str, "type")
-            if kind == "disconnect":
-                if fault := _FAULTS.get(dig(envelope, str, "reason") or ""):
-                    raise PlatformError(fault)
-                return
-            if kind in _ENVELOPES_WE_READ and (payload := dig(envelope, dict, "payload")):
-                link.receive([payload])
-            if envelope_id := dig(envelope, str, "envelope_id"):
-                socket.send(json.dumps({"envelope_id": envelope_id}))
-
-
 def verify(request: WebhookRequest, signing_secret: str) -> dict[str, Any]:
     if not signing_secret:
         raise Unverified("The channel has no signing_secret.")
@@ -57,3 +42,18 @@ def _read_form(body: bytes) -> dict[str, Any]:
         return dict(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS))
     except ValueError:
         raise Malformed(f"A form must be UTF-8, with at most {_MAX_FORM_FIELDS} fields.") from None
+
+
+def listen(url: str, link: Link) -> None:
+    with open_socket(url, link) as socket:
+        for frame in socket.frames():
+            envelope = object_or_empty(frame)
+            kind = dig(envelope, str, "type")
+            if kind == "disconnect":
+                if fault := _FAULTS.get(dig(envelope, str, "reason") or ""):
+                    raise PlatformError(fault)
+                return
+            if kind in _ENVELOPES_WE_READ and (payload := dig(envelope, dict, "payload")):
+                link.receive([payload])
+            if envelope_id := dig(envelope, str, "envelope_id"):
+                socket.send(json.dumps({"envelope_id": envelope_id}))

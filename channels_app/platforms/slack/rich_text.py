@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
+from channels_app.markup.commonmark_inline import backtick_fence
 from channels_app.platforms.base import Malformed
 from channels_app.platforms.describing import described
 from channels_app.platforms.payload import Fields, dig
@@ -50,7 +51,7 @@ def _part(part: Fields, unread: Callable[[str], None]) -> str:
         return _list(part, [_part(item, unread) for item in elements])
     content = _inline(elements, unread, styled=kind != "rich_text_preformatted")
     if kind == "rich_text_preformatted":
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", content))])
+        fence = backtick_fence(content, shortest=3)
         return f"{fence}{escape(part.optional_text('language'))}\n{content}\n{fence}"
     if kind == "rich_text_quote":
         return "\n".join(f"&gt; {line}" for line in content.removesuffix("\n").split("\n"))

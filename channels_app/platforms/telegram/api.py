@@ -36,7 +36,7 @@ class TelegramApi:
     def call(self, method: str, arguments: dict[str, Any], *, max_bytes: int = _MAX_RESULT_BYTES) -> Any:
         """Return the method's result. Raises `CallFailed`, whose code is Telegram's or else the status."""
         reply = self._transport.call("POST", f"{self._base}/{method}", arguments, max_bytes=max_bytes)
-        body = reply.body or _at_any_depth(reply.content)
+        body = reply.body or _parse_at_any_depth(reply.content)
         if dig(body, bool, "ok"):
             return body.get("result")
         raise CallFailed(self._failure(reply), dig(reply.body, int, "error_code") or reply.status)
@@ -81,8 +81,8 @@ class TelegramApi:
         return SendResult(outcome, detail, retry_after=wait)
 
 
-def _at_any_depth(content: bytes) -> Any:
-    """A rich message can be nested past our limit for JSON, and would then block every later update."""
+def _parse_at_any_depth(content: bytes) -> Any:
+    """Parse without our depth limit, or one deeply nested rich message would block every later update."""
     try:
         return json.loads(content, strict=False)
     except (ValueError, RecursionError):

@@ -70,8 +70,8 @@ def read_content(message: Fields, identity: Identity | None = None) -> Content:
 
 
 def _unknown_content(message: Fields) -> list[str]:
-    """Most new fields only say something about a message. So beside content that we know, one counts only
-    if it holds a file."""
+    """The fields that may be content which we do not know. Most new fields are only metadata, so beside known
+    content a field counts only if it holds a file."""
     known = {*_TYPED, *_CONTENTS, *_EXTRAS, *ABOUT_THE_MESSAGE, *SERVICE_MESSAGES}
     unknown = {name: value for name, value in message.data.items() if name not in known and name in message}
     if any(name in message for name in ("text", "rich_message", *_CONTENTS)):

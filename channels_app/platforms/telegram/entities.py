@@ -12,7 +12,7 @@ from channels_app.platforms.telegram.text import Span, moment, write
 
 
 def read_text(holder: Fields, field: str, identity: Identity | None = None) -> MessageText:
-    """Raises `Malformed` for the text alone: a broken entity costs only its own formatting."""
+    """Raises `Malformed` only for the text itself. A broken entity just loses its formatting."""
     return write(holder.optional_text(field), _spans(holder, field), identity)
 
 
@@ -34,7 +34,7 @@ def read_passage(passage: Fields, message: Fields) -> MessageText:
 
 
 def _offsets(text: str) -> list[int]:
-    """Of each index, in the UTF-16 units that Telegram counts."""
+    """The offset of each index, in the UTF-16 units that Telegram counts."""
     return [0, *accumulate(2 if character > "\uffff" else 1 for character in text)]
 
 

@@ -1,3 +1,5 @@
+"""Who this bot is."""
+
 from collections.abc import Callable
 from functools import cached_property
 

@@ -48,7 +48,7 @@ def poll(account: Account, link: Link) -> None:
 
 
 def _after_cursor(updates: list[Update], cursor: str) -> list[Update]:
-    """Leave out what an earlier run stored and did not live to acknowledge."""
+    """Leave out the updates that an earlier run stored, but stopped before acknowledging."""
     for index, update in enumerate(updates):
         if str(update["update_id"] + 1) == cursor:
             return updates[index + 1 :]

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from channels_app.markup.commonmark_inline import backtick_fence
 from channels_app.platforms import describing
 from channels_app.platforms.base import Attachment, Malformed
 from channels_app.platforms.mentions import MessageText
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.telegram import parts
 from channels_app.platforms.telegram.identity import Identity
-from channels_app.platforms.telegram.text import MARKS, Span, backticks_around, moment, write
+from channels_app.platforms.telegram.text import MARKS, Span, moment, write
 
 _MAX_DEPTH = 64  # Telegram allows 16 levels, and each takes a node and a list
 MAX_CHARS = 500_000  # Telegram allows 32,768, to which our indents and table lines add
@@ -129,7 +130,7 @@ class _Page:
     def _code_block(self, code: Any, language: str) -> None:
         trial = _Page()
         trial.inline(code)
-        fence = backticks_around(trial.text, 3)
+        fence = backtick_fence(trial.text, shortest=3)
         self._add(f"{fence}{language}\n")
         start = self._length
         self.inline(code)
@@ -236,7 +237,7 @@ class _Page:
 
     @contextmanager
     def _part(self, node: Any) -> Iterator[None]:
-        """A part that is broken, or past a limit, is reported and costs only itself."""
+        """A part that is malformed or over a limit is reported as unreadable, and the rest is kept."""
         self._depth += 1
         try:
             yield

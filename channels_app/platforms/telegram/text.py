@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from channels_app.markup.commonmark_inline import backtick_fence
 from channels_app.platforms import describing
 from channels_app.platforms.mentions import MessageText
 from channels_app.platforms.telegram.identity import Identity
@@ -84,19 +85,15 @@ def write(typed: str, spans: Iterable[Span], identity: Identity | None) -> Messa
 
 
 def moment(unix_time: int | None) -> str:
-    """Empty for what is no time."""
+    """Empty if it is not a valid time."""
     try:
         return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC" if unix_time else ""
     except (OverflowError, OSError, ValueError):
         return ""
 
 
-def backticks_around(code: str, at_least: int) -> str:
-    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", code))])
-
-
 def _without_overlaps(spans: Iterable[Span]) -> list[Span]:
-    """Telegram nests no span in one of its own kind. Holding to that keeps the work linear."""
+    """Drop a span that overlaps one of its own kind. Telegram sends none, and this keeps the work linear."""
     kept, reached = [], dict[str, int]()
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if span.start >= reached.get(span.kind, 0):
@@ -143,7 +140,7 @@ def _blank_out(text: str, mentions: list[_Mention]) -> str:
 
 
 def _is_command(text: str, spans: list[Span]) -> bool:
-    """One that is quoted, struck out or set as code within a sentence is only being talked about."""
+    """A command that is quoted, struck out or set as code within a sentence is only being talked about."""
     if not (found := _COMMAND.match(text)):
         return False
     around = [span for span in spans if span.start <= found.start("slash") < span.end]
@@ -190,10 +187,10 @@ def _around(span: Span, text: str) -> tuple[str, str]:
         case "markdown_link":
             return "[", f"]({span.detail})"
         case "code":
-            ticks, gap = backticks_around(inside, 1), " " if "`" in inside else ""
+            ticks, gap = backtick_fence(inside, shortest=1), " " if "`" in inside else ""
             return ticks + gap, gap + ticks
         case "pre":
-            fence = backticks_around(inside, 3)
+            fence = backtick_fence(inside, shortest=3)
             return f"{fence}{span.detail}\n", f"\n{fence}" + ("" if following[:1] in ("", "\n") else "\n")
         case "blockquote":  # only an empty line ends one
             breaks = len(following) - len(following.lstrip("\n"))

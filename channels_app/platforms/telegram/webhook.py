@@ -1,4 +1,4 @@
-"""Registering the webhook, and asking how it fares."""
+"""Registering the webhook, and reading its status."""
 
 import httpx2
 

@@ -1,4 +1,4 @@
-"""Proving that a callback comes from Tencent and is meant for this account."""
+"""Verifying that a callback comes from Tencent and is meant for this account, and reading its XML."""
 
 import re
 import time
@@ -12,35 +12,15 @@ from channels_app.platforms.base import Malformed, Unverified, WebhookRequest
 from channels_app.platforms.tencent import cipher
 from channels_app.platforms.verification import as_bytes, require_match
 
-# XML cannot hold these, and one that a user pasted must not cost them the message.
+# Characters that XML forbids. They are replaced, so that a message with one pasted into it is not lost.
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 ECHO = "#echo"  # a handshake's key in a payload; no XML element can have this name
 
 _FRESH_SECONDS = 3600
-# The envelope must be parsed to find what was signed, so a stranger can make us do it.
+# Limits, since the envelope has to be parsed before its signature can be checked.
 _MAX_ENVELOPE_BYTES = 512 * 1024
 _MAX_ENVELOPE_TAGS = 4096
-
-
-def read_fields(document: bytes) -> dict[str, str]:
-    """The text of each child of the root, and of each grandchild as "Child/Grandchild".
-
-    Always UTF-8, whatever the document declares.
-    """
-    try:
-        root = fromstring(_NOT_IN_XML.sub("\ufffd", document.decode(errors="replace")), forbid_dtd=True)
-    except (ParseError, DefusedXmlException):
-        raise Malformed("The message must be well-formed XML with no DTD.") from None
-    inner = {f"{child.tag}/{each.tag}": _text(each) for child in root for each in child}
-    return {child.tag: _text(child) for child in root} | inner
-
-
-def _text(element: Element) -> str:
-    """A group's is a list of all the texts in it."""
-    if len(element):
-        return ", ".join(filter(None, map(str.strip, element.itertext())))
-    return element.text or ""
 
 
 class Callback:
@@ -66,7 +46,7 @@ class Callback:
 
     def message(self) -> dict[str, str]:
         """The encrypted fields. Those beside them in the envelope are unsigned, and never used."""
-        return read_fields(self.opened(self._ciphertext()))
+        return _read_fields(self.opened(self._ciphertext()))
 
     def _ciphertext(self) -> str:
         body = self._request.body
@@ -75,7 +55,7 @@ class Callback:
         if len(body) > _MAX_ENVELOPE_BYTES or body.count(b"<") > _MAX_ENVELOPE_TAGS:
             raise Unverified("The body is too large for a callback.")
         try:
-            envelope = read_fields(body)
+            envelope = _read_fields(body)
         except Malformed as error:
             raise Unverified(str(error)) from None
         if not envelope.get("Encrypt"):
@@ -86,3 +66,23 @@ class Callback:
         if not self._credentials.get(name):
             raise Unverified(f"The channel has no {name}.")
         return self._credentials[name]
+
+
+def _read_fields(document: bytes) -> dict[str, str]:
+    """The text of each child of the root, and of each grandchild as "Child/Grandchild".
+
+    Always UTF-8, whatever the document declares.
+    """
+    try:
+        root = fromstring(_NOT_IN_XML.sub("\ufffd", document.decode(errors="replace")), forbid_dtd=True)
+    except (ParseError, DefusedXmlException):
+        raise Malformed("The message must be well-formed XML with no DTD.") from None
+    inner = {f"{child.tag}/{each.tag}": _text(each) for child in root for each in child}
+    return {child.tag: _text(child) for child in root} | inner
+
+
+def _text(element: Element) -> str:
+    """For an element with children, all their texts joined with commas."""
+    if len(element):
+        return ", ".join(filter(None, map(str.strip, element.itertext())))
+    return element.text or ""

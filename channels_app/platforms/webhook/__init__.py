@@ -1,0 +1,1 @@
+"""The adapter for any other system: signed JSON in and out."""

@@ -96,7 +96,7 @@ def _choice(fields: Fields, name: str, choices: Sequence[Choice], default: Choic
 
 
 def _refuse_unknown(fields: Fields, known: Sequence[str]) -> None:
-    """A misspelt `thread_id` or `user_id` would otherwise merge conversations without a sign."""
+    """A misspelt `thread_id` or `user_id` would otherwise merge conversations unnoticed."""
     for name in fields.data:
         if name not in known:
             raise Malformed(f"{fields.path_of(name[:40])!a} is not a field. These are: {', '.join(known)}.")

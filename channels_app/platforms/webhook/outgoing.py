@@ -11,7 +11,7 @@ from channels_app.platforms.transport import Transport, json_bytes
 from channels_app.platforms.webhook.signatures import is_usable
 from sessions_app.backends.http.signing import signature_headers
 
-# None is MARKUP_REFUSED: the plain form is the same text, and would come with a new webhook-id.
+# No status maps to MARKUP_REFUSED: the plain form is the same text, and would be sent with a new webhook-id.
 _OUTCOMES = {
     401: Outcome.BAD_CREDENTIALS,
     **dict.fromkeys((408, 409, 425, 429, 500, 503), Outcome.RETRY),

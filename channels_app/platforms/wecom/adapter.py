@@ -33,21 +33,6 @@ from channels_app.platforms.wecom.api import WeComApi, names_one_member
 MAX_BYTES = 2048  # WeCom cuts off the rest and reports success
 
 
-def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
-    callback = Callback(request, credentials, receiver="corp_id")
-    if request.method == "GET":
-        echo = callback.opened(request.query.get("echostr", "")).decode(errors="replace")
-        # Messages are signed the same way, so this would decrypt a captured one for whoever replays it.
-        if "<" in echo:
-            raise Unverified("The echostr holds a message, not a handshake.")
-        return {ECHO: echo}
-    fields = callback.message()
-    is_company_wide = fields.get("MsgType") == "event" and fields.get("AgentID", "0") == "0"
-    if not is_company_wide:
-        require_match(fields.get("AgentID"), credentials.get("agent_id", ""), "agent_id")
-    return fields
-
-
 class WeComAdapter(Adapter):
     platform = "wecom"
     capabilities = Capabilities(
@@ -70,7 +55,7 @@ class WeComAdapter(Adapter):
     acknowledgement = Handshake(b"", "text/plain")
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
-        return verified_payload(request, self.account.credentials)
+        return _verified_payload(request, self.account.credentials)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         events = read_callback(Fields(payload))
@@ -107,6 +92,21 @@ class WeComAdapter(Adapter):
 
     def _app(self, seconds: float) -> Bot:
         return Bot(self.account.credentials.get("agent_id", ""), WeComApi(self.account, seconds).app_name())
+
+
+def _verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
+    callback = Callback(request, credentials, receiver="corp_id")
+    if request.method == "GET":
+        echo = callback.opened(request.query.get("echostr", "")).decode(errors="replace")
+        # Messages are signed the same way, so this would decrypt a captured one for whoever replays it.
+        if "<" in echo:
+            raise Unverified("The echostr holds a message, not a handshake.")
+        return {ECHO: echo}
+    fields = callback.message()
+    is_company_wide = fields.get("MsgType") == "event" and fields.get("AgentID", "0") == "0"
+    if not is_company_wide:
+        require_match(fields.get("AgentID"), credentials.get("agent_id", ""), "agent_id")
+    return fields
 
 
 def _is_one_member(destination: Destination) -> bool:

@@ -1,3 +1,5 @@
+"""Calling WeCom's API, and what its error codes mean."""
+
 import unicodedata
 
 from channels_app.platforms.base import Outcome, SendResult
@@ -8,7 +10,7 @@ from channels_app.platforms.transport import Reply
 
 _STALE_TOKEN = frozenset({40014, 42001, 42007, 42009})
 
-ERRORS = ErrorTable(
+_ERRORS = ErrorTable(
     "WeCom",
     _STALE_TOKEN,
     outcomes={
@@ -36,7 +38,7 @@ ERRORS = ErrorTable(
 )
 
 # Fields of a successful response that list who was left out.
-LEFT_OUT = {
+_LEFT_OUT = {
     "invaliduser": "the member is unknown, or outside the app's visible range",
     "unlicenseduser": "the member has no licence for the app",
 }
@@ -44,13 +46,14 @@ LEFT_OUT = {
 
 def names_one_member(user_id: str) -> bool:
     """WeCom reads `touser` as an expression: "@all" is the whole company, and "|" separates members."""
-    # No real id has a space or an invisible character, or starts with "@", so no disguise gets through.
+    # No real id has a space or an invisible character, or starts with "@", so a disguised "@all" is refused
+    # too.
     folded = unicodedata.normalize("NFKC", user_id)
     return folded[:1] not in ("", "@") and folded.isprintable() and " " not in folded and "|" not in folded
 
 
 class WeComApi(TencentApi):
-    errors = ERRORS
+    errors = _ERRORS
 
     def send_text(self, user_id: str, text: str) -> str:
         """Return the message's id.
@@ -60,7 +63,7 @@ class WeComApi(TencentApi):
         """
         body = {"touser": user_id, "agentid": self._agent_id(), "msgtype": "text", "text": {"content": text}}
         sent = self.call("POST", "/message/send", body)
-        for field, reason in LEFT_OUT.items():
+        for field, reason in _LEFT_OUT.items():
             if sent.get(field):
                 raise CallFailed(SendResult(Outcome.REFUSED, f"WeCom answered {field}: {reason}."))
         return dig(sent, str, "msgid") or ""

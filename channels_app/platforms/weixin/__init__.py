@@ -1,0 +1,1 @@
+"""The adapter for Weixin (personal WeChat) bots, over Tencent's iLink API."""

@@ -82,7 +82,7 @@ def begin(api_base: str) -> Login:
 
 
 def advance(login: Login) -> Login | Grant:
-    """Ask once how a login that is under way stands."""
+    """Poll the status of a login once."""
     try:
         result = _follow(login, _ask(login))
     except PlatformError as error:

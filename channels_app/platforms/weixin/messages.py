@@ -87,6 +87,6 @@ def _quote(reference: dict[str, Any], ref: str) -> Quote:
 
 
 def _selection(reference: dict[str, Any] | None) -> str:
-    """Of a part that the sender selected in the quoted message, only the two ends are given."""
+    """Describe the passage that the sender selected in the quoted message. iLink gives only its two ends."""
     start, end = (dig(reference, str, "partial_text", name) for name in ("start", "end"))
     return described("part of the quote that is meant", f"from “{start}” to “{end}”") if start and end else ""

@@ -1,0 +1,1 @@
+"""The Weixin Official Account adapter."""

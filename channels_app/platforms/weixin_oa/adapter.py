@@ -30,17 +30,6 @@ from channels_app.platforms.weixin_oa.api import OfficialAccountApi
 MAX_BYTES = 2000  # the limit is unpublished, and reported to be about 2,048
 
 
-def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
-    callback = Callback(request, credentials, receiver="app_id")
-    if request.method != "GET":
-        return callback.message()
-    # This signature covers no content, so it is good for the handshake and for nothing else.
-    callback.require_signature("signature")
-    if not request.query.get("echostr"):
-        raise Malformed("echostr is missing.")
-    return {ECHO: request.query["echostr"]}
-
-
 class WeixinOaAdapter(Adapter):
     platform = "weixin_oa"
     capabilities = Capabilities(
@@ -59,7 +48,7 @@ class WeixinOaAdapter(Adapter):
     acknowledgement = Handshake(b"success", "text/plain")  # any other body is taken for a reply
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
-        return verified_payload(request, self.account.credentials)
+        return _verified_payload(request, self.account.credentials)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         return read_callback(Fields(payload))
@@ -91,3 +80,14 @@ class WeixinOaAdapter(Adapter):
     def _accepted_app_id(self, seconds: float) -> str:
         OfficialAccountApi(self.account, seconds).issue_token()
         return self.account.credentials.get("app_id", "")
+
+
+def _verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, str]:
+    callback = Callback(request, credentials, receiver="app_id")
+    if request.method != "GET":
+        return callback.message()
+    # This signature covers no content, so it is good for the handshake and for nothing else.
+    callback.require_signature("signature")
+    if not request.query.get("echostr"):
+        raise Malformed("echostr is missing.")
+    return {ECHO: request.query["echostr"]}

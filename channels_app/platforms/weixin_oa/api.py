@@ -1,13 +1,15 @@
+"""Calling the Official Account API, and what its error codes mean."""
+
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.tencent.api import ErrorTable, TencentApi
 from channels_app.platforms.transport import Reply
 
-ALREADY_TYPING = 45081
+_ALREADY_TYPING = 45081
 
 _STALE_TOKEN = frozenset({40001, 40014, 42001})
 
-ERRORS = ErrorTable(
+_ERRORS = ErrorTable(
     "Weixin",
     _STALE_TOKEN,
     outcomes={
@@ -44,7 +46,7 @@ ERRORS = ErrorTable(
 
 
 class OfficialAccountApi(TencentApi):
-    errors = ERRORS
+    errors = _ERRORS
 
     def send_text(self, open_id: str, text: str) -> None:
         body = {"touser": open_id, "msgtype": "text", "text": {"content": text}}
@@ -54,7 +56,7 @@ class OfficialAccountApi(TencentApi):
         try:
             self.call("POST", "/message/custom/typing", {"touser": open_id, "command": "Typing"})
         except CallFailed as failure:
-            if failure.code != ALREADY_TYPING:
+            if failure.code != _ALREADY_TYPING:
                 raise
 
     def _request_token(self) -> Reply:

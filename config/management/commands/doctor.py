@@ -6,7 +6,7 @@ from django.core.management import CommandError
 from config.ops.data.command import DataCommand
 from config.ops.doctor.examination import PARTS, examine
 from config.ops.doctor.findings import Verdict
-from config.ops.terminal import inert, without_warnings_logged
+from config.ops.terminal import terminal_safe, without_warnings_logged
 
 
 class Command(DataCommand):
@@ -34,9 +34,9 @@ class Command(DataCommand):
         try:
             with without_warnings_logged(options["verbosity"]):
                 for finding in examine([*parts, *named] or PARTS, options["tenant"], agent, channel):
-                    self.say(inert(f"{finding.verdict:<9}{finding.subject}: {finding.detail}"))
-                    if finding.mend:
-                        self.say(f"{'':<9}To mend: {finding.mend}")
+                    self.say(terminal_safe(f"{finding.verdict:<9}{finding.subject}: {finding.detail}"))
+                    if finding.remedy:
+                        self.say(f"{'':<9}To mend: {finding.remedy}")
                     failures += finding.verdict == Verdict.FAILED
         except KeyboardInterrupt:
             raise CommandError("Stopped.", returncode=130) from None

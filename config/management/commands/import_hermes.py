@@ -11,7 +11,7 @@ from config.ops.data.command import DataCommand
 from config.ops.hermes.importing import import_home
 from config.ops.hermes.report import Report
 from config.ops.hermes.values import SourceError
-from config.ops.terminal import inert, one_tenant
+from config.ops.terminal import one_tenant, terminal_safe
 from sessions_app.core.clock import zone_name
 
 _NAMES_SHOWN = 10
@@ -59,9 +59,9 @@ class Command(DataCommand):
             outcome = (
                 "What was imported stays, and a repeat goes on." if has_written else "Nothing was imported."
             )
-            raise CommandError(inert(f"{cause} {outcome}")) from None
+            raise CommandError(terminal_safe(f"{cause} {outcome}")) from None
         for line in report.lines():
-            self.say(inert(line))
+            self.say(terminal_safe(line))
         if dry_run:
             self.say("\nDry run: nothing was changed.")
 

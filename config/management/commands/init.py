@@ -23,7 +23,7 @@ from config.ops.onboarding.model import choose_model
 from config.ops.onboarding.tenant_file import Contents, Unwritten, apply_and_save
 from config.ops.onboarding.time_zone import machine_zone
 from config.ops.onboarding.trials import Trials
-from config.ops.terminal import command_line, inert, without_warnings_logged
+from config.ops.terminal import command_line, terminal_safe, without_warnings_logged
 from sessions_app.core.clock import zone_name
 from sessions_app.models.fields import validate_slug
 from sessions_app.tenants.configure import Language
@@ -58,13 +58,13 @@ class Command(DataCommand):
             self.warn("")
             raise CommandError("Stopped.", returncode=130) from None
         except CommandError as error:  # it may quote a server
-            raise CommandError(inert(str(error))) from None
+            raise CommandError(terminal_safe(str(error))) from None
 
     def say(self, line: str) -> None:
-        super().say(inert(line))
+        super().say(terminal_safe(line))
 
     def warn(self, line: str) -> None:
-        super().warn(inert(line))
+        super().warn(terminal_safe(line))
 
     def _set_up(self, flags: Flags, asker: Asker) -> None:
         self.say(f"Setting up in {settings.THROUGHLINE_HOME} ...")  # a new database takes seconds
@@ -91,7 +91,7 @@ class Command(DataCommand):
         self.say(f"The time zone is {contents.timezone}.")
         unwritten = Unwritten(
             agent={"api_key": model.api_key, "extra_headers": model.extra_headers},
-            channel={"credentials": {"bot_token": bot.token}} | _naming_owner(flags.owner, stored),
+            channel={"credentials": {"bot_token": bot.token}} | _admins_with_owner(flags.owner, stored),
         )
         self.say(apply_and_save(before, contents, unwritten, force=flags.force))
         if allowed := hosts.needed_for(model.base_url, bot.api_base):
@@ -138,8 +138,8 @@ def _user_id(typed: str) -> str:
     return typed
 
 
-def _naming_owner(owner: str | None, stored: Stored) -> dict[str, list[str]]:
-    """The first admin is the owner, so that a mistyped id can be put right."""
+def _admins_with_owner(owner: str | None, stored: Stored) -> dict[str, list[str]]:
+    """Replaces the first admin, who is the owner, so that running `init` again corrects a mistyped id."""
     admins = stored.channel.admins if stored.channel else []
     return {"admins": [owner, *(one for one in admins[1:] if one != owner)]} if owner else {}
 

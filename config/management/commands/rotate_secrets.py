@@ -9,7 +9,7 @@ from config.ops.data.in_use import is_served_without_current_key
 from config.ops.data.rotating import Tally, rotate
 from config.ops.terminal import some_of
 
-_MOST_PASSES = 4
+_MAX_PASSES = 4
 _IDS_SHOWN = 10
 
 
@@ -38,8 +38,9 @@ class Command(DataCommand):
         self.say(f"Every secret ({total:,}) is under SECRET_KEY. None needs SECRET_KEY_FALLBACKS.")
 
     def _rotate_until_clean(self) -> list[Tally]:
-        """Only a pass that finds nothing to do shows that no server has written an old token meanwhile."""
-        for _ in range(_MOST_PASSES):
+        """Repeat until a pass changes nothing, since a running server may write back an old encrypted
+        value."""
+        for _ in range(_MAX_PASSES):
             tallies = rotate()
             if not (changed := [tally for tally in tallies if tally.stale]):
                 return tallies

@@ -17,7 +17,7 @@ class Command(BaseCommand):
         add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        # First, so that a port in use cannot spoil the one showing of the password.
+        # Listen first: if the port is in use, fail before the admin's password is generated and shown once.
         url = allow_url(host, listener := listen(host, port))
         mark_served()
         migrate(upgrade=True)

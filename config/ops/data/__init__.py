@@ -1,0 +1,1 @@
+"""Backing up, restoring and moving an install's data, and re-encrypting its secrets."""

@@ -16,7 +16,7 @@ MEDIA_FOLDER = "media"
 
 
 def back_up(database: Path, target: Path) -> list[str]:
-    """Returns warnings. The archive appears under its name only when it is whole."""
+    """Returns warnings. The archive gets its name only once it is complete."""
     media, key_file = Path(settings.MEDIA_ROOT), settings.THROUGHLINE_HOME / KEY_FILE
     if target.exists():
         raise CommandError(f"{target} exists already. Choose another name, or delete it.")
@@ -39,13 +39,13 @@ def back_up(database: Path, target: Path) -> list[str]:
                 _add_media(archive, media)  # after the snapshot, since a file is written before its row
             file.flush()
             os.fsync(file.fileno())
-        warnings = _about_keys(snapshot, has_key)
+        warnings = _key_warnings(snapshot, has_key)
         draft.replace(target)
     return warnings
 
 
 def _take_snapshot(database: Path, snapshot: Path) -> None:
-    """One read transaction, which holds up no writer. Unlike a copy of pages, it omits deleted text."""
+    """VACUUM INTO blocks no writer and, unlike a copy of the file's pages, leaves out deleted text."""
     with read_only(database) as source:
         source.missing_migrations()
         try:
@@ -64,20 +64,20 @@ def _add_media(archive: tarfile.TarFile, media: Path) -> None:
 
 
 def _raise_unless_deleted(error: OSError) -> None:
-    """Retention and erasure go on meanwhile."""
+    """Retention and erasure may delete files during the backup."""
     if not isinstance(error, FileNotFoundError):
         raise error
 
 
 def _add(archive: tarfile.TarFile, path: Path, name: str) -> None:
-    """Always as a plain file, since a restore takes no links."""
+    """Add it as a regular file even if it is a link, since `restore` refuses links."""
     with path.open("rb") as file:
         member, facts = tarfile.TarInfo(name), os.fstat(file.fileno())
         member.size, member.mtime, member.mode = facts.st_size, int(facts.st_mtime), 0o600
         archive.addfile(member, file)
 
 
-def _about_keys(snapshot: Path, has_key: bool) -> list[str]:
+def _key_warnings(snapshot: Path, has_key: bool) -> list[str]:
     warnings = (
         [] if has_key else ["SECRET_KEY is set in the environment, so the backup lacks it. Keep it too."]
     )

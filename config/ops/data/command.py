@@ -5,7 +5,7 @@ from django.db import Error
 
 
 class DataCommand(BaseCommand):
-    """A full disk or a lost database is reported in a line, not by a traceback."""
+    """A command that reports a full disk or an unreachable database in one line, without a traceback."""
 
     requires_system_checks: list[str] = []  # they import every view
 

@@ -1,5 +1,7 @@
-"""One table, from SQLite to PostgreSQL. Values go as they are stored, so no default or signal changes them.
-PostgreSQL computes the search column as the rows arrive."""
+"""Copying one table from SQLite to PostgreSQL.
+
+Raw values are copied, so no default or signal changes them. PostgreSQL computes the search column itself.
+"""
 
 import re
 import time
@@ -51,7 +53,7 @@ def _batches(rows: Iterable[tuple[Any, ...]]) -> Iterator[list[list[Any]]]:
 
 
 def _write(cursor: Any, table: str, fields: list[Any], batch: list[list[Any]]) -> None:
-    """PostgreSQL reads SQLite's forms as text: 0 and 1, JSON, and times in the connection's zone, UTC."""
+    """PostgreSQL parses SQLite's booleans, JSON and UTC times as they are. Only durations need converting."""
     durations = [index for index, field in enumerate(fields) if isinstance(field, DurationField)]
     columns = ", ".join(f'"{field.column}"' for field in fields)
     row = batch[0]
@@ -63,7 +65,8 @@ def _write(cursor: Any, table: str, fields: list[Any], batch: list[list[Any]]) -
                 copy.write_row(row)
     except (DataError, IntegrityError) as error:
         refusal = cast(psycopg.Error, error.__cause__)
-        # The server's context names the line, and then quotes it, which a log must not.
+        # Take only the line number from the server's context: it also quotes the row, which must not be
+        # logged.
         place = re.search(r"COPY \w+, line (\d+)(, column \w+)?", refusal.diag.context or "")
         if place:
             where = f"row {batch[int(place[1]) - 1][0]}{place[2] or ''}"
@@ -76,7 +79,7 @@ def _write(cursor: Any, table: str, fields: list[Any], batch: list[list[Any]]) -
 
 
 def _continue_sequence(source: EmbeddedDatabase, cursor: Any, table: str, column: str) -> None:
-    """From the highest id ever given, since a deleted row's may still be somebody's place in a list."""
+    """Continue after the highest id ever used, since a client's cursor may still hold a deleted row's id."""
     (highest,) = source.sql.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = ?", [table]).fetchone()
     following = f'(SELECT greatest(max("{column}"), %s) + 1 FROM "{table}")'
     cursor.execute(

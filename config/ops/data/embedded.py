@@ -39,7 +39,7 @@ class EmbeddedDatabase:
         return int(self.sql.execute("PRAGMA data_version").fetchone()[0])
 
     def missing_migrations(self) -> set[tuple[str, str]]:
-        """Raises if this code cannot bring it up to date."""
+        """Raises if it is not our database, or is from a newer release."""
         if not (self.columns("django_migrations") and self.columns("sessions_app_tenant")):
             raise CommandError(f"{self.name} is not a Throughline database.")
         applied, known = set(self.sql.execute("SELECT app, name FROM django_migrations")), known_migrations()
@@ -50,7 +50,7 @@ class EmbeddedDatabase:
         return known - applied
 
     def unreadable_secrets(self, keys: Sequence[str]) -> str:
-        """How many each table has, in words. Empty if the keys read them all."""
+        """How many secrets in each table none of `keys` can decrypt, in words. Empty if there are none."""
         found: Counter[str] = Counter()
         for model, column in secret_columns():
             if column not in self.columns(table := model._meta.db_table):
@@ -68,7 +68,8 @@ def read_only(path: Path, name: str = "") -> Iterator[EmbeddedDatabase]:
     name = name or str(path)
     if not path.is_file():
         raise CommandError(f"There is no database at {name}.")
-    # Even a reader makes the write-ahead log's files, unless it is told that nobody can write.
+    # Even a read-only connection creates the write-ahead log's files, unless the database is opened as
+    # immutable.
     is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     address = f"{path.as_uri()}?mode=ro&immutable={int(is_frozen)}"
     try:

@@ -1,4 +1,5 @@
-"""Whether `serve` is running on an SQLite file. It holds a lock beside it, which ends with the process."""
+"""Whether `serve` is running on an SQLite file. For as long as it runs, it locks a file beside the
+database."""
 
 import fcntl
 import os
@@ -16,14 +17,14 @@ from sessions_app.core.encryption import configured_keys
 
 
 def mark_served() -> None:
-    """For the rest of this process's life. The file tells which keys the server has."""
+    """Take the lock until this process ends. The lock file gets fingerprints of the server's secret keys."""
     if (database := configured_file()) is None:
         return
     try:
         lock = os.open(_lock_path(database), os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise CommandError(f"Cannot use {error.filename}: {error.strerror}.") from None
-    if not _take(lock, fcntl.LOCK_SH):
+    if not _try_lock(lock, fcntl.LOCK_SH):
         raise CommandError(f"{database} is being moved or restored. Wait for that to end.")
     os.ftruncate(lock, 0)
     os.write(lock, " ".join(map(_fingerprint, configured_keys())).encode())
@@ -32,14 +33,14 @@ def mark_served() -> None:
 @contextmanager
 def not_served(database: Path) -> Iterator[None]:
     with _lock_file(database) as lock:
-        if lock and not _take(lock.fileno(), fcntl.LOCK_EX):
+        if lock and not _try_lock(lock.fileno(), fcntl.LOCK_EX):
             raise CommandError(f"{database} is in use by a running `serve`. Stop it first.")
         yield
 
 
 def is_served(database: Path) -> bool:
     with _lock_file(database) as lock:
-        return lock is not None and not _take(lock.fileno(), fcntl.LOCK_EX)
+        return lock is not None and not _try_lock(lock.fileno(), fcntl.LOCK_EX)
 
 
 def changed_since_served(database: Path, file: Path) -> bool:
@@ -51,14 +52,14 @@ def is_served_without_current_key() -> bool:
     if (database := configured_file()) is None:
         return False
     with _lock_file(database) as lock:
-        if lock is None or _take(lock.fileno(), fcntl.LOCK_EX):
+        if lock is None or _try_lock(lock.fileno(), fcntl.LOCK_EX):
             return False
         return _fingerprint(settings.SECRET_KEY) not in lock.read().split()
 
 
 @contextmanager
 def _lock_file(database: Path) -> Iterator[IO[str] | None]:
-    """Only `serve` makes it, so that it belongs to the server's user."""
+    """Yields None if there is no file. Only `serve` creates it, so that the server's user owns it."""
     if not (path := _lock_path(database)).exists():
         yield None
         return
@@ -70,7 +71,7 @@ def _lock_path(database: Path) -> Path:
     return Path(f"{database}-lock")
 
 
-def _take(descriptor: int, kind: int) -> bool:
+def _try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

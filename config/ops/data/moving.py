@@ -29,7 +29,7 @@ def move(path: Path, say: Callable[[str], None], *, allow_unreadable: bool) -> i
         say("Migrating the target.")
         migrate(upgrade=True)
         with transaction.atomic(), connection.cursor() as cursor:
-            _take_target(cursor)
+            _prepare_target(cursor)
             rows = sum(copy_table(source, cursor, model, say) for model in stored_models())
             say("Checking the references between rows.")
             _check_references(cursor)
@@ -72,20 +72,21 @@ def _require_empty_target() -> None:
                 )
 
 
-def _take_target(cursor: Any) -> None:
-    # Reading the source, or a blocked terminal, may keep this transaction silent for long.
+def _prepare_target(cursor: Any) -> None:
+    # Reading the source, or a blocked terminal, may leave this transaction idle for a long time.
     cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
     cursor.execute("SET LOCAL statement_timeout = 0")
     cursor.execute(f"LOCK TABLE {_all_tables()}")
     _require_empty_target()
     cursor.execute("SET CONSTRAINTS ALL DEFERRED")  # sessions, turns and messages refer to one another
-    # The source's replace these, since its admin log and its users' rights refer to them by id.
+    # These are replaced by the source's rows, since its admin log and user permissions refer to them by id.
     cursor.execute("DELETE FROM auth_permission")
     cursor.execute("DELETE FROM django_content_type")
 
 
 def _check_references(cursor: Any) -> None:
-    cursor.execute(f"ANALYZE {_all_tables()}")  # for these checks' plans, and the server's first ones
+    # so that these checks, and the server's first queries, are planned well
+    cursor.execute(f"ANALYZE {_all_tables()}")
     try:
         cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")
     except IntegrityError as error:

@@ -38,7 +38,7 @@ def restore(archive: Path, database: Path) -> list[str]:
         _require_empty(database, media)  # unpacking may have taken minutes
         if hosts := stored_private_hosts(staged):
             store_private_hosts(home, hosts)
-            # On another machine the same addresses are other services.
+            # Warn, since on another machine these addresses may belong to other services.
             warnings.append(f"Tenants may call {', '.join(hosts)}, as {home / PRIVATE_HOSTS_FILE} now says.")
         if (staged / KEY_FILE).exists():
             warnings += _put_key(staged / KEY_FILE, home / KEY_FILE)
@@ -107,7 +107,7 @@ def _check(staged: Path, archive: Path) -> list[str]:
 
 
 def _put_key(restored: Path, path: Path) -> list[str]:
-    """A key that was here before may be the only one for another database, so it is kept."""
+    """Install the restored key. An existing key is renamed, not deleted: another database may need it."""
     warnings = []
     if path.exists() and read_key(path) not in (read_key(restored), *generated_keys):
         aside = path.rename(path.with_name(f"{KEY_FILE}.replaced-{secrets.token_hex(4)}"))

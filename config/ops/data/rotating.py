@@ -24,7 +24,7 @@ class Tally:
 
 
 def rotate() -> list[Tally]:
-    """One pass. A server that read a row before it may still write the old token back."""
+    """One pass. A server that read a row before the pass may still write the old encrypted value back."""
     with all_tenants():
         return [_rotate_column(model._base_manager.all(), column) for model, column in secret_columns()]
 
@@ -57,7 +57,8 @@ def _batches(rows: QuerySet[Any], column: str) -> Iterator[list[tuple[Any, str]]
 
 
 def _write(rows: QuerySet[Any], column: str, changes: list[tuple[Any, str, str]]) -> None:
-    # Holding one row's lock at a time cannot deadlock with a server. SQLite has one lock, and slow commits.
+    # On PostgreSQL, commit each row by itself, which cannot deadlock with a server. On SQLite, which has one
+    # lock and slow commits, commit the whole batch.
     with transaction.atomic() if connection.vendor == "sqlite" else nullcontext():
         for pk, token, renewed in changes:
             rows.filter(pk=pk, **{column: token}).update(**{column: renewed})  # a newer value wins

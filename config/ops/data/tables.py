@@ -1,4 +1,4 @@
-"""What the models say about the stored data."""
+"""The tables, columns and migrations that the models define."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from django.db.models import Model
 
 from sessions_app.models.fields import Secret
 
-# `migrate` fills these, so their rows are nobody's data.
+# `migrate` fills these, so rows in them do not mean that the database is in use.
 FILLED_BY_MIGRATE = frozenset({"django_migrations", "django_content_type", "auth_permission"})
 
 

@@ -1,0 +1,1 @@
+"""The `demo` command's made-up conversations."""

@@ -1,4 +1,4 @@
-"""Plays the outside world for the demo: the platforms, the people on them, and an external agent."""
+"""Simulates the outside world for the demo: the platforms, the people on them, and an external agent."""
 
 import json
 import uuid
@@ -61,7 +61,7 @@ class Person:
                 finish_attempt(attempt, self.platform_says, [])
 
     def waits_until(self, moment: datetime) -> None:
-        """Meanwhile their cache is refreshed, their jobs run, and their session may be reset."""
+        """Advance the clock, running this chat's cache refreshes, jobs and resets as they fall due."""
         chat = self.chat
         while True:
             due = [

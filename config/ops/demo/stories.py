@@ -1,4 +1,4 @@
-"""Made-up conversations. Each is one transaction, so a running server's workers never meet half of one."""
+"""Made-up conversations. Each is one transaction, so a running server's workers never see half of one."""
 
 import random
 from collections.abc import Callable
@@ -70,7 +70,7 @@ def _document() -> dict[str, Any]:
             {"slug": "support", "backend": "external", "prices": _PRICES, "keep_warm": {"default": True}}
             | {"system_prompt": "You answer the customers of a kitchenware shop."},
         ],
-        # They have no bots, so they are enabled only inside a story's transaction.
+        # The credentials are fake, so the channels are enabled only inside a story's transaction.
         "channels": [
             {"platform": name, "agent": "support", "access": "open", "enabled": False}
             | {"api_base": f"https://{name}.invalid", "credentials": credentials}

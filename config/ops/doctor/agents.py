@@ -1,9 +1,9 @@
-"""An agent is checked by a real turn, which passes the budget check and is booked like any other."""
+"""Checking an agent with a real turn, which counts against the budget like any other."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from config.ops.doctor.findings import LOST_KEY, Finding, Verdict, for_failure
+from config.ops.doctor.findings import LOST_KEY_REMEDY, Finding, Verdict, remedy_for_failure
 from config.ops.local_turn import LocalTurn
 from config.ops.onboarding.trials import QUESTION, Trials
 from sessions_app.backends.base import BackendError, Failure
@@ -16,17 +16,17 @@ from sessions_app.models.agent import AGENT_SECRETS
 from sessions_app.tenants.agents import warn
 from sessions_app.usage.budgets import BudgetExhausted, require_budget
 
-PATIENCE_SECONDS = 120
+ANSWER_TIMEOUT_SECONDS = 120
 
 
 def check_agent(agent: Agent) -> Iterator[Finding]:
     subject = f"agent {agent.tenant.slug}/{agent.slug}"
-    yield _try(agent, subject)
+    yield _check_answer(agent, subject)
     if agent.warning:
         yield Finding(Verdict.WARNING, subject, agent.warning, "Then save the agent, which clears this.")
 
 
-def _try(agent: Agent, subject: str) -> Finding:
+def _check_answer(agent: Agent, subject: str) -> Finding:
     if agent.backend == "echo":
         return Finding(Verdict.OK, subject, "It is echo, and has no model.")
     if agent.kind.runs_elsewhere:
@@ -41,18 +41,22 @@ def _try(agent: Agent, subject: str) -> Finding:
             tokens += _ask_with_chat_tools(agent, turn)
     except BackendError as error:
         detail = f"It failed when offered the tools of a chat. {error.detail}"
-        return Finding(Verdict.FAILED, subject, detail, for_failure(error.failure))
+        return Finding(Verdict.FAILED, subject, detail, remedy_for_failure(error.failure))
     except UnreadableSecret as error:
-        return Finding(Verdict.FAILED, subject, str(error), LOST_KEY)
+        return Finding(Verdict.FAILED, subject, str(error), LOST_KEY_REMEDY)
     except BudgetExhausted as error:
-        return Finding(Verdict.FAILED, subject, str(error), for_failure(Failure.BUDGET))
+        return Finding(Verdict.FAILED, subject, str(error), remedy_for_failure(Failure.BUDGET))
     name = agent.model or agent.backend
     if turn.status == Turn.Status.COMPLETED:
         return Finding(Verdict.OK, subject, f"{name} answered, for {tokens:,} tokens.")
     if turn.status == Turn.Status.FAILED:
-        return Finding(Verdict.FAILED, subject, turn.error, for_failure(turn.error_code))
-    mend = for_failure(Failure.UNAVAILABLE) if turn.started_at else "Raise the tenant's max_running_turns."
-    return Finding(Verdict.FAILED, subject, f"{name} did not answer in {PATIENCE_SECONDS} s.", mend)
+        return Finding(Verdict.FAILED, subject, turn.error, remedy_for_failure(turn.error_code))
+    remedy = (
+        remedy_for_failure(Failure.UNAVAILABLE)
+        if turn.started_at
+        else "Raise the tenant's max_running_turns."
+    )
+    return Finding(Verdict.FAILED, subject, f"{name} did not answer in {ANSWER_TIMEOUT_SECONDS} s.", remedy)
 
 
 def _ask(agent: Agent) -> Turn:
@@ -60,18 +64,20 @@ def _ask(agent: Agent) -> Turn:
     try:
         local.start()
         release_connection()
-        local.join(PATIENCE_SECONDS)
+        local.join(ANSWER_TIMEOUT_SECONDS)
     finally:
-        archive(local.turn.session)  # which stops a late turn, and keeps no cache warm
+        archive(local.turn.session)  # stops the turn if it is still running, and prevents keep-warm
         local.wait_for_booking()
     return local.outcome()
 
 
 def _ask_with_chat_tools(agent: Agent, turn: Turn) -> int:
-    """The turn had no chat, so it was not offered `schedule`. Returns the tokens that this call took."""
+    """Try the built-in tools, which a turn without a chat is not offered. Returns the tokens used."""
     require_budget(agent.tenant)
     trials = Trials(agent.tenant)
-    model = replace(agent.model_settings(), timeout_seconds=min(agent.timeout_seconds, PATIENCE_SECONDS))
+    model = replace(
+        agent.model_settings(), timeout_seconds=min(agent.timeout_seconds, ANSWER_TIMEOUT_SECONDS)
+    )
     try:
         warn(agent, trials.ask(model))
     finally:

@@ -1,3 +1,5 @@
+"""The result of a check, and the remedy to suggest for each kind of failure."""
+
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -6,8 +8,8 @@ from django.conf import settings
 from config.home import PRIVATE_HOSTS_FILE
 from sessions_app.backends.base import Failure
 
-LOST_KEY = "Put the earlier SECRET_KEY in SECRET_KEY_FALLBACKS, or give the secret again."
-_BY_FAILURE: dict[str, str] = {
+LOST_KEY_REMEDY = "Put the earlier SECRET_KEY in SECRET_KEY_FALLBACKS, or give the secret again."
+_REMEDIES: dict[str, str] = {
     Failure.BAD_KEY: "Give the agent a valid api_key for this server.",
     Failure.NO_BALANCE: "Add credit to the model's account, or use another api_key.",
     Failure.UNAVAILABLE: "Check that the server at base_url is running and can be reached from here.",
@@ -30,20 +32,20 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """No part of it holds a secret."""
+    """The result of one check. It never contains a secret."""
 
     verdict: Verdict
     subject: str
     detail: str
-    mend: str = ""
+    remedy: str = ""
 
 
-def for_failure(code: str) -> str:
+def remedy_for_failure(code: str) -> str:
     if code == Failure.PRIVATE_ADDRESS:
-        return for_private_address()
-    return _BY_FAILURE.get(code, "Open the failed turn in the admin, and see the server's log.")
+        return remedy_for_private_address()
+    return _REMEDIES.get(code, "Open the failed turn in the admin, and see the server's log.")
 
 
-def for_private_address() -> str:
+def remedy_for_private_address() -> str:
     path = settings.THROUGHLINE_HOME / PRIVATE_HOSTS_FILE
     return f"Add that host:port to THROUGHLINE_PRIVATE_HOSTS or as a line of {path}, and restart the server."

@@ -1,4 +1,4 @@
-"""The database, the broker, beat and the workers."""
+"""Checking the database, the broker, beat and the workers."""
 
 from collections.abc import Iterator
 from urllib.parse import unquote, urlsplit
@@ -24,52 +24,52 @@ _REDIS_SECONDS = 3
 def check_database() -> Finding:
     file = configured_file()
     if file and not file.exists():  # connecting would make it
-        mend = f"Run `{command_line('init')}` or `{command_line('serve')}`, or set THROUGHLINE_HOME."
-        return Finding(Verdict.FAILED, "database", f"There is none at {file}.", mend)
+        remedy = f"Run `{command_line('init')}` or `{command_line('serve')}`, or set THROUGHLINE_HOME."
+        return Finding(Verdict.FAILED, "database", f"There is none at {file}.", remedy)
     name = f"SQLite at {file}" if file else f"PostgreSQL database {connection.settings_dict['NAME']}"
     try:
         try_connecting()
         if not connection.introspection.table_names():
-            mend = f"Run `{command_line('init')}` or `{command_line('serve')}`, or check DATABASE_URL."
-            return Finding(Verdict.FAILED, "database", f"{name} is empty.", mend)
+            remedy = f"Run `{command_line('init')}` or `{command_line('serve')}`, or check DATABASE_URL."
+            return Finding(Verdict.FAILED, "database", f"{name} is empty.", remedy)
         require_migrated()
     except (Error, psycopg.Error) as error:
-        mend = (
+        remedy = (
             f"Check the file's owner and the free space. If it is damaged, use `{command_line('restore')}`."
             if file
             else "Start PostgreSQL, and check the host, port, user, password and name in DATABASE_URL."
         )
-        return Finding(Verdict.FAILED, "database", f"Cannot use {name}: {database_cause(error)}", mend)
+        return Finding(Verdict.FAILED, "database", f"Cannot use {name}: {database_cause(error)}", remedy)
     except CommandError:
-        mend = f"Back it up, then run `{command_line('migrate')}`."
-        return Finding(Verdict.FAILED, "database", f"{name} lacks migrations of this version.", mend)
+        remedy = f"Back it up, then run `{command_line('migrate')}`."
+        return Finding(Verdict.FAILED, "database", f"{name} lacks migrations of this version.", remedy)
     return Finding(Verdict.OK, "database", f"{name} is up to date.")
 
 
 def check_broker() -> Finding:
     if not settings.REDIS_URL:
         return Finding(Verdict.OK, "broker", "Without REDIS_URL it is inside `serve`.")
-    mend = "Start Redis, and check the host, port and password in REDIS_URL."
+    remedy = "Start Redis, and check the host, port and password in REDIS_URL."
     try:
         password = urlsplit(settings.REDIS_URL).password or ""
         client = redis.Redis.from_url(
             settings.REDIS_URL, socket_connect_timeout=_REDIS_SECONDS, socket_timeout=_REDIS_SECONDS
         )
     except ValueError:  # whose text may quote the password
-        mend = "Write it as redis://:password@host:6379/0, with the password percent-encoded."
-        return Finding(Verdict.FAILED, "broker", "REDIS_URL cannot be read.", mend)
+        remedy = "Write it as redis://:password@host:6379/0, with the password percent-encoded."
+        return Finding(Verdict.FAILED, "broker", "REDIS_URL cannot be read.", remedy)
     try:
         with client:
             client.ping()
     except redis.RedisError as error:
         cause = safe_cause(str(error), [password, unquote(password)])
-        return Finding(Verdict.FAILED, "broker", f"Cannot use Redis: {cause}", mend)
+        return Finding(Verdict.FAILED, "broker", f"Cannot use Redis: {cause}", remedy)
     return Finding(Verdict.OK, "broker", "Redis answers.")
 
 
 def check_processes() -> Iterator[Finding]:
     """Beat, and then the workers."""
-    # A pulse outlives its process by a minute, but an embedded install's lock does not.
+    # Check an embedded install's lock first: a pulse still looks fresh for a minute after its process ends.
     if (file := configured_file()) and not is_served(file):
         for part in (BEAT, "worker"):
             yield Finding(Verdict.FAILED, part, "`serve` is not running.", how_to_start(part))
@@ -86,7 +86,7 @@ def check_processes() -> Iterator[Finding]:
         detail = f"None has taken work from these queues for a minute: {', '.join(silent)}."
         yield Finding(Verdict.FAILED, "worker", detail, how_to_start("worker"))
     elif file and changed_since_served(file, hosts := settings.THROUGHLINE_HOME / PRIVATE_HOSTS_FILE):
-        # The agents' check would pass here, and the same call be refused there.
+        # The server still has the old list, so it may refuse a call that succeeds from this process.
         detail = f"It started before the last change to {hosts}."
         yield Finding(Verdict.WARNING, "worker", detail, how_to_start("worker"))
     else:

@@ -1,0 +1,1 @@
+"""Importing a hermes-agent home folder."""

@@ -1,4 +1,4 @@
-"""Finding the tenant's channel, chat and user for a place of hermes-agent's."""
+"""Finding the tenant's channel, chat and user for a `Place` from hermes-agent."""
 
 from collections.abc import Sequence
 
@@ -22,12 +22,12 @@ from sessions_app.rules.address import Address
 from sessions_app.tenants.agents import require_agent
 
 _ONLY_DIRECT = ("wecom", "weixin")
-_NOT_THE_SAME = ("webhook",)  # hermes-agent has one of this name, for something else
+_SAME_NAME_ONLY = ("webhook",)  # hermes-agent's platform of this name is something else
 
 
 class Channels:
     def __init__(self, tenant: Tenant, chosen: Sequence[str]) -> None:
-        """`chosen` are slugs, each of which stands for its platform."""
+        """`chosen` are the slugs of the channels to use where a platform has several."""
         self._tenant = tenant
         self._all = list(Channel.objects.filter(tenant=tenant).select_related("agent").order_by("slug"))
         self._chosen = {slug.strip().lower() for slug in chosen}
@@ -38,9 +38,9 @@ class Channels:
         )
 
     def serving(self, place: Place) -> Channel | None:
-        """None where no channel could serve it."""
+        """The channel for this place. None if we do not support its platform or its kind of chat."""
         platform = place.platform
-        if platform not in ADAPTERS or platform in _NOT_THE_SAME:
+        if platform not in ADAPTERS or platform in _SAME_NAME_ONLY:
             return None
         if platform in _ONLY_DIRECT and place.chat_type == ChatType.GROUP:
             return None
@@ -62,7 +62,8 @@ class Channels:
         return agent
 
     def lock_chat(self, place: Place) -> Chat:
-        """One that no channel could serve is kept as those are that a tenant serves itself."""
+        """A chat on a platform that we do not support is stored on the API's channel, with `own_platform`
+        set."""
         channel = self.serving(place)
         agent, ids = self.agent_of(channel), (place.chat_id, place.thread_id, place.member_id)
         if problem := next(filter(None, map(external_id_problem, ids)), None):

@@ -23,7 +23,7 @@ class Home:
     path: Path
     config: dict[str, Any]
     gateway: dict[str, Any]
-    variables: dict[str, str]  # of .env, where all other values are dropped at once
+    variables: dict[str, str]  # the wanted variables of .env; the other values are not kept
     variable_names: list[str]
     routes: dict[str, Any]
     jobs: list[Any]
@@ -63,7 +63,7 @@ def find(folder: Path, relative: str) -> Path | None:
 
 
 def pairing_files(home: Path, state: str) -> list[tuple[str, Path]]:
-    """Each with its platform."""
+    """(platform, file) pairs."""
     folders = filter(None, (find(home, name) for name in _PAIRING_FOLDERS))
     files = [(file.name.lower(), file) for folder in folders for file in sorted(folder.glob("*"))]
     ending = f"-{state}.json"

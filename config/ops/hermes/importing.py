@@ -1,23 +1,23 @@
-"""An import from start to end."""
+"""An import from start to end, with a report of what in the home folder is not imported."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from config.ops.hermes.channels import Channels
 from config.ops.hermes.home import find, pairing_files, read_home
-from config.ops.hermes.jobs import bring_jobs, zone_of_jobs
-from config.ops.hermes.policies import bring_policies
+from config.ops.hermes.jobs import import_jobs, zone_of_jobs
+from config.ops.hermes.policies import import_policies
 from config.ops.hermes.report import Report
 from config.ops.hermes.routes import Routes
 from config.ops.hermes.run import Run
-from config.ops.hermes.sessions import bring_sessions
+from config.ops.hermes.sessions import import_sessions
 from config.ops.hermes.snapshot import open_snapshot
 from config.ops.hermes.store import Store
-from config.ops.hermes.users import bring_users
+from config.ops.hermes.users import import_users
 from sessions_app.models import Tenant
 from sessions_app.scoping import tenant_scope
 
-_FILES = {
+_FILES_NOT_IMPORTED = {
     "soul.md": "The persona. Make it the agent's system_prompt.",
     "memories": "Throughline has no memory files. Put what matters in the agent's system_prompt.",
     "skills": "Skills are not run here. An agent's tools come from its mcp_config.",
@@ -26,42 +26,13 @@ _FILES = {
     "profiles": "Each profile is another bot's home. Import its folder into a tenant of its own.",
 }
 _ALLOWLISTS = ("_ALLOWED_USERS", "_ALLOWED_CHATS", "_ALLOW_ALL_USERS")
-_BROUGHT_SETTINGS = (
+_IMPORTED_SETTINGS = (
     "session_reset",
     "timezone",
     "reset_by_platform",
     "reset_by_type",
     "default_reset_policy",
 )
-
-
-def report_leftovers(run: Run) -> None:
-    home, report = run.home, run.report
-    for name, why in _FILES.items():
-        if (found := find(home.path, name)) and (found.is_file() or any(found.glob("*"))):
-            report.skip("files", str(found.relative_to(home.path)), why)
-    for _, file in pairing_files(home.path, "pending"):
-        if file.stat().st_size > len("{}\r\n"):
-            report.skip("files", file.name, "People who were waiting for approval get a new code here.")
-    for file in sorted((find(home.path, "sessions") or home.path / "sessions").glob("*.jsonl")):
-        if run.store.session(file.stem) is None:
-            report.skip("files", file.name, "A transcript that state.db lacks. Only state.db is read.")
-    for name in home.variable_names:
-        if name.endswith(_ALLOWLISTS):
-            report.skip("settings", name, "Set the channel's access and allowlist in the tenant file.")
-    if home.variable_names:
-        report.skip("files", ".env", "Keys and tokens are never copied. Give them in the tenant file.")
-    for file_name, settings in (("config.yaml", home.config), ("gateway.json", home.gateway)):
-        for name in sorted(settings.keys() - set(_BROUGHT_SETTINGS)):
-            report.skip("settings", name, f"Of {file_name}, only the reset settings and time zone are used.")
-    for obligation_id in run.store.undelivered():
-        report.skip(
-            "deliveries", obligation_id, "hermes-agent had not sent this answer. It is not sent here."
-        )
-    if days := run.tenant.retention_days:
-        report.note(
-            "settings", "retention_days", f"Imported sessions unused for {days} days will be deleted."
-        )
 
 
 def import_home(
@@ -80,8 +51,37 @@ def import_home(
         routes = Routes(store, home.routes, report)
         run = Run(tenant, Channels(tenant, channels), home, store, routes, report, host_zone, dry_run)
         zone = zone_of_jobs(run)
-        bring_policies(run)  # first, or the sweep would judge the sessions by another policy
-        bring_users(run)
-        bring_sessions(run, show_progress)
-        bring_jobs(run, zone)
-        report_leftovers(run)
+        import_policies(run)  # first, or the sweep would judge the sessions by another policy
+        import_users(run)
+        import_sessions(run, show_progress)
+        import_jobs(run, zone)
+        _report_not_imported(run)
+
+
+def _report_not_imported(run: Run) -> None:
+    home, report = run.home, run.report
+    for name, why in _FILES_NOT_IMPORTED.items():
+        if (found := find(home.path, name)) and (found.is_file() or any(found.glob("*"))):
+            report.skip("files", str(found.relative_to(home.path)), why)
+    for _, file in pairing_files(home.path, "pending"):
+        if file.stat().st_size > len("{}\r\n"):
+            report.skip("files", file.name, "People who were waiting for approval get a new code here.")
+    for file in sorted((find(home.path, "sessions") or home.path / "sessions").glob("*.jsonl")):
+        if run.store.session(file.stem) is None:
+            report.skip("files", file.name, "A transcript that state.db lacks. Only state.db is read.")
+    for name in home.variable_names:
+        if name.endswith(_ALLOWLISTS):
+            report.skip("settings", name, "Set the channel's access and allowlist in the tenant file.")
+    if home.variable_names:
+        report.skip("files", ".env", "Keys and tokens are never copied. Give them in the tenant file.")
+    for file_name, settings in (("config.yaml", home.config), ("gateway.json", home.gateway)):
+        for name in sorted(settings.keys() - set(_IMPORTED_SETTINGS)):
+            report.skip("settings", name, f"Of {file_name}, only the reset settings and time zone are used.")
+    for obligation_id in run.store.undelivered():
+        report.skip(
+            "deliveries", obligation_id, "hermes-agent had not sent this answer. It is not sent here."
+        )
+    if days := run.tenant.retention_days:
+        report.note(
+            "settings", "retention_days", f"Imported sessions unused for {days} days will be deleted."
+        )

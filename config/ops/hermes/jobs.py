@@ -1,4 +1,4 @@
-"""Bringing cron jobs. None is due on arrival, and one that is in doubt arrives paused."""
+"""Importing cron jobs. None runs at once, and one that may not work as it did is imported paused."""
 
 import json
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from sessions_app.models import Contact
 from sessions_app.rules.address import key_digest
 
 _KIND = "jobs"
-# Without these it would do something else.
+# Job fields that we do not support, and without which the job would do something else.
 _NEEDS = {
     "script": "a script",
     "skills": "skills",
@@ -39,39 +39,14 @@ _NO_CHAT = "To aim it by hand, give it an origin and deliver: origin, then resum
 
 
 @dataclass(frozen=True)
-class Timing:
+class _Timing:
     typed: str
     first_at: datetime | None = None  # the only time, or one that an interval is counted from
     is_once: bool = False
-    doubt: str = ""
+    reason_to_pause: str = ""
 
     def has_passed(self, now: datetime) -> bool:
         return self.is_once and self.first_at is not None and self.first_at <= now
-
-
-def read_timing(job: dict[str, Any], zone: str) -> Timing:
-    schedule, next_at = fields(job.get("schedule")), from_iso(job.get("next_run_at"), zone)
-    kind = word(schedule.get("kind"))
-    if kind == "once" and (at := from_iso(schedule.get("run_at"), zone)):
-        return Timing(at.isoformat(), at, is_once=True)
-    if kind == "interval" and (minutes := count(schedule.get("minutes"))):
-        return Timing(f"every {minutes}m", next_at)
-    if kind == "cron" and (expression := text(schedule.get("expr"))):
-        doubt = ""
-        if next_at and next_at.utcoffset() != next_at.astimezone(ZoneInfo(zone)).utcoffset():
-            doubt = f"hermes-agent ran it at UTC{next_at:%z}, which is not {zone}. Check its timezone."
-        return Timing(_cron(expression), doubt=doubt)
-    raise Skip("Its schedule is not once with run_at, interval with minutes, or cron with expr.")
-
-
-def _cron(expression: str) -> str:
-    parts = expression.split()
-    if len(parts) == 6 and parts[5].isdecimal():  # the second at which it fires
-        parts.pop()
-    if len(parts) == 5 and "*" not in (parts[2], parts[4]):
-        # There, either day field is enough. Here that holds only if neither starts with a star.
-        parts[2], parts[4] = parts[2].replace("*", "1-31"), parts[4].replace("*", "0-6")
-    return " ".join(parts)
 
 
 def zone_of_jobs(run: Run) -> str:
@@ -84,22 +59,22 @@ def zone_of_jobs(run: Run) -> str:
         raise SourceError(f"{where} is not a zone's name, such as Asia/Shanghai.") from None
 
 
-def bring_jobs(run: Run, zone: str) -> None:
-    with run.step():  # together, so that a dry run meets the limit on a chat's jobs too
+def import_jobs(run: Run, zone: str) -> None:
+    with run.step():  # one step, so that a dry run also reaches the limit on a chat's jobs
         for position, entry in enumerate(run.home.jobs, start=1):
             given = fields(entry)
-            # Its name is not shown, since that is the start of its prompt.
+            # Report the id, not the name, since hermes-agent names a job after its prompt.
             name = text(given.get("id")) or f"number {position}"
             with run.report.skipping(_KIND, name), transaction.atomic():
                 try:
-                    _Arrival(run, given, name, zone).bring()
+                    _JobImport(run, given, name, zone).execute()
                 except (ValidationError, serializers.ValidationError) as error:
                     raise Skip(describe_errors(error)) from None
                 except WrongState as error:
                     raise Skip(error.detail) from None
 
 
-class _Arrival:
+class _JobImport:
     def __init__(self, run: Run, given: dict[str, Any], name: str, zone: str) -> None:
         self._run, self._given, self._name, self._zone = run, given, name, zone
         self._key = word(given.get("id")) or key_digest(
@@ -107,9 +82,9 @@ class _Arrival:
         )
         self._place, self._targets = read_place(given.get("origin")), targets_of(given)
 
-    def bring(self) -> None:
+    def execute(self) -> None:
         if entry := ledger.recorded(self._run.tenant.pk, "job", self._key):
-            self._aim_again(entry.subject_id)
+            self._retry_finding_chat(entry.subject_id)
             self._run.report.known[_KIND] += 1
             return
         prompt, repeat = text(self._given.get("prompt")), fields(self._given.get("repeat"))
@@ -118,17 +93,17 @@ class _Arrival:
             raise Skip("It has no prompt for the agent. Scripts and skills are not run here.")
         if word(self._given.get("state")) == "completed" or (times and completed >= times):
             raise Skip("It has finished.")
-        timing = read_timing(self._given, self._zone)
-        origin, lacking = self._origin()
+        timing = _read_timing(self._given, self._zone)
+        origin, problem = self._origin()
         job = self._create(prompt, timing, times and times - completed, origin)
-        if doubts := ([f"{lacking} {_NO_CHAT}"] if lacking else []) + self._doubts(timing):
-            self._pause(job, doubts)
+        if reasons := ([f"{problem} {_NO_CHAT}"] if problem else []) + self._reasons_to_pause(timing):
+            self._pause(job, reasons)
         for field in filter(self._given.get, _IGNORED):
             self._run.report.skip("settings", self._name, f"A job's own {field}. Its agent's applies here.")
         ledger.record(job, "job", self._key, detail=self._name)
         self._run.report.brought[_KIND] += 1
 
-    def _create(self, prompt: str, timing: Timing, repeat: int | None, origin: Origin | None) -> Job:
+    def _create(self, prompt: str, timing: _Timing, repeat: int | None, origin: Origin | None) -> Job:
         tenant, now = self._run.tenant, timezone.now()
         values = JobFields.read(
             {
@@ -161,7 +136,7 @@ class _Arrival:
         return user.contact if user else None
 
     def _origin(self) -> tuple[Origin | None, str]:
-        """Or else why it has none, where it needs one."""
+        """The job's origin, or None and the reason if it needs one but has none."""
         found: dict[Place, Origin] = {}
         problems = []
         for target in self._targets or ["origin"]:
@@ -187,37 +162,65 @@ class _Arrival:
             self._run.report.skip("job targets", self._name, problem)
         return next(iter(found.values())), ""
 
-    def _doubts(self, timing: Timing) -> list[str]:
-        given, doubts = self._given, [timing.doubt]
+    def _reasons_to_pause(self, timing: _Timing) -> list[str]:
+        given, reasons = self._given, [timing.reason_to_pause]
         is_enabled = given.get("enabled") is None or flag(given["enabled"])
         if not is_enabled or word(given.get("state")) == "paused":
-            doubts.append("It was paused in hermes-agent.")
+            reasons.append("It was paused in hermes-agent.")
         if needs := sorted({what for field, what in _NEEDS.items() if given.get(field)}):
-            doubts.append(f"It relied on {', '.join(needs)}, which did not come with it.")
+            reasons.append(f"It relied on {', '.join(needs)}, which did not come with it.")
         if timing.has_passed(timezone.now()):
-            doubts.append("Its only time has passed, so it runs at once when it is resumed.")
-        return list(filter(None, doubts))
+            reasons.append("Its only time has passed, so it runs at once when it is resumed.")
+        return list(filter(None, reasons))
 
-    def _aim_again(self, job_id: str) -> None:
-        """If it arrived with no chat and nobody has seen to that, its channel may exist by now."""
+    def _retry_finding_chat(self, job_id: str) -> None:
+        """For a job that an earlier import paused for having no chat: its channel may exist by now."""
         waiting = Job.objects.filter(pk=job_id, chat=None, state=Job.State.PAUSED, state_actor=ledger.ACTOR)
         if not (self._targets and waiting.exists()):
             return
-        origin, lacking = self._origin()
+        origin, problem = self._origin()
         if origin is None:
-            self._note(f"Paused. {lacking} {_NO_CHAT}")
+            self._note(f"Paused. {problem} {_NO_CHAT}")
             return
         job = change_job(job_id, {"deliver": Job.Deliver.ORIGIN}, origin)
         job.update(owner=self._owner())
-        if doubts := self._doubts(read_timing(self._given, self._zone)):
-            self._pause(job, doubts)
+        if reasons := self._reasons_to_pause(_read_timing(self._given, self._zone)):
+            self._pause(job, reasons)
         else:
             resume_job(job_id, ledger.ACTOR)
             self._note("Its chat can be reached now, so it has been resumed.")
 
-    def _pause(self, job: Job, doubts: list[str]) -> None:
-        stop(job, Job.State.PAUSED, ledger.ACTOR, " ".join(doubts))
+    def _pause(self, job: Job, reasons: list[str]) -> None:
+        stop(job, Job.State.PAUSED, ledger.ACTOR, " ".join(reasons))
         self._note(f"Paused. {job.state_cause}")
 
     def _note(self, what: str) -> None:
         self._run.report.note(_KIND, self._name, what)
+
+
+def _read_timing(job: dict[str, Any], zone: str) -> _Timing:
+    schedule, next_at = fields(job.get("schedule")), from_iso(job.get("next_run_at"), zone)
+    kind = word(schedule.get("kind"))
+    if kind == "once" and (at := from_iso(schedule.get("run_at"), zone)):
+        return _Timing(at.isoformat(), at, is_once=True)
+    if kind == "interval" and (minutes := count(schedule.get("minutes"))):
+        return _Timing(f"every {minutes}m", next_at)
+    if kind == "cron" and (expression := text(schedule.get("expr"))):
+        reason_to_pause = ""
+        if next_at and next_at.utcoffset() != next_at.astimezone(ZoneInfo(zone)).utcoffset():
+            reason_to_pause = (
+                f"hermes-agent ran it at UTC{next_at:%z}, which is not {zone}. Check its timezone."
+            )
+        return _Timing(_cron(expression), reason_to_pause=reason_to_pause)
+    raise Skip("Its schedule is not once with run_at, interval with minutes, or cron with expr.")
+
+
+def _cron(expression: str) -> str:
+    parts = expression.split()
+    if len(parts) == 6 and parts[5].isdecimal():  # the second at which it fires
+        parts.pop()
+    if len(parts) == 5 and "*" not in (parts[2], parts[4]):
+        # In hermes-agent, a match of either day field is enough. Here that holds only if neither starts with
+        # a star.
+        parts[2], parts[4] = parts[2].replace("*", "1-31"), parts[4].replace("*", "0-6")
+    return " ".join(parts)

@@ -1,7 +1,7 @@
-"""What earlier imports brought, kept as entries of the audit log.
+"""What earlier imports have imported, recorded in the audit log.
 
-An entry's id is derived from the thing's name in hermes-agent. Entries outlive their rows, so a repeat does
-not bring back what was erased, expired or deleted since.
+An entry's id is derived from the item's name in hermes-agent. The entry stays when the imported row is
+deleted, so a second import does not bring back what was erased, expired or deleted in between.
 """
 
 import json
@@ -20,7 +20,7 @@ _EXTENT = re.compile(r"to row (\d+), as (\d+) messages\Z")
 
 @dataclass(frozen=True)
 class ImportedPart:
-    """A session of ours that holds one of hermes-agent's, as far as it had got."""
+    """One of our sessions, holding a hermes-agent session up to `last_row`."""
 
     session_id: str
     last_row: int
@@ -44,7 +44,7 @@ def record(row: TenantOwned, *name: str | int, detail: str = "") -> None:
 
 
 def parts_of(tenant_id: str, source_id: str) -> list[ImportedPart]:
-    """One for each import that found the session changed."""
+    """One part for each import that found the session new or changed."""
     parts: list[ImportedPart] = []
     while entry := recorded(tenant_id, "session", source_id, len(parts)):
         parts.append(_part(entry))

@@ -1,4 +1,4 @@
-"""Where hermes-agent says that something was said, and what the same place is called here. Pure."""
+"""Translating hermes-agent's origins (platform, chat, thread and user) into ours. Pure."""
 
 import re
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class Place:
 
 
 def platform_named(value: Any) -> str:
-    """Empty for what is no name, so that it is safe to print."""
+    """Our name for the platform. Empty if the value does not look like a name, so it is safe to print."""
     return _RENAMED.get(word(value), word(value)) if _NAME.fullmatch(word(value)) else ""
 
 
@@ -59,14 +59,15 @@ def read_place(origin: Any, session_key: str = "") -> Place:
         user_id=text(given.get("user_id")),
         user_name=text(given.get("user_name")),
     )
-    # Ids may hold colons, so the key is only asked whether a member follows the chat and thread.
+    # Ids may contain colons, so the key is not parsed. It only shows whether a member's id follows the
+    # thread's.
     shared_ending = ":".join(filter(None, ("", kind, chat_id, place.thread_id)))
     if (
         place.chat_type == ChatType.GROUP
         and session_key
         and not session_key.lower().endswith(shared_ending.lower())
     ):
-        # A member's session must not become the group's for want of their id.
+        # Without the member's id, drop the chat: their private session must not become the whole group's.
         place = replace(place, member_id=place.user_id, chat_id=chat_id if place.user_id else "")
     if word(given.get("platform")) == "wecom_callback":
         company, _, member = chat_id.rpartition(":")

@@ -1,6 +1,6 @@
-"""Giving an imported session its place among a chat's sessions, open or archived.
+"""Inserting an imported session among a chat's sessions, as open or archived.
 
-History is no news, so nothing here raises an event, which would call the tenant's webhooks.
+Nothing here emits an event, since old history should not call the tenant's webhooks.
 """
 
 from datetime import datetime
@@ -26,7 +26,7 @@ _END_REASONS = {
     "compression": EndReason.RESUME,
 }
 _AUTOMATIC = (EndReason.IDLE, EndReason.DAILY)
-_OUT_OF_THE_WAY = 1_000_000_000
+_TEMPORARY_OFFSET = 1_000_000_000
 
 
 def insert(session: Session) -> None:
@@ -70,13 +70,13 @@ def leave_archived(session: Session, row: Row, last_at: datetime) -> None:
 
 
 def _make_room(chat: Chat, created_at: datetime) -> int:
-    """Before the open session and all that began later."""
+    """Free a number before the open session and all that began later, and return it."""
     last = chat.sessions.order_by("-number").first()
     if last is None or (not last.is_open and last.created_at <= created_at):
         return last.number + 1 if last else 1
     later = chat.sessions.filter(Q(archived_at=None) | Q(created_at__gt=created_at))
     number: int = later.aggregate(first=Min("number"))["first"]
     # In two moves, because the numbers' uniqueness is checked row by row.
-    chat.sessions.filter(number__gte=number).update(number=F("number") + _OUT_OF_THE_WAY + 1)
-    chat.sessions.filter(number__gt=_OUT_OF_THE_WAY).update(number=F("number") - _OUT_OF_THE_WAY)
+    chat.sessions.filter(number__gte=number).update(number=F("number") + _TEMPORARY_OFFSET + 1)
+    chat.sessions.filter(number__gt=_TEMPORARY_OFFSET).update(number=F("number") - _TEMPORARY_OFFSET)
     return number

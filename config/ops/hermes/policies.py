@@ -1,4 +1,4 @@
-"""Bringing reset settings. Where a value is unusable, hermes-agent's default for it applies."""
+"""Importing reset settings. Where a value is unusable, hermes-agent's default for it applies."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,10 +19,10 @@ _FIELDS = ("mode", "idle_minutes", "at_hour", "notify", "notify_exclude_platform
 _OVERRIDES = {"SESSION_IDLE_MINUTES": "idle_minutes", "SESSION_RESET_HOUR": "at_hour"}
 
 
-def bring_policies(run: Run) -> None:
+def import_policies(run: Run) -> None:
     for name, target, given in _policies(run):
         with run.report.skipping(_KIND, name), run.step():
-            _bring(run, name, target, given)
+            _import_policy(run, name, target, given)
 
 
 def _policies(run: Run) -> Iterator[tuple[str, dict[str, str], Any]]:
@@ -55,7 +55,7 @@ def _default(run: Run) -> dict[str, Any]:
     return given
 
 
-def _bring(run: Run, name: str, target: dict[str, str], given: Any) -> None:
+def _import_policy(run: Run, name: str, target: dict[str, str], given: Any) -> None:
     if ledger.recorded(run.tenant.pk, "policy", *target.values()):
         run.report.known[_KIND] += 1
         return

@@ -1,4 +1,4 @@
-"""What an import brought, skipped and changed. It holds ids and field names, and nobody's words."""
+"""What an import added, skipped and changed. It holds ids and field names, never message text."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,10 +23,10 @@ _Findings = defaultdict[tuple[str, str], _Cases]
 
 
 class Report:
-    def __init__(self, most_names: int | None) -> None:
+    def __init__(self, max_names: int | None) -> None:
         self.brought: Counter[str] = Counter()
         self.known: Counter[str] = Counter()  # from an earlier import
-        self._most_names = most_names
+        self._max_names = max_names
         self._skipped: _Findings = defaultdict(_Cases)
         self._noted: _Findings = defaultdict(_Cases)
 
@@ -59,7 +59,7 @@ class Report:
     def _add(self, cases: _Cases, name: str, count: int) -> None:
         cases.count += count
         name = one_line(name, _NAME_CHARS)
-        if len(cases.names) != self._most_names:
+        if len(cases.names) != self._max_names:
             cases.names[name] = None
         elif name not in cases.names:
             cases.has_more = True

@@ -13,7 +13,7 @@ from config.ops.hermes.values import embedded, fields, flag, from_epoch, text, w
 from sessions_app.models import ChatType, Session
 
 _MAIN_PROFILE = "agent:main"
-_ENDED_BY_ACCIDENT = ("agent_close", "ws_orphan_reap")  # hermes-agent goes on with these
+_ENDED_BY_ACCIDENT = ("agent_close", "ws_orphan_reap")  # hermes-agent still resumes a session that ended so
 _ORIGIN_COLUMNS = ("chat_id", "chat_type", "thread_id", "user_id")
 _NO_CHATS = ("local", "api_server", "webhook")  # their chat ids name a program or a single request
 
@@ -30,7 +30,7 @@ class Route:
 
 
 def link_of(row: Row, parent: Row) -> Session.Link:
-    """One column stands for branches, compactions and sub-agents."""
+    """hermes-agent uses `parent_session_id` for branches, compactions and sub-agents alike."""
     marks = fields(embedded(row.get("model_config")))
     if "_delegate_from" in marks or word(row.get("source")) in ("subagent", "tool"):
         return Session.Link.SPAWN
@@ -44,7 +44,7 @@ def is_resumable(row: Row) -> bool:
 
 
 class Routes:
-    """Holds a little for each chat, and nothing for each session."""
+    """Its memory grows with the number of chats, not of sessions."""
 
     def __init__(self, store: Store, mirror: dict[str, Any], report: Report) -> None:
         self._store, self._report = store, report
@@ -61,9 +61,9 @@ class Routes:
                 self._see_entry(key, entry)
 
     def route_of(self, row: Row) -> Route:
-        """A branch or a compaction's child is in its parent's chat. A sub-agent only has its user."""
+        """A branch or a compaction's child is in its parent's chat. A sub-agent gets the user but no chat."""
         is_spawned, last = False, row
-        for last, parent in self._line(row):
+        for last, parent in self._ancestry(row):
             is_spawned = is_spawned or bool(parent and link_of(last, parent) == Session.Link.SPAWN)
             if (route := self._own_route(last)).place.chat_id:
                 break
@@ -80,7 +80,7 @@ class Routes:
         """When the chat last used /resume. The routing entry's times lack their zone."""
         return self._switched_at.get(route.key)
 
-    def _line(self, row: Row | None) -> Iterator[tuple[Row, Row | None]]:
+    def _ancestry(self, row: Row | None) -> Iterator[tuple[Row, Row | None]]:
         seen = set()
         while row and row["id"] not in seen:
             seen.add(row["id"])

@@ -27,7 +27,8 @@ class Run:
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        """A short transaction. A dry run undoes each by itself, so as not to hold up a running server."""
+        """A short transaction. A dry run rolls back each step, so that it never blocks a running server for
+        long."""
         with transaction.atomic():
             yield
             if self.is_dry:

@@ -1,4 +1,4 @@
-"""Bringing sessions, each whole in one transaction."""
+"""Importing sessions with their messages, one transaction for each session."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -29,77 +29,22 @@ _BATCH_CHARS = 2_000_000
 
 _KIND = "sessions"
 _EMPTY = "It has no message to bring."
-# A server that waits for SQLite's write lock tries only every 0.1 s, and would seldom find it free.
+# Pause regularly: a server retries SQLite's write lock only every 0.1 s, and would seldom find it free.
 _WORK_SECONDS, _REST_SECONDS = 0.5, 0.11
 
 
-def copy_messages(run: Run, source_id: str, session: Session, after: int) -> datetime | None:
-    """Those past the row `after`. Returns the time of the last, if there was one."""
-    transcript = Transcript(session.created_at, lambda kind, why: run.report.skip(kind, source_id, why))
-    if undone := run.store.undone_count(source_id, after):
-        run.report.skip("messages", source_id, "Taken back with /undo.", undone)
-    rows = run.store.messages(source_id, after, compacted=True)
-    summarised_at = _append(session, transcript.messages(rows, is_opening=not session.message_count))
-    if summarised_at or run.store.is_compacted(after):
-        _hide_from_model(session)
-    is_opening = session.message_count == (session.compaction.through if session.compaction else 0)
-    rows = run.store.messages(source_id, after, compacted=False)
-    return _append(session, transcript.messages(rows, is_opening=is_opening)) or summarised_at
-
-
-def _hide_from_model(session: Session) -> None:
-    """With no summary of ours, since hermes-agent's is among the messages that follow."""
-    compaction = Compaction.objects.create(
-        tenant_id=session.tenant_id,
-        session=session,
-        previous=session.compaction,
-        through=session.message_count,
-    )
-    session.update(compaction=compaction)
-
-
-def _append(session: Session, messages: Iterable[Message]) -> datetime | None:
-    last_at = None
-    sender_id = None if session.owner.placeholder_for_id else session.owner_id
-    for batch in _batches(messages):
-        with session.updated_once():
-            for question in (one for one in batch if one.role == Message.Role.USER):
-                question.sender_id = sender_id
-                session.update(last_real_prompt_at=max(session.last_real_prompt_at, question.created_at))
-                if not session.title:
-                    session.update(title=title_from(question.content))
-            history.append(session, batch)
-            is_done = is_answer(batch[-1])
-            session.update(status=Session.Status.COMPLETED if is_done else Session.Status.INTERRUPTED)
-        last_at = batch[-1].created_at
-    return last_at
-
-
-def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
-    batch, size = [], 0
-    for message in messages:
-        batch.append(message)
-        size += len(message.content) + len(message.reasoning)
-        size += sum(len(call["arguments"]) for call in message.tool_calls)
-        if len(batch) == _BATCH_MESSAGES or size > _BATCH_CHARS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def bring_sessions(run: Run, show_progress: Callable[[int, int], None]) -> None:
+def import_sessions(run: Run, show_progress: Callable[[int, int], None]) -> None:
     total, rested_at = run.store.session_count(), time.monotonic()
     for done, row in enumerate(run.store.sessions(), start=1):
         with run.report.skipping(_KIND, text(row["id"])):
-            _Arrival(run, row).bring()
+            _SessionImport(run, row).execute()
         show_progress(done, total)
         if connection.vendor == "sqlite" and time.monotonic() - rested_at > _WORK_SECONDS:
             time.sleep(_REST_SECONDS)
             rested_at = time.monotonic()
 
 
-class _Arrival:
+class _SessionImport:
     def __init__(self, run: Run, row: Row) -> None:
         self._run, self._row, self._id = run, row, text(row["id"])
         self._route = run.routes.route_of(row)
@@ -110,7 +55,7 @@ class _Arrival:
         self._parts = ledger.parts_of(run.tenant.pk, self._id)
         self._last_row = run.store.newest_row(self._id)
 
-    def bring(self) -> None:
+    def execute(self) -> None:
         report = self._run.report
         if not (self._parts or self._last_row):
             raise Skip(_EMPTY)
@@ -124,7 +69,7 @@ class _Arrival:
         report.known["messages"] += known
 
     def _catch_up(self, part: ledger.ImportedPart) -> int:
-        """Brings what hermes-agent has added since. Returns how many messages were here already."""
+        """Import what hermes-agent has added since. Returns how many messages were here already."""
         found = Session.objects.filter(pk=part.session_id).values_list("pk", "chat_id").first()
         if found is None:
             raise Skip("It was imported before, and has been deleted here since.")
@@ -134,7 +79,7 @@ class _Arrival:
             if is_untouched and not self._is_current:
                 placing.leave_archived(session, self._row, session.last_real_prompt_at)
             return part.message_count
-        is_extension = self._run.store.stands(part.last_row)  # else /undo or /retry has rewritten it
+        is_extension = self._run.store.is_not_undone(part.last_row)  # else /undo or /retry has rewritten it
         if not is_extension and session.history_removed_by:
             raise Skip("It has changed, but bringing it again would restore what was deleted here.")
         kept = part.message_count if is_extension else 0
@@ -144,7 +89,8 @@ class _Arrival:
         return kept
 
     def _continuation(self, parent: Session, through: int) -> Session:
-        """An archived session gains no messages, and one that went on here keeps its own."""
+        """A child for the new messages, since the parent is archived, rewritten or has been continued
+        here."""
         child = continuation_of(parent, parent.started_at, through=through)
         child.chat, child.created_at = parent.chat, parent.created_at
         placing.insert(child)
@@ -194,7 +140,7 @@ class _Arrival:
 
     def _fill(self, session: Session, after: int) -> None:
         count_before = session.message_count
-        if (last_at := copy_messages(self._run, self._id, session, after)) is None:
+        if (last_at := _copy_messages(self._run, self._id, session, after)) is None:
             raise Skip(_EMPTY)
         if not self._parts or self._parts[0].session_id == session.pk:
             counts = {name: count(self._row.get(name)) or 0 for name in TOKEN_COUNTS}
@@ -208,7 +154,7 @@ class _Arrival:
         self._run.report.brought["messages"] += session.message_count - count_before
 
     def _takes_over(self, session: Session, chat: Chat, last_at: datetime) -> bool:
-        """Whether it becomes the chat's open session. What was said here comes first."""
+        """Whether it becomes the chat's open session. A conversation that took place here has priority."""
         other = chat.sessions.filter(archived_at=None).exclude(pk=session.pk).first()
         heard_since = chat.inbound_messages.filter(created_at__gt=last_at).exclude(
             state=InboundMessage.State.REFUSED
@@ -226,13 +172,15 @@ class _Arrival:
         return True
 
     def _restart_clocks(self, session: Session) -> None:
-        """As /resume does here, or the sweep would end an old conversation that was just taken up again."""
+        """Restart the reset clocks as /resume does, or the sweep would end an old, just resumed
+        conversation."""
         if (switched_at := self._run.routes.switched_at(self._route)) and switched_at > session.started_at:
             last_prompt_at = max(switched_at, session.last_real_prompt_at)
             session.update(started_at=switched_at, last_real_prompt_at=last_prompt_at)
 
     def _check_reach(self) -> None:
-        """A member's session is never made the group's, nor the other way round."""
+        """Warn if the chat's next message would not reach this session, as when it is a member's own but the
+        channel shares sessions in groups."""
         place = self._place
         if (channel := self._run.channels.serving(place)) is None:
             return
@@ -244,3 +192,58 @@ class _Arrival:
 
     def _note(self, what: str) -> None:
         self._run.report.note(_KIND, self._id, what)
+
+
+def _copy_messages(run: Run, source_id: str, session: Session, after: int) -> datetime | None:
+    """Copy the messages after the row `after`. Returns the time of the last, or None if there is none."""
+    transcript = Transcript(session.created_at, lambda kind, why: run.report.skip(kind, source_id, why))
+    if undone := run.store.undone_count(source_id, after):
+        run.report.skip("messages", source_id, "Taken back with /undo.", undone)
+    rows = run.store.messages(source_id, after, compacted=True)
+    summarised_at = _append(session, transcript.messages(rows, is_opening=not session.message_count))
+    if summarised_at or run.store.is_compacted(after):
+        _hide_from_model(session)
+    is_opening = session.message_count == (session.compaction.through if session.compaction else 0)
+    rows = run.store.messages(source_id, after, compacted=False)
+    return _append(session, transcript.messages(rows, is_opening=is_opening)) or summarised_at
+
+
+def _hide_from_model(session: Session) -> None:
+    """Compact the messages so far with an empty summary, since hermes-agent's is in the next messages."""
+    compaction = Compaction.objects.create(
+        tenant_id=session.tenant_id,
+        session=session,
+        previous=session.compaction,
+        through=session.message_count,
+    )
+    session.update(compaction=compaction)
+
+
+def _append(session: Session, messages: Iterable[Message]) -> datetime | None:
+    last_at = None
+    sender_id = None if session.owner.placeholder_for_id else session.owner_id
+    for batch in _batches(messages):
+        with session.updated_once():
+            for question in (one for one in batch if one.role == Message.Role.USER):
+                question.sender_id = sender_id
+                session.update(last_real_prompt_at=max(session.last_real_prompt_at, question.created_at))
+                if not session.title:
+                    session.update(title=title_from(question.content))
+            history.append(session, batch)
+            is_done = is_answer(batch[-1])
+            session.update(status=Session.Status.COMPLETED if is_done else Session.Status.INTERRUPTED)
+        last_at = batch[-1].created_at
+    return last_at
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    batch, size = [], 0
+    for message in messages:
+        batch.append(message)
+        size += len(message.content) + len(message.reasoning)
+        size += sum(len(call["arguments"]) for call in message.tool_calls)
+        if len(batch) == _BATCH_MESSAGES or size > _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

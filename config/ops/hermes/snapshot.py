@@ -1,7 +1,7 @@
-"""Opening state.db without touching its folder.
+"""Opening state.db without changing its folder.
 
-Even a read-only connection makes -wal and -shm files, and an immutable one overlooks what is still in the
-write-ahead log. So a store that has a log is read from a private copy.
+A read-only connection still creates -wal and -shm files, and an immutable one ignores the write-ahead log. So
+a database that has a log is read from a private copy.
 """
 
 import shutil
@@ -27,7 +27,7 @@ def open_snapshot(file: Path | None) -> Iterator[sqlite3.Connection]:
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.row_factory = sqlite3.Row
             yield connection
-        except sqlite3.Error as error:  # Django wraps those of our own database
+        except sqlite3.Error as error:  # errors of our own database arrive as Django's, not as these
             raise SourceError(f"{file}: {error}.") from None
 
 

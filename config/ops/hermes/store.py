@@ -23,7 +23,7 @@ class Store:
         self._active = "coalesce(active, 1)" if "active" in of_messages else "1"
         compacted = "coalesce(compacted, 0)" if "compacted" in of_messages else "0"
         self._compacted = f"(NOT {self._active} AND {compacted})"
-        self._standing = f"({self._active} OR {compacted})"  # not taken back with /undo
+        self._not_undone = f"({self._active} OR {compacted})"
         self._has_parents = "parent_session_id" in self._columns("sessions")
 
     def session_count(self) -> int:
@@ -55,17 +55,17 @@ class Store:
             yield from (str(row["obligation_id"]) for row in self._rows(query))
 
     def newest_row(self, session_id: str) -> int:
-        query = f"SELECT max(id) FROM messages WHERE session_id = ? AND {self._standing}"
+        query = f"SELECT max(id) FROM messages WHERE session_id = ? AND {self._not_undone}"
         return int(self._value(query, session_id) or 0)
 
-    def stands(self, row_id: int) -> bool:
-        return bool(self._value(f"SELECT count(*) FROM messages WHERE id = ? AND {self._standing}", row_id))
+    def is_not_undone(self, row_id: int) -> bool:
+        return bool(self._value(f"SELECT count(*) FROM messages WHERE id = ? AND {self._not_undone}", row_id))
 
     def is_compacted(self, row_id: int) -> bool:
         return bool(self._value(f"SELECT count(*) FROM messages WHERE id = ? AND {self._compacted}", row_id))
 
     def undone_count(self, session_id: str, after: int) -> int:
-        query = f"SELECT count(*) FROM messages WHERE session_id = ? AND id > ? AND NOT {self._standing}"
+        query = f"SELECT count(*) FROM messages WHERE session_id = ? AND id > ? AND NOT {self._not_undone}"
         return int(self._value(query, session_id, after))
 
     def messages(self, session_id: str, after: int, *, compacted: bool) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""The chat that a job posts in. Where hermes-agent would fall back on a home chat, this refuses."""
+"""Finding the chat that a job posts in. hermes-agent's fallback to a "home chat" is not supported."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ from sessions_app.models import Chat
 
 
 def targets_of(job: dict[str, Any]) -> list[str]:
-    """The job's own origin first. None means that its results stay local."""
+    """The job's targets, with its own origin first. Empty if its results stay local."""
     given = job.get("deliver")
     typed = ",".join(map(text, given)) if isinstance(given, list) else text(given)
     targets = [one.strip() for one in typed.split(",") if one.strip().lower() not in ("", "local")]
@@ -29,7 +29,7 @@ def place_of(target: str, origin: Place) -> Place:
         if not (origin.platform and origin.chat_id):
             raise Skip("hermes-agent did not record the chat that it came from.")
         return origin
-    # Among the platforms that can be reached, only this one has a colon inside its ids.
+    # Of the supported platforms, only this one has a colon inside its ids.
     chat_id, _, thread_id = (
         (address, "", "") if platform.lower() == "wecom_callback" else address.partition(":")
     )
@@ -50,7 +50,7 @@ def lock_origin(run: Run, place: Place) -> Origin:
 
 
 def _chat_type(run: Run, channel: str, place: Place) -> str:
-    """A job does not say, and a target may be a chat's name instead of its id."""
+    """A job does not record its chat's type, and a target may be a chat's name instead of its id."""
     here = Chat.objects.filter(tenant=run.tenant, channel=channel, external_id=place.chat_id)
     types = run.routes.chat_types.get(place.chat) or set(here.values_list("chat_type", flat=True))
     if len(types) == 1:

@@ -34,14 +34,14 @@ class Transcript:
             self._at = from_epoch(row.get("timestamp")) or self._at
             if word(row["role"]) == Role.TOOL:
                 self._fill(results, row)
-            elif message := self._said(row, is_opening):
+            elif message := self._message(row, is_opening):
                 yield from results
                 yield message
                 is_opening = False
-                results = [self._awaited(call["id"]) for call in message.tool_calls]
+                results = [self._missing_result(call["id"]) for call in message.tool_calls]
         yield from results
 
-    def _said(self, row: Row, is_opening: bool) -> Message | None:
+    def _message(self, row: Row, is_opening: bool) -> Message | None:
         role = word(row["role"])
         if role not in (Role.USER, Role.ASSISTANT):
             self._skip("messages", "System text or bookkeeping, which is no part of a conversation.")
@@ -61,7 +61,7 @@ class Transcript:
             return None
         return message
 
-    def _awaited(self, call_id: str) -> Message:
+    def _missing_result(self, call_id: str) -> Message:
         return Message(
             role=Role.TOOL, tool_call_id=call_id, content=NO_RESULT, is_error=True, created_at=self._at
         )

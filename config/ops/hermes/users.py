@@ -1,4 +1,4 @@
-"""Bringing paired users."""
+"""Importing paired users."""
 
 from channels_app.models import Channel, ChannelUser
 from config.ops.hermes import ledger
@@ -10,17 +10,17 @@ from config.ops.hermes.values import Skip, fields, text
 _KIND = "paired users"
 
 
-def bring_users(run: Run) -> None:
+def import_users(run: Run) -> None:
     places = {
         (platform_named(platform), text(user_id)): text(fields(details).get("user_name"))
         for platform, user_id, details in run.home.approved
     }
     for (platform, user_id), user_name in places.items():
         with run.report.skipping(_KIND, f"{platform} {user_id}"), run.step():
-            _bring(run, Place(platform, user_id=user_id, user_name=user_name))
+            _import_user(run, Place(platform, user_id=user_id, user_name=user_name))
 
 
-def _bring(run: Run, place: Place) -> None:
+def _import_user(run: Run, place: Place) -> None:
     channel = run.channels.serving(place)
     if channel is None:
         raise Skip("Throughline does not have this platform.")
@@ -34,7 +34,7 @@ def _bring(run: Run, place: Place) -> None:
         raise Skip("The id is empty.")
     if user.status == ChannelUser.Status.BLOCKED:
         raise Skip("They are blocked here.")
-    # Not `set_status`, which would write to someone who has been turned away here.
+    # Not `access.set_status`, which would send a message to a user who was refused here.
     user.set_status(ChannelUser.Status.APPROVED)
     ledger.record(user, *name)
     run.report.brought[_KIND] += 1

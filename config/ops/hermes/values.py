@@ -1,4 +1,4 @@
-"""Single values of hermes-agent's files, which people also edit by hand. Pure."""
+"""Lenient readers for single values in hermes-agent's files, which people also edit by hand. Pure."""
 
 import json
 from contextlib import suppress
@@ -19,7 +19,7 @@ class SourceError(Exception):
 
 
 class Skip(Exception):
-    """One thing cannot be brought over. The message says why, and is the same for all things like it."""
+    """One item cannot be imported. The report groups items by the message, so it must not name the item."""
 
 
 def text(value: Any) -> str:
@@ -65,7 +65,7 @@ def from_epoch(value: Any) -> datetime | None:
 
 
 def from_iso(value: Any, zone: str) -> datetime | None:
-    """It keeps its offset. Old files have none, and mean the time in `zone`."""
+    """The result keeps its UTC offset. Old files have none, and mean the time in `zone`."""
     with suppress(ValueError):
         if (moment := datetime.fromisoformat(text(value).upper())).year in _YEARS:
             return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))

@@ -25,7 +25,7 @@ def base_url(typed: str, what: str) -> str:
 
 
 class PrivateHosts:
-    """Whoever runs `init` is the operator, so this process may call what they name."""
+    """Allows private addresses in this process, since the operator who runs `init` typed them."""
 
     def __init__(self) -> None:
         self._entries: dict[tuple[str, int], str] = {}
@@ -38,7 +38,8 @@ class PrivateHosts:
             settings.THROUGHLINE_PRIVATE_HOSTS = [*settings.THROUGHLINE_PRIVATE_HOSTS, refusal.target]
 
     def needed_for(self, *urls: str) -> list[str]:
-        """What has to be allowed lastingly. An address that was only tried is not among them."""
+        """The private hosts to allow permanently for these URLs. Addresses that were only tried are left
+        out."""
         places = dict.fromkeys(_host_and_port(url) for url in urls if url)
         return [self._entries[place] for place in places if place in self._entries]
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from django.core.management import CommandError
 
-from config.ops.terminal import inert
+from config.ops.terminal import terminal_safe
 
 Result = TypeVar("Result")
 
@@ -18,7 +18,7 @@ class Asker:
         self.say, self.warn, self._questions = say, warn, 0
 
     def ask(self, question: str, *, flag: str, default: str | None = None, secret: bool = False) -> str:
-        """An empty answer, or no terminal, gives the default. Without one, an answer is required."""
+        """An empty answer, or no terminal, gives the default. With no default, an answer is required."""
         if not self.can_ask:
             if default is None:
                 raise CommandError(f"There is no terminal to ask in. Give {flag}.")
@@ -26,13 +26,13 @@ class Asker:
         self._questions += 1
         shown = " (hidden)" if secret else f" [{default}]" if default else ""
         while True:
-            if answer := unquoted((getpass if secret else input)(inert(f"{question}{shown}: "))):
+            if answer := unquoted((getpass if secret else input)(terminal_safe(f"{question}{shown}: "))):
                 return answer
             if default is not None:
                 return default
 
     def until_accepted(self, step: Callable[[], Result]) -> Result:
-        """A step that fails is repeated if its answers may be to blame."""
+        """Repeat a step that fails, if it asked a question, since the answer may be the cause."""
         while True:
             before = self._questions
             try:

@@ -1,4 +1,4 @@
-"""From a bot token to a Telegram bot that nothing else is using."""
+"""Getting a Telegram bot's token, and checking that it works and that nothing else uses the bot."""
 
 import re
 
@@ -25,7 +25,7 @@ def choose_bot(flags: Flags, stored: Channel | None, asker: Asker, hosts: Privat
     api_base = stored.api_base if stored else ""
     kept = _token_of(stored) if stored else None
     if flags.api_base and (given := base_url(flags.api_base, "--api-base")) != api_base:
-        api_base, kept = given, None  # no stored token follows a new address
+        api_base, kept = given, None  # a stored token must never be sent to a new address
     question = "Bot token from @BotFather" + ("; Enter keeps the stored one" if kept else "")
     token = flags.bot_token or asker.ask(question, flag="--bot-token", default=kept, secret=True)
     if not _TOKEN.fullmatch(token):  # it may be another secret, pasted in the wrong place

@@ -1,4 +1,4 @@
-"""What `init` is given, what it finds, and what it settles on."""
+"""The inputs of `init`: its flags, the chosen bot, and the rows stored earlier."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -65,6 +65,6 @@ class Stored:
         if (agent := self.agent) is None:
             return None
         settings = ModelSettings(agent.backend, agent.model, agent.base_url, extra_body=agent.extra_body)
-        # If the secret key is lost, running `init` again is how the secrets come back.
+        # Unreadable secrets count as empty, so that `init` can set them again after the secret key is lost.
         key, headers = readable_secret(agent, "api_key"), readable_secret(agent, "extra_headers")
         return replace(settings, api_key=key or "", extra_headers=headers or {})

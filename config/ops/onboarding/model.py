@@ -1,4 +1,4 @@
-"""From a model key to a model that answers, asking only for what cannot be worked out."""
+"""Choosing the vendor, server and model from a model key, asking only for what cannot be worked out."""
 
 import re
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class Vendor:
         return next((name for name in models if re.fullmatch(self.usual_model, name)), None)
 
 
-# Only forms that one vendor alone uses. Many have a bare "sk-", and a guess would hand the key to a stranger.
+# Only key prefixes that are unique to a vendor. Many use a bare "sk-", and a wrong guess would leak the key.
 VENDORS = [
     Vendor(r"sk-ant-", "anthropic", "https://api.anthropic.com", r"claude-sonnet-.*"),
     Vendor(
@@ -51,7 +51,7 @@ VENDORS = [
 ]
 
 
-def vendor_of(key: str) -> Vendor | None:
+def _vendor_of(key: str) -> Vendor | None:
     return next((vendor for vendor in VENDORS if re.match(vendor.key_pattern, key)), None)
 
 
@@ -64,7 +64,7 @@ def choose_model(
         server = replace(stored, backend=server.backend, api_key=key or stored.api_key)
     if server.base_url:
         hosts.allow(server.base_url)
-    server, listing = _located(server)
+    server, listing = _find_models_path(server)
     server = replace(server, model=flags.model or server.model or _model(server, listing, asker))
     asker.say(f"Trying the model {server.model} at {server.base_url or 'its vendor'} ...")
     warnings = try_model(server, listing, trials)
@@ -95,8 +95,8 @@ def _key(flags: Flags, stored: ModelSettings | None, asker: Asker) -> str:
 
 def _server(flags: Flags, key: str, stored: ModelSettings | None, asker: Asker) -> ModelSettings:
     """A stored key is never sent to another server, nor a new key to a server of another vendor."""
-    vendor = vendor_of(key)
-    if stored and key and vendor != vendor_of(stored.api_key):
+    vendor = _vendor_of(key)
+    if stored and key and vendor != _vendor_of(stored.api_key):
         stored = None
     if flags.base_url:
         typed = flags.base_url
@@ -122,8 +122,8 @@ def _is_same_server(one: ModelSettings, other: ModelSettings) -> bool:
     return one.base_url.rstrip("/").removesuffix("/v1") == other.base_url.rstrip("/").removesuffix("/v1")
 
 
-def _located(server: ModelSettings) -> tuple[ModelSettings, Listing]:
-    """People leave out the /v1 that nearly all compatible servers have."""
+def _find_models_path(server: ModelSettings) -> tuple[ModelSettings, Listing]:
+    """Try the URL with /v1 too, which nearly all compatible servers need and people often leave out."""
     if not server.base_url:  # an agent that was set up elsewhere, on the vendor's own address
         return server, Listing(404, [], refuses_key=False)
     if server.backend != "openai" or server.model or urlsplit(server.base_url).path:
@@ -139,7 +139,7 @@ def _model(server: ModelSettings, listing: Listing, asker: Asker) -> str:
         raise CommandError(key_refused(server))
     if len(listing.names) == 1:
         return listing.names[0]
-    if (vendor := vendor_of(server.api_key)) and (usual := vendor.usual_among(listing.lasting)):
+    if (vendor := _vendor_of(server.api_key)) and (usual := vendor.usual_among(listing.lasting)):
         return usual
     known = f"The server has: {some_of(listing.names)}" if listing.names else "The server lists no models"
     return asker.ask(f"{known}.\nModel", flag=f"--model. {known}")

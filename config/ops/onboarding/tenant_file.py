@@ -1,4 +1,4 @@
-"""The tenant file that `init` writes. It holds no secret, so those exist only encrypted, in the database."""
+"""The tenant file that `init` writes. It holds no secret: those are stored encrypted, in the database."""
 
 import sys
 from dataclasses import asdict, dataclass, replace
@@ -83,7 +83,7 @@ class Unwritten:
 
 @transaction.atomic
 def apply_and_save(before: Contents, contents: Contents, unwritten: Unwritten, *, force: bool) -> str:
-    """Both or neither. Returns what to tell the operator."""
+    """Apply the contents and write the file, or do neither. Returns what to tell the operator."""
     try:
         document = read_document(contents.text.encode(), {})
         document["agents"][0] |= unwritten.agent
@@ -114,6 +114,6 @@ def _save(path: Path, before: Contents, contents: Contents, *, force: bool) -> s
 
 
 def _quoted(value: str) -> str:
-    """On one line, and read back as it is."""
+    """Quote a value for YAML, on one line, so that it is read back unchanged."""
     escaped = escape_variables(value)
     return yaml.safe_dump(escaped, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip("\n")

@@ -1,4 +1,4 @@
-"""The calls with which `init` and `doctor` try a model outside a chat. They are booked afterwards."""
+"""The calls with which `init` and `doctor` try a model outside a chat. Their usage is recorded afterwards."""
 
 import threading
 from collections.abc import Sequence
@@ -34,7 +34,8 @@ class Trials:
                     raise CommandError(f"The model cannot be tried. {spent.detail}")
 
     def ask(self, model: ModelSettings) -> Sequence[str]:
-        """Sends the tools of a turn in a chat, and runs none. Returns what the agent must go without."""
+        """Call the model with the built-in tools, running none. Returns warnings about unsupported
+        features."""
         tools = [tool.spec for _, tool in sorted(BUILTIN_TOOLS.items())]
         prompt = Prompt("", [PromptMessage("user", QUESTION)], tools)
         try:
@@ -47,7 +48,7 @@ class Trials:
 
     @transaction.atomic
     def book(self, stored: Stored) -> None:
-        """`init` has an agent to book to only at its end."""
+        """Record the usage at the end of `init`, since the agent may not exist before then."""
         if (agent := stored.agent) and self.usage.total_tokens:
             with tenant_scope(agent.tenant_id):
                 (session := new_session(agent, "Check by init")).save()

@@ -66,7 +66,7 @@ class _Application:
 
     def run(self) -> Report:
         tenant = None
-        with self._noting("tenant"):
+        with self._collecting_problems("tenant"):
             tenant, change = configure_tenant(self._document.get("tenant"))
             self._record(f"tenant {tenant.slug}", change)
         if tenant:
@@ -83,7 +83,7 @@ class _Application:
 
     def _api_keys(self, tenant: Tenant) -> None:
         for index, entry in enumerate(self._section("api_keys", list)):
-            with self._noting("api_keys", index):
+            with self._collecting_problems("api_keys", index):
                 api_key, change, generated = configure_api_key(tenant, entry)
                 self._record(f"API key {api_key.name}", change)
                 if generated:
@@ -95,14 +95,14 @@ class _Application:
 
     def _agents(self, tenant: Tenant) -> None:
         for index, entry in enumerate(self._section("agents", list)):
-            with self._noting("agents", index):
+            with self._collecting_problems("agents", index):
                 agent, change = configure_agent(tenant, entry)
                 self._record(f"agent {agent.slug}", change)
                 self._warn_if_private(agent.base_url, "agents", index, "base_url")
 
     def _channels(self, tenant: Tenant) -> None:
         for index, entry in enumerate(self._section("channels", list)):
-            with self._noting("channels", index):
+            with self._collecting_problems("channels", index):
                 channel, change = configure_channel(tenant, entry)
                 self._record(f"channel {channel.slug}", change)
                 self._warn_if_private(channel.api_base, "channels", index, "api_base")
@@ -111,14 +111,14 @@ class _Application:
 
     def _policies(self, tenant: Tenant) -> None:
         if "session_reset" in self._document:
-            with self._noting("session_reset"):
+            with self._collecting_problems("session_reset"):
                 self._record("reset policy", configure_policy(tenant, self._document["session_reset"]))
         for section, target, names in (
             ("reset_by_platform", "platform", Word()),
             ("reset_by_type", "chat_type", Choice(ChatType.values)),
         ):
             for typed, entry in self._section(section, dict).items():
-                with self._noting(section, typed):
+                with self._collecting_problems(section, typed):
                     name = names.run_validation(typed)
                     self._record(
                         f"reset policy for {name}", configure_policy(tenant, entry, **{target: name})
@@ -127,7 +127,7 @@ class _Application:
     def _budgets(self, tenant: Tenant) -> None:
         for section, set_by in (("budget_cap", Budget.SetBy.OPERATOR), ("budget", Budget.SetBy.TENANT)):
             if section in self._document:
-                with self._noting(section):
+                with self._collecting_problems(section):
                     change = configure_budget(tenant, self._document[section], set_by)
                     self._record(section.replace("_", " "), change)
         self._report.warnings += price_warnings(tenant)
@@ -153,7 +153,7 @@ class _Application:
             self._report.warnings.append(at(path, warning))
 
     @contextmanager
-    def _noting(self, *path: str | int) -> Iterator[None]:
+    def _collecting_problems(self, *path: str | int) -> Iterator[None]:
         try:
             yield
         except (ValidationError, serializers.ValidationError) as error:

@@ -1,4 +1,4 @@
-"""From a file's bytes to plain data, with `${NAME}` filled in."""
+"""Reading a tenant file's YAML or JSON into plain data, with `${NAME}` filled in."""
 
 import codecs
 import json
@@ -34,7 +34,7 @@ _HINTS = {
 
 
 class TenantFileError(Exception):
-    """Every problem that was found, one a line. None repeats a secret."""
+    """Every problem that was found, one a line. No message contains a secret."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__("\n".join(problems))
@@ -46,10 +46,8 @@ def at(path: Path, message: str) -> str:
     return f"{where}: {message}" if where else message
 
 
-class TypedFloat(float):
-    """YAML that keeps what was typed. YAML 1.1 reads `no` as false, `0123` as 83, `4:30` as 270 and a
-    repeated key as its last value. Here only JSON's spellings are numbers and booleans, and a repeated key is
-    an error. As text it is what was typed, so that `model: 3.10` is not model 3.1."""
+class _TypedFloat(float):
+    """A float whose `str` is what was typed, so that `model: 3.10` is not model 3.1."""
 
     typed: str
 
@@ -62,7 +60,12 @@ class TypedFloat(float):
         return self.typed
 
 
-class Loader(yaml.SafeLoader):
+class _Loader(yaml.SafeLoader):
+    """Only JSON's spellings are numbers and booleans, and a repeated key is an error.
+
+    YAML 1.1 would read `no` as false, `0123` as 83, `4:30` as 270 and a repeated key as its last value.
+    """
+
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -84,8 +87,8 @@ class Loader(yaml.SafeLoader):
 
 
 for _name, _pattern in _PLAIN_SCALARS.items():
-    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_name}", re.compile(rf"(?:{_pattern})\Z"), None)
-Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: TypedFloat(node.value))
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_name}", re.compile(rf"(?:{_pattern})\Z"), None)
+_Loader.add_constructor("tag:yaml.org,2002:float", lambda _, node: _TypedFloat(node.value))
 
 
 def read_document(raw: bytes, environment: Mapping[str, str]) -> dict[str, Any]:
@@ -128,14 +131,14 @@ def _parse(text: str) -> Any:
     if text.lstrip().startswith("{"):  # JSON may be indented with tabs, which YAML refuses
         try:
             return json.loads(
-                text, parse_float=TypedFloat, parse_constant=str, object_pairs_hook=_without_repeats
+                text, parse_float=_TypedFloat, parse_constant=str, object_pairs_hook=_without_repeats
             )
         except json.JSONDecodeError as error:
             json_problem = f"Line {error.lineno}, column {error.colno}: {error.msg}."
         except ValueError:
             raise TenantFileError("A number is too long.") from None
     try:
-        return yaml.load(text, Loader)
+        return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, KeyError) as error:
         raise TenantFileError(json_problem or describe_yaml_error(error, text)) from None
 

@@ -1,0 +1,1 @@
+"""The patterns that recognise times in English, Chinese and figures."""

@@ -16,20 +16,20 @@ _ALIKE = str.maketrans(
     "’‘–—−〜點週後時鐘個兩號禮間這過請從開記幫東臺灣紐約倫國韓區連續復為鬧",
     "''---~点周后时钟个两号礼间这过请从开记帮东台湾纽约伦国韩区连续复为闹",
 )
-_LITTLE_WORDS = r"(?:on|at|the|around|about|approx|exactly)\b|[@(\[在于]|大约|大概"
+_FILLER_WORDS = r"(?:on|at|the|around|about|approx|exactly)\b|[@(\[在于]|大约|大概"
 REMIND_ME = r"(?:提醒|叫(?!醒)|通知|告诉|喊)(?:一下)?(?:我们|我|大家)(?:一下|一次)?|提醒(?:一下|一次)?|记得"
-_BEFORE = re.compile(rf"(?:(?<![a-z])(?:{_LITTLE_WORDS}) ?){{1,3}}\Z")
+_BEFORE = re.compile(rf"(?:(?<![a-z])(?:{_FILLER_WORDS}) ?){{1,3}}\Z")
 _VERBS_OWN = re.compile("(?:on|around|about) (?=at |in |on |to|every |this |next )")
-_BETWEEN = re.compile(rf"(?:{_LITTLE_WORDS}|(?:of|and|in|sharp)\b|[- ,、&)\]的和及与跟都]|{REMIND_ME})*")
+_BETWEEN = re.compile(rf"(?:{_FILLER_WORDS}|(?:of|and|in|sharp)\b|[- ,、&)\]的和及与跟都]|{REMIND_ME})*")
 _AFTER = re.compile(
     r"(?: ?(?:[)\]]|sharp\b|on the dot\b|-?ish\b|左右|准时|的时候|为止|之间|整(?![理修合改])))*"
 )
-_MOST_PIECES = 20
+_MAX_PIECES = 20
 
 
 @dataclass(frozen=True)
 class Folded:
-    """Typed text in the form that rules match, with the way back."""
+    """Typed text, normalised for the rules to match. `origins` maps each position back to the typed text."""
 
     typed: str
     text: str
@@ -70,7 +70,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Phrase:
-    """Pieces with only little words between them."""
+    """Pieces with only filler words, such as "at" and "on", between them."""
 
     start: int
     end: int
@@ -108,7 +108,7 @@ def phrases_in(text: str, rules: Sequence[Rule] = RULES) -> list[Phrase]:
 
 
 def _start_of(first: Piece, text: str, earliest: int) -> int:
-    """With the little words before it, but not a verb's own, as in "put the rice on at 6pm"."""
+    """Where a phrase starts, including filler words but not a verb's particle: "put the rice on at 6pm"."""
     before = _BEFORE.search(text, max(first.start - 24, earliest), first.start)
     start = before.start() if before else first.start
     verbs_own = _VERBS_OWN.match(text, start) if start else None
@@ -117,7 +117,7 @@ def _start_of(first: Piece, text: str, earliest: int) -> int:
 
 def _belongs(piece: Piece, group: Sequence[Piece], text: str) -> bool:
     gap = text[group[-1].end : piece.start]
-    if len(gap) > 20 or len(group) == _MOST_PIECES or not _BETWEEN.fullmatch(gap):
+    if len(gap) > 20 or len(group) == _MAX_PIECES or not _BETWEEN.fullmatch(gap):
         return False
     if isinstance(piece.meaning, Said) and piece.meaning.lasting and piece.meaning.lasting.seconds:
         return any(isinstance(one.meaning, Said) and (one.meaning.every or DAY).seconds for one in group)

@@ -1,6 +1,6 @@
-"""Words that no rule read, but which may change the time. They are asked about, never ignored.
+"""Words that no rule matched, but which may change the time. The user is asked about them.
 
-The less a schedule pins down, the more words count: beside "at 9am", nearly any word for a day does.
+The vaguer the schedule, the more words count: beside "at 9am", nearly any word for a day does.
 """
 
 import re

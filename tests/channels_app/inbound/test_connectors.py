@@ -76,7 +76,7 @@ def test_refused_credentials_rest_the_connector_until_the_channel_is_saved(
     calls = len(bot.fake.requests)
     for _ in range(5):
         clock.advance(minutes=5)
-        connector.look()
+        connector.reconcile()
     assert (len(bot.fake.requests), state(api, bot).startswith("not connected: ")) == (calls, True)
 
     bot.fake.refuse_credentials(False)
@@ -91,7 +91,7 @@ def test_reconnects_back_off(poller, api, connector, configure, clock, monkeypat
     starts = []
     for second in range(20):
         clock.advance(seconds=1)
-        connector.look()
+        connector.reconcile()
         if connector.has_listener():
             starts.append(second)
             connector.until(lambda: not connector.has_listener())
@@ -107,14 +107,14 @@ def test_one_process_has_a_channel_and_another_takes_over_when_it_goes_quiet(
     poller.say("one")
     for _ in range(4):
         clock.advance(seconds=15)
-        connector.look(), second.look()
+        connector.reconcile(), second.reconcile()
     assert not second.has_listener()
 
     clock.advance(seconds=31)  # the first is frozen, with its poll still open
-    second.look()
+    second.reconcile()
     poller.fake.push(poller.fake.message("two"))
     second.until(lambda: clock.advance(seconds=1) or not poller.fake.unacknowledged)
-    connector.look()
+    connector.reconcile()
     workers.run()
     assert (poller.texts(), connector.has_listener()) == (["re: one", "re: two"], False)
 
@@ -149,7 +149,7 @@ def test_channel_changes_apply_without_a_restart(poller, api, connector, configu
         assert other.texts() == ["Echo (no model): three"]
 
         configure(channels=[{"slug": "telegram", "enabled": False}])
-        connector.look()
+        connector.reconcile()
         assert (connector.has_listener(), Connection.objects.get().lease) == (False, "")
 
 

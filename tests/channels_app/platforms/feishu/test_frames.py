@@ -96,7 +96,7 @@ def test_pings_follow_a_usable_interval(given_interval, interval):
 def test_two_unanswered_pings_end_the_connection():
     heartbeat = Heartbeat()
     heartbeat.take_ping(0)
-    heartbeat.heard()
+    heartbeat.note_frame()
     assert heartbeat.take_ping(120)
     assert heartbeat.take_ping(240)
     with pytest.raises(PlatformError, match="stopped answering"):
