@@ -16,8 +16,7 @@ from sessions_app.retention.removal import BATCH, batches
 
 
 def delete_deliveries(deliveries: QuerySet[Delivery]) -> None:
-    """Delete deliveries in any state, and make each chat's next one due. The caller holds the chats'
-    locks."""
+    """Delete in any state, and make each chat's next delivery due. The caller holds the chats' locks."""
     chats_losing_head = ids(deliveries.exclude(due_at=None), "chat_id")
     deliveries.delete()
     for chat_id in chats_losing_head:
@@ -90,8 +89,7 @@ CHANNELS_PART = Part(_find_chats, _find_rows, _export, _erase)
 
 
 def expire_deliveries(tenant_id: str, cutoff: datetime) -> bool:
-    """Delete one batch, and return whether there was any. The lock spares a delivery that is being
-    retried."""
+    """Delete one batch, if there is any. The lock spares a delivery that is being retried."""
     finished = (Delivery.State.SENT, Delivery.State.FAILED)
     old = Delivery.objects.locked().filter(tenant_id=tenant_id, finished_at__lt=cutoff, state__in=finished)
     batch = list(old.values_list("pk", flat=True)[:BATCH])

@@ -33,8 +33,7 @@ class Environment(environ.Env):
         return value
 
     def server_url(self, name: str) -> str:
-        """Validated here: an unencoded password can be parsed as the host or port, and then appear in
-        errors."""
+        """Validated here, since a later error could show an unencoded password as a host or port."""
         url = self.str(name, "").strip()
         try:
             parts = urlsplit(url)

@@ -59,8 +59,7 @@ def _forget_as_actor(found: Footprint) -> None:
 
 
 def _delete_notes(chat_id: str, others_runs: QuerySet[Run]) -> None:
-    """A note does not say which job left it, so keep only those that match the output of someone else's
-    run."""
+    """A note does not name its job, so keep only those that match the output of someone else's run."""
     others = others_runs.values_list(Left("output", LONGEST_NOTE))
     ChatNote.objects.filter(chat_id=chat_id, label__startswith=NOTE_LABEL).exclude(text__in=others).delete()
     notes = Message.objects.filter(

@@ -67,8 +67,7 @@ class ChatJobs:
             return describe(ACTIONS[action](job.pk, self._actor))
 
     def _jobs_posting_here(self) -> QuerySet[Job]:
-        """The jobs that post here, including those of related `Chat` rows, which users could not stop
-        otherwise."""
+        """Includes the jobs of related `Chat` rows, which users would otherwise have no way to stop."""
         members = {"", self.chat.member_id or self.latest.sender_external_id}
         others = Q(
             chat__in=same_place(self.chat).filter(member_id__in=members), thread_id=self.latest.thread_id

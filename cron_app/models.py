@@ -25,9 +25,7 @@ class Job(Work):
     id = id_field("job")
     agent = models.ForeignKey(Agent, models.RESTRICT, related_name="+")
     chat = models.ForeignKey(Chat, models.RESTRICT, null=True, blank=True, related_name="jobs")
-    number = models.PositiveIntegerField(
-        default=1, help_text="The job's number in its chat, as /jobs shows it."
-    )
+    number = models.PositiveIntegerField(default=1, help_text="The number that /jobs shows.")
     thread_id = models.CharField(max_length=255, blank=True)
     reply_to = models.CharField(
         max_length=255,

@@ -39,7 +39,7 @@ def is_about_credentials(error: Exception) -> bool:
 
 def mark_unhealthy(channel: Channel, reason: str) -> None:
     now = timezone.now()
-    _if_same_credentials(channel).update(
+    _if_unchanged(channel).update(
         unhealthy_since=channel.unhealthy_since or now,
         unhealthy_reason=storable(reason),
         credentials_tried_at=now,
@@ -48,7 +48,7 @@ def mark_unhealthy(channel: Channel, reason: str) -> None:
 
 def mark_healthy(channel: Channel) -> None:
     if channel.unhealthy_since:
-        _if_same_credentials(channel).update(
+        _if_unchanged(channel).update(
             unhealthy_since=None, unhealthy_reason="", due_at=timezone.now(), woken_at=None
         )
 
@@ -59,16 +59,13 @@ def recover_if_replaced(channel: Channel) -> None:
 
 
 def may_call(channel: Channel) -> bool:
-    """Whether to call the platform. An unhealthy channel is tried less and less often, in case the refusal
-    was temporary."""
+    """An unhealthy channel is tried less and less often, in case the refusal was temporary."""
     if channel.unhealthy_since is None:
         return True
     now = timezone.now()
     wait = min(max((now - channel.unhealthy_since) / 2, _MIN_RETRY_WAIT), MAX_RETRY_WAIT)
     return bool(
-        _if_same_credentials(channel)
-        .filter(credentials_tried_at__lte=now - wait)
-        .update(credentials_tried_at=now)
+        _if_unchanged(channel).filter(credentials_tried_at__lte=now - wait).update(credentials_tried_at=now)
     )
 
 
@@ -107,7 +104,7 @@ def check_channel(channel: Channel) -> Check:
     return check
 
 
-def _if_same_credentials(channel: Channel) -> QuerySet[Channel]:
+def _if_unchanged(channel: Channel) -> QuerySet[Channel]:
     """The channel's row, unless its credentials have changed: a result for old ones says nothing of new."""
     return Channel.objects.filter(
         same_edition("encrypted_credentials", channel.encrypted_credentials),

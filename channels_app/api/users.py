@@ -56,33 +56,31 @@ class UserDetail(TenantView):
 class Approve(TenantView):
     @operation("Approve a channel user", Scope.USERS_WRITE, returns=UserSerializer)
     def post(self, request: Request, channel_user_id: str) -> Response:
-        return _set_status_response(_get_user(channel_user_id), ChannelUser.Status.APPROVED)
+        return _decide(_get_user(channel_user_id), ChannelUser.Status.APPROVED)
 
 
 class Block(TenantView):
     @operation("Block a channel user", Scope.USERS_WRITE, returns=UserSerializer)
     def post(self, request: Request, channel_user_id: str) -> Response:
-        return _set_status_response(_get_user(channel_user_id), ChannelUser.Status.BLOCKED)
+        return _decide(_get_user(channel_user_id), ChannelUser.Status.BLOCKED)
 
 
 class Reset(TenantView):
     @operation("Withdraw an approval or a block", Scope.USERS_WRITE, returns=UserSerializer)
     def post(self, request: Request, channel_user_id: str) -> Response:
-        return _set_status_response(_get_user(channel_user_id), ChannelUser.Status.UNREVIEWED)
+        return _decide(_get_user(channel_user_id), ChannelUser.Status.UNREVIEWED)
 
 
 class ApproveCode(TenantView):
     @operation("Approve a pairing code", Scope.USERS_WRITE, body=Code, returns=UserSerializer)
     def post(self, request: Request) -> Response:
-        return _set_status_response(
-            user_with_code(Code.read(self.json_body())["code"]), ChannelUser.Status.APPROVED
-        )
+        return _decide(user_with_code(Code.read(self.json_body())["code"]), ChannelUser.Status.APPROVED)
 
 
 def _get_user(channel_user_id: str) -> ChannelUser:
     return get_or_404(ChannelUser.objects.all(), channel_user_id)
 
 
-def _set_status_response(user: ChannelUser, status: ChannelUser.Status) -> Response:
+def _decide(user: ChannelUser, status: ChannelUser.Status) -> Response:
     set_status(user, status)
     return Response(UserSerializer(user).data)

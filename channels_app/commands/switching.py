@@ -76,8 +76,7 @@ def _title_next_session(call: Invocation, title: str) -> str:
 
 
 def _numbered(call: Invocation, conversations: list[Session]) -> str:
-    """A numbered list. Its order is saved, so that `/resume 2` means what was shown even if the order
-    changes."""
+    """Saves the list's order, so that `/resume 2` later means the conversation that was shown as 2."""
     call.state.chat.update(listed_sessions=[session.pk for session in conversations])
     lines = [
         f"{number}. {_described(one, call.state.now)}" for number, one in enumerate(conversations, start=1)

@@ -138,8 +138,7 @@ class ChannelOutbox:
 
 
 def _thread_and_message(chat: Chat, in_reply_to: InboundMessage | None) -> tuple[str, str]:
-    """The thread comes from the message, not the chat, since one session may span all of a group's
-    threads."""
+    """The message's thread, not the chat's, since one session may span all of a group's threads."""
     return (in_reply_to.thread_id, in_reply_to.external_id) if in_reply_to else (chat.thread_id, "")
 
 

@@ -23,8 +23,7 @@ _FURTHEST_SLOT_SECONDS = 600
 
 
 def reserve_send_slot(channel: Channel, chat: Chat, delivery: Delivery, now: datetime) -> datetime | None:
-    """None if the delivery may be sent now, or else when to try again. The caller saves
-    `delivery.slot_at`."""
+    """None if it may be sent now, or else when to try again. The caller saves `delivery.slot_at`."""
     if not settings.THROUGHLINE_PACE_SENDS:
         return None
     try:

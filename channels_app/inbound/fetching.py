@@ -106,17 +106,15 @@ def _stored_content(attachment_id: str) -> bytes:
 
 def _stored_quote(chat: Chat, message_id: str) -> Quoted | None:
     versions = InboundMessage.objects.filter(chat=chat, external_id=message_id)
-    if (received := versions.select_related("sender").last()) is None:
+    if (stored := versions.select_related("sender").last()) is None:
         sent = Delivery.objects.filter(chat=chat, external_id=message_id).last()
         return Quoted(sent.plain_text, is_agents=True) if sent else None
-    carried = Attachment.objects.filter(inbound__in=versions.filter(files_digest=received.files_digest))
+    carried = Attachment.objects.filter(inbound__in=versions.filter(files_digest=stored.files_digest))
     files = list(carried.filter(origin=Attachment.Origin.OWN).exclude(stored_name="").order_by("position"))
-    text = received.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in files))
-    if not text or (received.state == InboundMessage.State.REFUSED and received.files_digest):
+    text = stored.text.strip() or " ".join(dict.fromkeys(f"[{one.kind}]" for one in files))
+    if not text or (stored.state == InboundMessage.State.REFUSED and stored.files_digest):
         return None
-    return Quoted(
-        text, received.sender.name if received.sender else "", files=[_copy_of(one) for one in files]
-    )
+    return Quoted(text, stored.sender.name if stored.sender else "", files=[_copy_of(one) for one in files])
 
 
 def _copy_of(file: Attachment) -> Attachment:

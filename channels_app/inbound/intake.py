@@ -46,9 +46,7 @@ def store(channel: Channel, events: list[Event]) -> None:
             case ChatMoved():
                 follow_move(channel, event.old_chat_id, event.new_chat_id)
             case IncomingMessage():
-                admit(
-                    channel, channel.agent, _in_direct_chat(channel, event) if event.typed_anywhere else event
-                )
+                admit(channel, channel.agent, _moved_to_dm(channel, event) if event.typed_anywhere else event)
 
 
 def _bot_of(channel: Channel, adapter: Adapter) -> Bot:
@@ -65,7 +63,7 @@ def _bot_of(channel: Channel, adapter: Adapter) -> Bot:
     return Bot(channel.bot_id, channel.bot_name)
 
 
-def _in_direct_chat(channel: Channel, message: IncomingMessage) -> IncomingMessage:
+def _moved_to_dm(channel: Channel, message: IncomingMessage) -> IncomingMessage:
     """Move the message to the sender's direct chat with the bot. With none yet, their user id is its id."""
     contacts = ChannelUser.objects.filter(channel=channel, external_id=message.sender_id).values("contact_id")
     theirs = InboundMessage.objects.filter(sender__in=contacts, chat__chat_type=ChatType.DM)

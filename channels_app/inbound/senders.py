@@ -47,8 +47,7 @@ def known_names(chat: Chat, user_ids: Collection[str]) -> dict[str, str]:
 
 
 def remember_names(chat: Chat, names: Mapping[str, str]) -> None:
-    """Update the names of users who have written to the bot. People who were only mentioned are not
-    stored."""
+    """Only for users who have written to the bot. People who were just mentioned are not stored."""
     for user in _users_of(chat, names).select_related("contact"):
         _rename(user, names[user.external_id])
 

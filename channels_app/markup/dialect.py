@@ -2,10 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from channels_app.markup.document import Block
-from channels_app.markup.part import Part
 from channels_app.markup.plain import plain_text
+
+
+@dataclass(frozen=True)
+class Part:
+    """One message's worth of text. Both forms fit the limit and say the same."""
+
+    formatted: str  # in the platform's dialect; empty when the part is only ever sent plain
+    plain: str  # what is sent if the platform refuses the formatted form
 
 
 class Dialect(ABC):

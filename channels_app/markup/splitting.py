@@ -10,9 +10,8 @@ from itertools import accumulate
 
 from wcwidth import iter_graphemes
 
-from channels_app.markup.dialect import Dialect
+from channels_app.markup.dialect import Dialect, Part
 from channels_app.markup.document import Block, Document, Paragraph, Row, Rule, Table, with_tables
-from channels_app.markup.part import Part
 from channels_app.markup.tables import as_line, as_record
 from channels_app.markup.tape import Tape
 

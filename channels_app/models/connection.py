@@ -14,7 +14,7 @@ class Connection(TenantOwned):
     connected_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True, help_text="Why the connection last failed.")
     refused_at = models.DateTimeField(
-        null=True, blank=True, help_text="When the platform last refused the connection's credentials."
+        null=True, blank=True, help_text="When its credentials were last refused."
     )
     encrypted_cursor = models.TextField(blank=True, editable=False)
     cursor_account = models.CharField(max_length=64, blank=True, editable=False)

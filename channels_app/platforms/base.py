@@ -227,8 +227,7 @@ class Link(Protocol):
         """Report that the platform has accepted the connection. It may be called any number of times."""
 
     def receive(self, payloads: Sequence[dict[str, Any]], cursor: str | None = None) -> None:
-        """Parse and store the payloads and cursor. Acknowledge them only after this returns, and do not catch
-        its errors."""
+        """Parse and store these, with the cursor. Acknowledge only afterwards; do not catch errors."""
 
 
 class Adapter(ABC):

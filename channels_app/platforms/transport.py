@@ -1,6 +1,7 @@
 """Calls to a platform that end by a deadline and keep secrets out of their errors."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ DOWNLOAD_TIMEOUT_SECONDS = 60.0
 _TIMEOUTS = httpx2.Timeout(None, connect=5)  # the other phases are limited by the operation's deadline
 _MAX_RESPONSE_BYTES = 1024 * 1024
 _MAX_REDIRECTS = 3
+_ORIGIN = re.compile(r"[^/?#]*//[^/?#]*")
 _UNSENDABLE = (httpx2.InvalidURL, httpx2.UnsupportedProtocol, httpx2.LocalProtocolError, ValueError)
 _NEVER_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
@@ -163,6 +165,14 @@ def is_platform_url(url: str, hosts: Iterable[str], api_base: str) -> bool:
     is_listed = any(fnmatchcase(target.host, host) for host in hosts)
     is_at_base = (target.scheme, target.host, target.port) == (base.scheme, base.host, base.port)
     return is_plain and (is_at_base or (is_listed and (target.scheme, target.port) == ("https", None)))
+
+
+def rebased(url: str, api_base: str) -> str:
+    """The URL's path and query, under a channel's `api_base`."""
+    origin = _ORIGIN.match(url)
+    if not origin or not api_base or url.startswith(f"{api_base}/"):
+        return url
+    return api_base + url[origin.end() :]
 
 
 def _joined(url: str, location: str) -> str:

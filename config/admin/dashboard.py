@@ -107,8 +107,7 @@ def _open_per_day(sessions: QuerySet[Session], edges: Sequence[datetime]) -> lis
 
 
 def _usage_per_day(days: Sequence[date]) -> list[dict[str, int]]:
-    """The token counts leave out keep-warm refreshes, which always hit the cache and would inflate its
-    rate."""
+    """The token counts leave out keep-warm refreshes, which would inflate the cache's hit rate."""
     is_refresh = Q(kind=Turn.Kind.KEEP_WARM)
     tokens = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
     sums = {name: Sum(name, filter=~is_refresh, default=0) for name in tokens} | {

@@ -75,10 +75,10 @@ class _Sentence:
         text = self._text_around(chosen, said)
         for phrase in self._phrases:
             if phrase not in chosen and not self._is_only_text(phrase, said):
-                raise self._ask_if_part_of_time(phrase.start, phrase.end)
+                raise self._ask_about(phrase.start, phrase.end)
         rest = self._without(self._phrases)
         if found := leftovers.in_text(rest, self._folded.cased(rest), said):
-            raise self._ask_if_part_of_time(found.start(), found.end() + _SHOWN)
+            raise self._ask_about(found.start(), found.end() + _SHOWN)
         hint = leftovers.part_suggested_by(self._without(chosen))
         reading = reading_of(said, replace(context, hint=hint))
         if not text:
@@ -119,7 +119,7 @@ class _Sentence:
             and others
             and _MAY_BE_A_NUMBER.fullmatch(self._text, others[-1].start, others[-1].end)
         ):
-            raise self._ask_if_part_of_time(others[-1].start, others[-1].end)
+            raise self._ask_about(others[-1].start, others[-1].end)
         if head is None and not others:
             raise refusals.Unclear(_("When shall I remind you? Say when and what, as in “in 20m stretch”."))
         if head is None or not others:
@@ -154,11 +154,9 @@ class _Sentence:
             is_whole = start == 0 and (said.has_day or said.delay) and not said.is_repeat
             is_whole = is_whole and before.endswith((" ", ","))
             if not (is_whole or (is_introduced and " " in before.strip())):
-                raise self._ask_if_part_of_time(start, phrase.end)
+                raise self._ask_about(start, phrase.end)
         if leftovers.may_lead_in(before, said, is_verb_first=self._opens_with_its_text):
-            raise self._ask_if_part_of_time(
-                max(start, self._text.rfind(" ", 0, phrase.start - 1) + 1), phrase.end
-            )
+            raise self._ask_about(max(start, self._text.rfind(" ", 0, phrase.start - 1) + 1), phrase.end)
         pause = _PAUSE_BEFORE.search(before)
         return start + (pause.start() if pause else len(before))
 
@@ -176,11 +174,11 @@ class _Sentence:
         if (last.rule.may_open_text and gap == " " and phrase.said.has_time and not is_led_in) or (
             is_day_last and not gap and phrase.said.has_time
         ):
-            raise self._ask_if_part_of_time(last.start, start + _SHOWN)
+            raise self._ask_about(last.start, start + _SHOWN)
         following = self._text[start : start + 60]
         cased = self._folded.cased(self._text)[start : start + 60]
         if ":" not in gap and leftovers.may_continue(following, cased, said):
-            raise self._ask_if_part_of_time(start, start + _SHOWN)
+            raise self._ask_about(start, start + _SHOWN)
         return start
 
     def _describes(self, phrase: Phrase) -> bool:
@@ -222,7 +220,7 @@ class _Sentence:
             characters[phrase.start : phrase.end] = _BLANK * (phrase.end - phrase.start)
         return "".join(characters)
 
-    def _ask_if_part_of_time(self, start: int, end: int) -> refusals.Unclear:
+    def _ask_about(self, start: int, end: int) -> refusals.Unclear:
         end = _end_of(re.compile("[a-z0-9:']{0,20}"), self._text, min(end, start + 60, len(self._text)))
         question = _(
             "Is “%(words)s” part of the time? If so, write the exact day and time together. "

@@ -13,13 +13,7 @@ from sessions_app.models import Turn
 from sessions_app.usage.budgets import BudgetExhausted, Exhaustion, exhaustion
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-_RETRYABLE_CODES = (
-    "too_many_requests",
-    "rate_limited",
-    "too_many_waiting_messages",
-    "conflict",
-    "unavailable",
-)
+_RETRYABLE = ("too_many_requests", "rate_limited", "too_many_waiting_messages", "conflict", "unavailable")
 _CALLERS_FAULTS: dict[str, tuple[str, str]] = {
     Failure.CONTEXT_OVERFLOW: ("context_length_exceeded", "The message is too long for the model."),
     Failure.CONTENT_REFUSED: ("content_filter", "The model's content filter refused the request."),
@@ -34,7 +28,7 @@ def error_response(error: Exception) -> JsonResponse:
     if auth_header := getattr(error, "auth_header", None):
         response["WWW-Authenticate"] = auth_header
     # Without this header, the official clients retry every 409, 429 and 5xx.
-    should_retry = problem.members.get("should_retry", problem.code in _RETRYABLE_CODES)
+    should_retry = problem.members.get("should_retry", problem.code in _RETRYABLE)
     response["X-Should-Retry"] = "true" if should_retry else "false"
     return response
 

@@ -1,5 +1,4 @@
-"""Reading a Chat Completions request. Unsupported options are ignored, unless they change the answer's
-form."""
+"""Reading a Chat Completions request. An unsupported option is refused only if it shapes the answer."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,5 +1,4 @@
-"""Writing to an open socket, and the tasks that do so. They wait on the event loop, and use a thread only for
-database reads."""
+"""The tasks that write to an open socket. They run on the event loop, and use a thread only for queries."""
 
 import asyncio
 import json

@@ -45,7 +45,7 @@ class Listener:
         if not self._is_connected:
             self._is_connected = True
             with self._using_database():
-                if self._leased_connection().update(connected_at=timezone.now(), error=""):
+                if self._leased_row().update(connected_at=timezone.now(), error=""):
                     health.mark_healthy(self.channel)
                     record(self.channel, What.CONNECTED)
 
@@ -56,12 +56,8 @@ class Listener:
         if not payloads and cursor is None:
             return
         with self._using_database():
-            connection = (
-                self._leased_connection()
-                .select_related("channel__agent__tenant")
-                .filter(channel__enabled=True)
-                .first()
-            )
+            row = self._leased_row().filter(channel__enabled=True)
+            connection = row.select_related("channel__agent__tenant").first()
             if connection is None or self.stopped.is_set():
                 raise Superseded("The channel has changed, or another process has taken it over.")
             for payload in payloads[:-1]:
@@ -82,19 +78,14 @@ class Listener:
             # Skip the payload: it would fail on every retry, and block all later messages.
             if not isinstance(error, Malformed):
                 logger.exception("Admitting an event of %s broke.", channel.pk)
-            record(
-                channel,
-                What.NOT_STORED,
-                str(error) if isinstance(error, Malformed) else _internal_error_text(error),
-            )
+            cause = str(error) if isinstance(error, Malformed) else _internal_error(error)
+            record(channel, What.NOT_STORED, cause)
             self._save_cursor(cursor)
 
     def _save_cursor(self, cursor: str | None) -> None:
         if cursor is not None:
             saved = Secret.sealed(cursor)
-            self._leased_connection().update(
-                encrypted_cursor=saved, cursor_account=self.channel.account_digest
-            )
+            self._leased_row().update(encrypted_cursor=saved, cursor_account=self.channel.account_digest)
 
     def _run(self) -> None:
         with logged_as(tenant_id=self.channel.tenant_id, channel_id=self.channel.pk):
@@ -111,9 +102,7 @@ class Listener:
     def _listen(self) -> Exception | None:
         try:
             with self._using_database():
-                connection = (
-                    self._leased_connection().filter(cursor_account=self.channel.account_digest).first()
-                )
+                connection = self._leased_row().filter(cursor_account=self.channel.account_digest).first()
                 self.cursor = (readable_secret(connection, "cursor") if connection else None) or ""
             self.channel.adapter().listen(self)
         except Exception as error:
@@ -129,16 +118,16 @@ class Listener:
             cause = storable(str(error))
             logger.warning("The connection of %s broke off: %s", self.channel.pk, cause)
         elif error:
-            cause = _internal_error_text(error)
+            cause = _internal_error(error)
             logger.error("The connection of %s broke.", self.channel.pk, exc_info=error)
         with self._using_database():
-            if self._leased_connection().update(connected_at=None, error=cause if error else ""):
+            if self._leased_row().update(connected_at=None, error=cause if error else ""):
                 record(self.channel, What.DISCONNECTED, cause)
             if error and health.is_about_credentials(error):
                 health.mark_unhealthy(self.channel, cause)
-                self._leased_connection().update(refused_at=timezone.now())
+                self._leased_row().update(refused_at=timezone.now())
 
-    def _leased_connection(self) -> QuerySet[Connection]:
+    def _leased_row(self) -> QuerySet[Connection]:
         return Connection.objects.filter(pk=self.channel.pk, lease=self._lease)
 
     @contextmanager
@@ -150,5 +139,5 @@ class Listener:
             release_connection()
 
 
-def _internal_error_text(error: Exception) -> str:
+def _internal_error(error: Exception) -> str:
     return f"Internal error ({type(error).__name__}); see the server's log."

@@ -101,8 +101,7 @@ def _read_words(items: Sequence[str], bot_name: str, people_mentioned: int) -> _
 
 
 def _mention_items(items: Sequence[str]) -> dict[int, str]:
-    """The mentioned names, by item index. A lone item is ignored: it could be a sentence starting with
-    "@"."""
+    """Names by item index. A lone item is ignored: it could be a sentence that starts with "@"."""
     filled = {index: item.strip() for index, item in enumerate(items) if item.strip()}
     if len(filled) < 2:
         return {}

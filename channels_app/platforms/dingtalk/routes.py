@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from channels_app.platforms.base import Account, Destination
 from channels_app.platforms.dingtalk.api import DEFAULT_API_BASE
 from channels_app.platforms.payload import Fields, dig
-from channels_app.platforms.rebasing import rebased
-from channels_app.platforms.transport import is_platform_url
+from channels_app.platforms.transport import is_platform_url, rebased
 
 _HOSTS = ("oapi.dingtalk.com", "api.dingtalk.com")
 

@@ -41,8 +41,7 @@ def add_card(into: RichText, content: Mapping[str, Any]) -> None:
 
 
 def _is_placeholder(card: Mapping[str, Any]) -> bool:
-    """A placeholder: a version 2 card is rendered as one picture and a localised request to upgrade the
-    app."""
+    """Feishu renders a version 2 card as one picture and a localised request to upgrade the app."""
     match card:
         case {"elements": [[{"tag": "img"}, {"tag": "text"}, *rest]]}:
             return all(dig(element, str, "text") == "" for element in rest)

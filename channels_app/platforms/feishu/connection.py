@@ -81,8 +81,7 @@ class _Unfinished:
 
 
 class Pieces:
-    """Joins an event's frames. Over a limit, the oldest unfinished event is dropped; Feishu sends it
-    again."""
+    """Joins frames. Over a limit, the oldest unfinished event is dropped, and Feishu sends it again."""
 
     def __init__(self) -> None:
         self._events: dict[tuple[str, int], _Unfinished] = {}

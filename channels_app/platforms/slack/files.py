@@ -50,8 +50,7 @@ def read_file(file: Fields) -> tuple[str, list[Attachment]]:
 
 
 def transcript_of(file: Any) -> str:
-    """The transcript, if the event has all of it. It has only a preview, and only if Slack finished in
-    time."""
+    """Empty unless the event's preview of the transcript is all of it, and was finished in time."""
     transcription = dig(file, dict, "transcription")
     is_whole = dig(transcription, str, "status") == "complete" and not dig(
         transcription, bool, "preview", "has_more"

@@ -6,8 +6,7 @@ from typing import Any
 
 from channels_app.platforms.base import Account, Outcome, OutgoingMessage, SendResult
 from channels_app.platforms.outcomes import CallFailed, wait_seconds
-from channels_app.platforms.rebasing import rebased
-from channels_app.platforms.transport import Transport, json_bytes
+from channels_app.platforms.transport import Transport, json_bytes, rebased
 from channels_app.platforms.webhook.signatures import is_usable
 from sessions_app.backends.http.signing import signature_headers
 

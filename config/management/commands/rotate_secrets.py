@@ -38,8 +38,7 @@ class Command(DataCommand):
         self.say(f"Every secret ({total:,}) is under SECRET_KEY. None needs SECRET_KEY_FALLBACKS.")
 
     def _rotate_until_clean(self) -> list[Tally]:
-        """Repeat until a pass changes nothing, since a running server may write back an old encrypted
-        value."""
+        """Repeat until a pass changes nothing, since a running server may write back an old value."""
         for _ in range(_MAX_PASSES):
             tallies = rotate()
             if not (changed := [tally for tally in tallies if tally.stale]):

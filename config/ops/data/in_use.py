@@ -1,5 +1,4 @@
-"""Whether `serve` is running on an SQLite file. For as long as it runs, it locks a file beside the
-database."""
+"""Whether `serve` is running on an SQLite file. While it runs, it locks a file beside the database."""
 
 import fcntl
 import os

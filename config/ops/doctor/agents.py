@@ -16,7 +16,7 @@ from sessions_app.models.agent import AGENT_SECRETS
 from sessions_app.tenants.agents import warn
 from sessions_app.usage.budgets import BudgetExhausted, require_budget
 
-ANSWER_TIMEOUT_SECONDS = 120
+MAX_WAIT_SECONDS = 120
 
 
 def check_agent(agent: Agent) -> Iterator[Finding]:
@@ -56,7 +56,7 @@ def _check_answer(agent: Agent, subject: str) -> Finding:
         if turn.started_at
         else "Raise the tenant's max_running_turns."
     )
-    return Finding(Verdict.FAILED, subject, f"{name} did not answer in {ANSWER_TIMEOUT_SECONDS} s.", remedy)
+    return Finding(Verdict.FAILED, subject, f"{name} did not answer in {MAX_WAIT_SECONDS} s.", remedy)
 
 
 def _ask(agent: Agent) -> Turn:
@@ -64,7 +64,7 @@ def _ask(agent: Agent) -> Turn:
     try:
         local.start()
         release_connection()
-        local.join(ANSWER_TIMEOUT_SECONDS)
+        local.join(MAX_WAIT_SECONDS)
     finally:
         archive(local.turn.session)  # stops the turn if it is still running, and prevents keep-warm
         local.wait_for_booking()
@@ -75,9 +75,7 @@ def _ask_with_chat_tools(agent: Agent, turn: Turn) -> int:
     """Try the built-in tools, which a turn without a chat is not offered. Returns the tokens used."""
     require_budget(agent.tenant)
     trials = Trials(agent.tenant)
-    model = replace(
-        agent.model_settings(), timeout_seconds=min(agent.timeout_seconds, ANSWER_TIMEOUT_SECONDS)
-    )
+    model = replace(agent.model_settings(), timeout_seconds=min(agent.timeout_seconds, MAX_WAIT_SECONDS))
     try:
         warn(agent, trials.ask(model))
     finally:

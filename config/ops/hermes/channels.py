@@ -62,8 +62,7 @@ class Channels:
         return agent
 
     def lock_chat(self, place: Place) -> Chat:
-        """A chat on a platform that we do not support is stored on the API's channel, with `own_platform`
-        set."""
+        """A chat on an unsupported platform is stored on the API's channel, with `own_platform` set."""
         channel = self.serving(place)
         agent, ids = self.agent_of(channel), (place.chat_id, place.thread_id, place.member_id)
         if problem := next(filter(None, map(external_id_problem, ids)), None):

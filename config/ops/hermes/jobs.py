@@ -43,7 +43,7 @@ class _Timing:
     typed: str
     first_at: datetime | None = None  # the only time, or one that an interval is counted from
     is_once: bool = False
-    reason_to_pause: str = ""
+    warning: str = ""
 
     def has_passed(self, now: datetime) -> bool:
         return self.is_once and self.first_at is not None and self.first_at <= now
@@ -163,7 +163,7 @@ class _JobImport:
         return next(iter(found.values())), ""
 
     def _reasons_to_pause(self, timing: _Timing) -> list[str]:
-        given, reasons = self._given, [timing.reason_to_pause]
+        given, reasons = self._given, [timing.warning]
         is_enabled = given.get("enabled") is None or flag(given["enabled"])
         if not is_enabled or word(given.get("state")) == "paused":
             reasons.append("It was paused in hermes-agent.")
@@ -206,12 +206,10 @@ def _read_timing(job: dict[str, Any], zone: str) -> _Timing:
     if kind == "interval" and (minutes := count(schedule.get("minutes"))):
         return _Timing(f"every {minutes}m", next_at)
     if kind == "cron" and (expression := text(schedule.get("expr"))):
-        reason_to_pause = ""
+        warning = ""
         if next_at and next_at.utcoffset() != next_at.astimezone(ZoneInfo(zone)).utcoffset():
-            reason_to_pause = (
-                f"hermes-agent ran it at UTC{next_at:%z}, which is not {zone}. Check its timezone."
-            )
-        return _Timing(_cron(expression), reason_to_pause=reason_to_pause)
+            warning = f"hermes-agent ran it at UTC{next_at:%z}, which is not {zone}. Check its timezone."
+        return _Timing(_cron(expression), warning=warning)
     raise Skip("Its schedule is not once with run_at, interval with minutes, or cron with expr.")
 
 

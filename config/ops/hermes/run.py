@@ -27,8 +27,7 @@ class Run:
 
     @contextmanager
     def step(self) -> Iterator[None]:
-        """A short transaction. A dry run rolls back each step, so that it never blocks a running server for
-        long."""
+        """A short transaction. A dry run rolls back each step, so as not to block a running server."""
         with transaction.atomic():
             yield
             if self.is_dry:

@@ -89,8 +89,7 @@ class _SessionImport:
         return kept
 
     def _continuation(self, parent: Session, through: int) -> Session:
-        """A child for the new messages, since the parent is archived, rewritten or has been continued
-        here."""
+        """A child for the new messages, since the parent was archived, rewritten or continued here."""
         child = continuation_of(parent, parent.started_at, through=through)
         child.chat, child.created_at = parent.chat, parent.created_at
         placing.insert(child)
@@ -172,8 +171,7 @@ class _SessionImport:
         return True
 
     def _restart_clocks(self, session: Session) -> None:
-        """Restart the reset clocks as /resume does, or the sweep would end an old, just resumed
-        conversation."""
+        """As /resume does here, or the sweep would end an old conversation that was just resumed."""
         if (switched_at := self._run.routes.switched_at(self._route)) and switched_at > session.started_at:
             last_prompt_at = max(switched_at, session.last_real_prompt_at)
             session.update(started_at=switched_at, last_real_prompt_at=last_prompt_at)

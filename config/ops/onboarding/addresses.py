@@ -38,8 +38,7 @@ class PrivateHosts:
             settings.THROUGHLINE_PRIVATE_HOSTS = [*settings.THROUGHLINE_PRIVATE_HOSTS, refusal.target]
 
     def needed_for(self, *urls: str) -> list[str]:
-        """The private hosts to allow permanently for these URLs. Addresses that were only tried are left
-        out."""
+        """The hosts to allow permanently for these URLs, without those that were only tried."""
         places = dict.fromkeys(_host_and_port(url) for url in urls if url)
         return [self._entries[place] for place in places if place in self._entries]
 

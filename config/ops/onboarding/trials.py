@@ -34,8 +34,7 @@ class Trials:
                     raise CommandError(f"The model cannot be tried. {spent.detail}")
 
     def ask(self, model: ModelSettings) -> Sequence[str]:
-        """Call the model with the built-in tools, running none. Returns warnings about unsupported
-        features."""
+        """Offer the model the built-in tools, but run none. Returns warnings of what it lacks."""
         tools = [tool.spec for _, tool in sorted(BUILTIN_TOOLS.items())]
         prompt = Prompt("", [PromptMessage("user", QUESTION)], tools)
         try:

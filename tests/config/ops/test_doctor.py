@@ -91,7 +91,7 @@ def test_a_repeated_flag_adds_to_the_earlier_one(agent, configure):
 
 
 def test_a_silent_model_is_given_up(agent, model, monkeypatch):
-    monkeypatch.setattr(agents, "ANSWER_TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(agents, "MAX_WAIT_SECONDS", 0.5)
     model.script(Reply("too late", hold=(hold := threading.Event())))
     monkeypatch.setattr(agents.LocalTurn, "wait_for_booking", lambda local: (hold.set(), local.join(30)))
 
