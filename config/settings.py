@@ -137,7 +137,6 @@ elif _database["ENGINE"] == "django.db.backends.postgresql":
     _database["ENGINE"] = "config.database.postgresql"
     _database["OPTIONS"] = {
         "pool": {"min_size": 1, "max_size": env.int("THROUGHLINE_DATABASE_POOL", 10)},
-        "prepare_threshold": 0,  # only sessions_app.core.statements binds on the server, so only it prepares
         "connect_timeout": 5,
         **_database.get("OPTIONS", {}),
     }

@@ -66,3 +66,10 @@ class InScope(Lookup):
         # With no statistics, SQLite may otherwise prefer the tenant's index to a far narrower one.
         sql, params = self.as_sql(compiler, connection)
         return f"likely({sql})", params
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
+        """A compiled statement filters by a narrower key than the tenant. Without fresh statistics PostgreSQL
+        may still read through all of the tenant's rows, so `IS TRUE` keeps it from using that index."""
+        sql, params = self.as_sql(compiler, connection)
+        is_compiled = not isinstance(params[-1], str)
+        return f"({sql}) IS TRUE" if is_compiled else sql, params

@@ -29,7 +29,7 @@ _NAME = re.compile("[a-z0-9][a-z0-9_-]{0,31}")
 
 
 _OPEN_SESSION = Query(
-    lambda tenant_id, digest: Session.objects.select_related("chat", "owner").filter(
+    lambda tenant_id, digest: Session.objects.select_related("chat__agent", "owner").filter(
         chat__tenant=tenant_id, chat__key_digest=digest, archived_at=None
     )
 )
@@ -98,12 +98,17 @@ def resolve_session(tenant: Tenant, origin: GivenOrigin, sender: Sender | None =
     """Looking is no message, so an open session's idle clock stays where it is."""
     channel = _channel(tenant, origin)
     channel.require_enabled()
-    agent = _agent(tenant, origin, channel)
-    address = _address(origin, sender, agent, channel)
+    slug = origin.agent or (channel.agent.slug if channel.agent else DEFAULT_AGENT)
+    address = _address(origin, sender, slug, channel)
     session = _OPEN_SESSION.first(tenant.pk, key_digest(address.session_key))
+    agent = session.chat.agent if session and session.chat else require_agent(tenant, slug, field="origin")
+    agent.tenant = tenant
+    if channel.agent_id != agent.pk and channel.slug != API_SERVER:
+        raise ValidationError({"origin": f"The {channel.slug} channel has another agent."})
+    require_external(agent)
     if session is None or session.chat is None or session.may_be_overdue(timezone.now()):
         return _reset_and_open(agent, channel, address, sender)
-    session.agent = session.chat.agent = agent  # the usual case, which needs no lock
+    session.agent = agent  # the usual case, which needs no lock
     session.tenant = session.chat.tenant = tenant
     with transaction.atomic() if sender else nullcontext():
         return Resolution(session, _admitted(channel, session.chat, sender) if sender else None)
@@ -140,21 +145,12 @@ def _channel(tenant: Tenant, origin: GivenOrigin) -> Channel:
     return found[0] if found else api_channel(tenant)
 
 
-def _agent(tenant: Tenant, origin: GivenOrigin, channel: Channel) -> Agent:
-    slug = origin.agent or (channel.agent.slug if channel.agent else DEFAULT_AGENT)
-    agent = require_agent(tenant, slug, field="origin")
-    if channel.agent_id != agent.pk and channel.slug != API_SERVER:
-        raise ValidationError({"origin": f"The {channel.slug} channel has another agent."})
-    require_external(agent)
-    return agent
-
-
-def _address(origin: GivenOrigin, sender: Sender | None, agent: Agent, channel: Channel) -> Address:
+def _address(origin: GivenOrigin, sender: Sender | None, agent_slug: str, channel: Channel) -> Address:
     member_id = origin.member_id
     if not member_id and sender and channel.group_sessions == Channel.GroupSessions.PER_MEMBER:
         member_id = sender.user_id
     return Address(
-        agent.slug,
+        agent_slug,
         channel.slug,
         origin.chat_type,
         origin.chat_id,

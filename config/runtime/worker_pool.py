@@ -102,13 +102,19 @@ class LanedPool(TaskPool):
         lane = self._lanes.get(task) or self._lanes.get(QUEUE_OF.get(task, ""))
         if lane is None:
             return ApplyResult(self.executor.submit(work))
-        tenant_id = request["args"][0]
+        tenant_id, row_id = request["args"]
+        if not backlog.add(task, tenant_id, row_id):
+            # Celery forgets a message only once it has been accepted and has returned.
+            return ApplyResult(
+                self.executor.submit(
+                    apply_target, lambda: (False, None, 0), (), {}, callback, accept_callback
+                )
+            )
 
         def start() -> None:
-            backlog.add(task, tenant_id, -1)
+            backlog.remove(task, tenant_id, row_id)
             work()
 
-        backlog.add(task, tenant_id, 1)
         return ApplyResult(lane.submit(tenant_id, start))
 
     def on_stop(self) -> None:

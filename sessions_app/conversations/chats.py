@@ -11,14 +11,6 @@ _CHAT_BY_KEY = Query(
     lambda tenant_id, digest: Chat.objects.locked().filter(tenant_id=tenant_id, key_digest=digest)
 )
 _SESSION = Query(lambda pk: Session.objects.locked().filter(pk=pk))
-# PostgreSQL takes the locks in the order in which they are named.
-_CHAT_AND_SESSION = Query(
-    lambda pk, chat_id: (
-        Session.objects.select_for_update(no_key=True, of=("chat", "self"))
-        .select_related("chat")
-        .filter(pk=pk, chat=chat_id)
-    )
-)
 
 
 def lock_chat(chat_id: str) -> Chat:
@@ -55,17 +47,6 @@ def lock_session(session_id: str, chat_id: str | None) -> Session:
     session = _SESSION.get(session_id)
     if chat:
         session.chat, session.agent, session.tenant = chat, chat.agent, chat.tenant
-    return session
-
-
-def lock_again(known: Session) -> Session:
-    """As `lock_session`, in one query, for a caller that has just read the agent, tenant and owner."""
-    session = _CHAT_AND_SESSION.get(known.pk, known.chat_id) if known.chat_id else _SESSION.get(known.pk)
-    session.agent, session.tenant = known.agent, known.tenant
-    if session.chat:
-        session.chat.agent, session.chat.tenant = known.agent, known.tenant
-    if Session.owner.is_cached(known) and known.owner_id == session.owner_id:
-        session.owner = known.owner
     return session
 
 

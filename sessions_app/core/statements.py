@@ -20,13 +20,22 @@ from functools import cache
 from inspect import signature
 from typing import Any, Generic, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from django.db.models import Expression, Field, Model, QuerySet, sql
 from django.db.models.base import ModelState
 
 from sessions_app.scoping import all_tenants, tenant_scope, tenants_in_scope
 
 Result = TypeVar("Result")
+
+_PLAIN_TYPES: dict[type, type] = {
+    **dict.fromkeys((models.CharField, models.TextField, models.ForeignKey), str),
+    **dict.fromkeys(
+        (models.PositiveIntegerField, models.PositiveSmallIntegerField, models.PositiveBigIntegerField), int
+    ),
+    models.BooleanField: bool,
+    models.DateTimeField: datetime,
+}
 
 
 class _Blank(Expression):
@@ -134,7 +143,7 @@ class Update(_Statement):
 def update_row(model: type[Model], pk: Any, values: Mapping[Field, Any]) -> bool:
     """Whether there was such a row in scope."""
     database = connections[DEFAULT_DB_ALIAS]
-    prepared = [field.get_db_prep_save(value, database) for field, value in values.items()]
+    prepared = [_for_column(field, value, database) for field, value in values.items()]
     return bool(_row_update(model, tuple(values)).run(pk, *prepared))
 
 
@@ -151,7 +160,7 @@ def _row_update(model: type[Model], fields: tuple[Field, ...]) -> Update:
 def insert_row(row: Model) -> None:
     database = connections[DEFAULT_DB_ALIAS]
     text, fields, is_numbered = _insert_sql(database.vendor, type(row))
-    params = [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
+    params = [_for_column(field, row.__dict__[field.attname], database) for field in fields]
     found = _run(database, text, params, has_rows=is_numbered)
     if is_numbered:
         row.pk = found[0][0]
@@ -201,10 +210,23 @@ def _placeholders(text: str, vendor: str) -> str:
     return re.sub("%s|%%", lambda found: "%" if found[0] == "%%" else next(marks), text)
 
 
+def _for_column(field: Field, value: Any, database: Any) -> Any:
+    """Django's conversion is skipped where it would change nothing."""
+    plain_type = _PLAIN_TYPES.get(type(field))
+    if plain_type and (value is None or type(value) is plain_type):
+        return _adapted(value, database) if plain_type is datetime and value else value
+    return field.get_db_prep_save(value, database)
+
+
 def _adapted(value: Any, database: Any) -> Any:
-    if isinstance(value, datetime):
-        return database.ops.adapt_datetimefield_value(value)
-    return database.ops.adapt_datefield_value(value) if isinstance(value, date) else value
+    if not isinstance(value, date):
+        return value
+    operations = database.ops
+    return (
+        operations.adapt_datetimefield_value
+        if isinstance(value, datetime)
+        else operations.adapt_datefield_value
+    )(value)
 
 
 def _run(database: Any, text: str, params: Sequence[Any], *, has_rows: bool) -> Any:

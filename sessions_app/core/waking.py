@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -35,15 +35,23 @@ class Backlog:
     """The calls that this process has taken and not yet started, by task and tenant."""
 
     def __init__(self) -> None:
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._rows: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._lock = threading.Lock()
 
-    def add(self, task: str, tenant_id: str, count: int) -> None:
+    def add(self, task: str, tenant_id: str, row_id: str) -> bool:
+        """False if such a call waits already, and so will do this one's work."""
         with self._lock:
-            self._counts[task, tenant_id] += count
+            rows = self._rows[task, tenant_id]
+            is_new = row_id not in rows
+            rows.add(row_id)
+        return is_new
+
+    def remove(self, task: str, tenant_id: str, row_id: str) -> None:
+        with self._lock:
+            self._rows[task, tenant_id].discard(row_id)
 
     def is_long(self, task: str, tenant_id: str) -> bool:
-        return self._counts[task, tenant_id] >= _LONG_BACKLOG
+        return len(self._rows.get((task, tenant_id), ())) >= _LONG_BACKLOG
 
 
 backlog = Backlog()
@@ -102,7 +110,10 @@ class Sweep:
 def _send(task: str, tenant_id: str, row_id: str, countdown: float | None = None) -> bool:
     global _broker_failed_at
     try:
-        current_app.send_task(task, (tenant_id, row_id), countdown=countdown, argsrepr=row_id, kwargsrepr="")
+        # Celery would otherwise copy and declare the queue, and format the arguments, for every message.
+        current_app.send_task(
+            task, (tenant_id, row_id), countdown=countdown, argsrepr=row_id, kwargsrepr="", declare=[]
+        )
     except Exception as error:
         logger.warning("The broker did not take %s (%s); a sweep will.", task, type(error).__name__)
         _broker_failed_at = time.monotonic()

@@ -48,5 +48,5 @@ def test_a_turn_of_an_agent_that_runs_elsewhere(api, agent):
             )
 
     turn()
-    with queries(21):
+    with queries(19):
         turn()

@@ -10,15 +10,13 @@ from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base, operations, schema
-from psycopg.pq import Format
 
 from config.database.gate import Gated
+from config.database.postgresql.prepared import PreparedCursor
 
 # A frozen process would otherwise keep its row locks, and with them whole chats, for ever.
 _SILENCE_SETTING, _LONGEST_SILENCE = "idle_in_transaction_session_timeout", "10s"
-_PREPARED_STATEMENTS = 300
 _WAIT_SECONDS, _WAIT_IN_OUTAGE_SECONDS = 10, 0.1  # for a connection from the pool
-_TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
 
 
 def _stop_waiting(pool: Any) -> None:
@@ -45,7 +43,7 @@ class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
 class DatabaseOperations(operations.DatabaseOperations):
     def last_executed_query(self, cursor: Any, sql: str, params: Any) -> Any:
         """For DEBUG and for tests that count queries."""
-        if isinstance(cursor, psycopg.RawCursor):
+        if isinstance(cursor, PreparedCursor):
             return self.compose_sql(re.sub(r"\$\d+", "%s", sql.replace("%", "%%")), params)
         return super().last_executed_query(cursor, sql, params)
 
@@ -74,7 +72,8 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
 
     def statement_cursor(self) -> Any:
         """It binds on the server, takes $1 placeholders, and is kept with its connection."""
-        self.ensure_connection()
+        if self.connection is None:
+            self.ensure_connection()
         return self.wrapped(self.connection.statement_cursor)
 
     def chunked_cursor(self) -> Any:
@@ -93,11 +92,6 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
         """Once, for a connection that has just been opened."""
         if self.pool:
             self.pool.timeout = _WAIT_SECONDS
-        cursor = connection.statement_cursor = psycopg.RawCursor(connection)
-        # Django's own is written in Python.
-        loader: Any = psycopg.adapters.get_loader(_TIMESTAMPTZ, Format.TEXT)
-        cursor.adapters.register_loader("timestamptz", loader)
-        connection.prepared_max = _PREPARED_STATEMENTS
         try:
             connection.autocommit = True
             connection.is_direct = _limit_silence_if_direct(connection)
@@ -106,6 +100,5 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
             if self.pool:
                 self.pool.putconn(connection)
             raise
-        if not connection.is_direct:
-            connection.prepare_threshold = None
+        connection.statement_cursor = PreparedCursor(connection, may_prepare=connection.is_direct)
         return connection

@@ -9,6 +9,7 @@ import sqlite3
 import threading
 from collections import defaultdict, deque
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db import OperationalError
@@ -31,6 +32,12 @@ def _close_idle() -> None:
 
 
 class DatabaseOperations(operations.DatabaseOperations):
+    def convert_datetimefield_value(self, value: Any, *args: Any) -> Any:
+        """A short cut for the usual case, since a history has one for each message."""
+        if type(value) is datetime:
+            return datetime.combine(value, value.time(), UTC)
+        return super().convert_datetimefield_value(value, *args)
+
     def last_executed_query(self, cursor: Any, sql: str, params: Any) -> Any:
         """For DEBUG and for tests that count queries."""
         is_ours = type(cursor) is sqlite3.Cursor
@@ -55,7 +62,8 @@ class DatabaseWrapper(Gated, base.DatabaseWrapper):
 
     def statement_cursor(self) -> Any:
         """It takes ? placeholders."""
-        self.ensure_connection()
+        if self.connection is None:
+            self.ensure_connection()
         return self.wrapped(self.connection.cursor())
 
     def set_autocommit(

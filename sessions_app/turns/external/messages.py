@@ -2,26 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from sessions_app.backends.base import Usage
 from sessions_app.backends.nudge_text import is_nudge_text
 from sessions_app.conversations import history
-from sessions_app.conversations.chats import lock_again
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.notes import take_notes
+from sessions_app.core.statements import Query
 from sessions_app.core.text import one_line, without_brackets
 from sessions_app.keep_warm.evaluation import evaluate, locked_state
-from sessions_app.models import Message, Session, Turn
+from sessions_app.models import KeepWarm, Message, Session, Turn
+from sessions_app.models.presence import note_presence, presence_of
 from sessions_app.turns.external import guards
 from sessions_app.turns.external.guards import require_valid_order
 from sessions_app.turns.external.handover import renew
 from sessions_app.usage.books import Books, open_books, unsaved_booking_turn
 
 _LABEL_CHARS = 64
+
+
+def _for_appending(pk: Any, *locked: str) -> QuerySet[Session]:
+    has_state = Exists(KeepWarm.objects.filter(pk=OuterRef("pk")))
+    sessions = Session.objects.select_for_update(no_key=True, of=(*locked, "self")).filter(pk=pk)
+    return sessions.annotate(may_have_cache_state=has_state, **presence_of("may_have_budget"))
+
+
+_IN_CHAT = Query(lambda pk: _for_appending(pk, "chat").select_related("chat").filter(chat__isnull=False))
+_WITHOUT_CHAT = Query(lambda pk: _for_appending(pk))
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,7 @@ def append_messages(session: Session, entries: Sequence[Entry], turn_id: str | N
     """To the named turn, else to the running one, else to none. If the named one has ended, only the usage
     is kept."""
     with transaction.atomic():
-        session = lock_again(session)
+        session = _locked(session)
         batch = Batch.of(session, entries)
         named = _named_turn(session, turn_id) if turn_id else None
         if not batch.fresh:
@@ -76,6 +89,19 @@ def append_messages(session: Session, entries: Sequence[Entry], turn_id: str | N
                 return batch
             _book(books, named, batch.fresh)
     raise guards.too_late(named)
+
+
+def _locked(known: Session) -> Session:
+    """Locks its chat and then the session. It keeps the agent, tenant and owner that were just read."""
+    session = _IN_CHAT.get(known.pk) if known.chat_id else _WITHOUT_CHAT.get(known.pk)
+    tenant = known.tenant
+    note_presence(tenant, session)
+    session.agent, session.tenant = known.agent, tenant
+    if session.chat:
+        session.chat.agent, session.chat.tenant = known.agent, tenant
+    if Session.owner.is_cached(known) and known.owner_id == session.owner_id:
+        session.owner = known.owner
+    return session
 
 
 def store(books: Books, session: Session, turn: Turn | None, entries: Sequence[Entry]) -> None:
@@ -150,6 +176,8 @@ def _note_prompt(session: Session, message: Message) -> None:
     session.update(last_real_prompt_at=timezone.now())
     if not session.title:  # writing it, even unchanged, has it indexed again
         session.update(title=title_from(message.content))
+    if not (session.keeps_warm or vars(session).get("may_have_cache_state", True)):
+        return
     state = locked_state(session)
     if session.keeps_warm or not state._state.adding:
         state.nudge_window_ends_at, state.spoilt = None, ""

@@ -1,4 +1,5 @@
 import threading
+import uuid
 
 import pytest
 from django.db import connection
@@ -21,8 +22,9 @@ def released():
 def start(released):
     pool = LanedPool(4, app=app)
 
-    def start(task, work, tenant="loud"):
-        return pool.on_apply(lambda *_: work(), (task, "id", {"args": [tenant]}), {}, lambda _: None, None).f
+    def start(task, work, tenant="loud", row=None):
+        arguments = (task, "id", {"args": [tenant, row or uuid.uuid4().hex]})
+        return pool.on_apply(lambda *_: work(), arguments, {}, lambda _: None, None).f
 
     yield start
     released.set()
@@ -85,3 +87,17 @@ def test_a_sweep_repeats_no_calls_for_a_tenant_whose_calls_are_piling_up(
     workers.sweep()
 
     assert [one.sessions()[0]["status"] for one in (api, rival)] == ["running", "completed"]
+
+
+def test_a_call_that_repeats_a_waiting_one_is_dropped_but_not_one_that_repeats_a_running_one(start, released):
+    ran = []
+    start(ANSWER_TASK, lambda: (ran.append("running"), released.wait()), "busy", "trn_1")
+    wait_for(lambda: ran)
+    for _ in range(3):
+        start(ANSWER_TASK, released.wait, "busy")
+    waiting = start(ANSWER_TASK, lambda: ran.append("waiting"), "busy", "trn_1")
+    start(ANSWER_TASK, lambda: ran.append("repeat"), "busy", "trn_1").result(5)
+
+    released.set()
+    waiting.result(5)
+    assert ran == ["running", "waiting"]
