@@ -15,10 +15,10 @@ class ChannelsConfig(AppConfig):
         from sessions_app.attachments.fetcher import register_fetcher
         from sessions_app.conversations.outbox import register_outbox
         from sessions_app.erasure.footprint import PARTS
-        from sessions_app.retention.pruning import EXPIRED
+        from sessions_app.retention.pruning import EXPIRED_RECORDS
         from sessions_app.retention.sweep import RETENTION_STEPS
 
-        EXPIRED.append(expired_entries)
+        EXPIRED_RECORDS.append(expired_entries)
         RETENTION_STEPS.append(expire_deliveries)
         PARTS.append(CHANNELS_PART)
         register_outbox(ChannelOutbox())

@@ -10,7 +10,7 @@ from channels_app.deliveries.line import make_due
 from channels_app.models import ChannelUser, Delivery, GroupAlbum, LogEntry, Route
 from sessions_app.conversations.outbox import Kind
 from sessions_app.erasure.footprint import Footprint, Part, Section, ids
-from sessions_app.erasure.shared_sessions import turns_that_heard
+from sessions_app.erasure.shared_sessions import turns_with_their_messages
 from sessions_app.models import Chat, ChatType
 from sessions_app.retention.removal import BATCH, batches
 
@@ -72,7 +72,7 @@ def _erase(found: Footprint) -> None:
         # kept: it may be for the whole group
         sent_here.filter(kind=Kind.STAFF, reply_to__in=asked).update(reply_to="")
         delete_deliveries(sent_here.filter(may_quote | Q(reply_to__in=asked, source_id="")))
-    for batch in batches(turns_that_heard(found)):
+    for batch in batches(turns_with_their_messages(found)):
         delete_deliveries(Delivery.objects.filter(turn__in=batch))
     _log_entries(found).delete()
     Route.objects.filter(_in_direct_chats(found, "external_id")).delete()

@@ -14,8 +14,8 @@ from channels_app.commands.registry import Declined
 from channels_app.models import Channel
 from cron_app import jobs
 from cron_app.models import Job
+from cron_app.notices import confirmation, describe
 from cron_app.origins import Origin, same_place
-from cron_app.telling import confirmation, describe
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import describe_errors
 from sessions_app.models import Chat, InboundMessage

@@ -5589,7 +5589,7 @@ components:
           type: string
           x-spec-enum-id: 1677e69ee0563b77
           description: |-
-            A viewer looks. An operator acts on chats, users and jobs. An owner changes settings too.
+            Viewers only read. Operators act on chats, users and jobs. Owners also change settings.
 
             * `viewer` - Viewer
             * `operator` - Operator
@@ -5693,8 +5693,8 @@ components:
           minimum: 0
         scheduling:
           type: boolean
-          description: It may make jobs in a chat, and is told the local time of each
-            message.
+          description: Lets the agent create jobs, and tells it each message's local
+            time.
         debounce_ms:
           type: integer
           maximum: 10000
@@ -5703,19 +5703,20 @@ components:
         accepts_images:
           type: boolean
           nullable: true
-          description: Its model sees pictures. Unknown means the back end's default.
+          description: Whether the model can see pictures. Unknown means the back
+            end's default.
         accepts_pdf:
           type: boolean
           nullable: true
-          description: Its model reads PDF files, not only their text. Unknown means
-            the back end's default.
+          description: Whether the model reads whole PDFs, not just text. Unknown
+            means the back end's default.
         keep_warm:
           $ref: '#/components/schemas/Warming'
         prices:
           $ref: '#/components/schemas/Prices'
         locked:
           type: boolean
-          description: Only the operator can change its back end, model, key, URL
+          description: Only the operator can change the back end, model, key, URL
             and prices.
         unhealthy_since:
           type: string
@@ -6098,7 +6099,7 @@ components:
           type: string
           x-spec-enum-id: 461644dfe2e86703
           description: |-
-            Empty means the platform's first.
+            Empty means the platform's default mode.
 
             * `webhook` - Webhook
             * `connect` - connect (polls or holds a socket)
@@ -6139,7 +6140,7 @@ components:
           maximum: 1000
           minimum: 1
           nullable: true
-          description: For each user.
+          description: The limit for each user. Empty means no limit.
         group_sessions:
           enum:
           - per_thread
@@ -6664,7 +6665,7 @@ components:
           maximum: 9223372036854775807
           minimum: 0
           format: int64
-          description: What its chat calls it.
+          description: The number that /jobs shows.
         agent:
           type: string
         origin:
@@ -6696,7 +6697,7 @@ components:
           readOnly: true
         timezone:
           type: string
-          description: A new job gets its chat's or the tenant's.
+          description: Empty means the chat's time zone, or else the tenant's.
           maxLength: 64
         next_run_at:
           type: string
@@ -6720,7 +6721,8 @@ components:
           minimum: 0
           format: int64
           nullable: true
-          description: A later run is missed. Empty means that it always catches up.
+          description: A run that is later than this is recorded as missed. Empty
+            means no limit.
         state:
           enum:
           - active
@@ -7147,7 +7149,7 @@ components:
           maximum: 9223372036854775807
           minimum: 0
           format: int64
-          description: What its chat calls it.
+          description: The number that /jobs shows.
         agent:
           type: string
         origin:
@@ -7179,7 +7181,7 @@ components:
           readOnly: true
         timezone:
           type: string
-          description: A new job gets its chat's or the tenant's.
+          description: Empty means the chat's time zone, or else the tenant's.
           maxLength: 64
         next_run_at:
           type: string
@@ -7203,7 +7205,8 @@ components:
           minimum: 0
           format: int64
           nullable: true
-          description: A later run is missed. Empty means that it always catches up.
+          description: A run that is later than this is recorded as missed. Empty
+            means no limit.
         state:
           enum:
           - active
@@ -7540,7 +7543,7 @@ components:
           type: string
           nullable: true
         calls:
-          description: To the platform.
+          description: The calls made to the platform's API.
       required:
       - chat_id
       - created_at
@@ -7820,7 +7823,7 @@ components:
       - model
     NewJobRequest:
       type: object
-      description: What anyone who may make a job can say about it.
+      description: The fields of a job that anyone who may create one can set.
       properties:
         schedule:
           type: string
@@ -8508,7 +8511,7 @@ components:
       additionalProperties: false
     PatchedJobChangeRequest:
       type: object
-      description: What anyone who may make a job can say about it.
+      description: The fields of a job that anyone who may create one can set.
       properties:
         schedule:
           type: string
@@ -9208,7 +9211,7 @@ components:
           maximum: 9223372036854775807
           minimum: 0
           format: int64
-          description: Further due times that it stands for.
+          description: How many more due times had passed when this run started.
         attempt_count:
           type: integer
         session_id:
@@ -9387,7 +9390,7 @@ components:
           maximum: 9223372036854775807
           minimum: 0
           format: int64
-          description: Inherited messages included.
+          description: Includes inherited messages.
         history_removed_by:
           type: string
           nullable: true
@@ -9403,7 +9406,7 @@ components:
         system_prompt:
           type: string
           nullable: true
-          description: Replaces the agent's.
+          description: Replaces the agent's system prompt.
         custom_instructions:
           type: string
           nullable: true
@@ -9516,7 +9519,7 @@ components:
           type: string
           x-spec-enum-id: 1677e69ee0563b77
           description: |-
-            A viewer looks. An operator acts on chats, users and jobs. An owner changes settings too.
+            Viewers only read. Operators act on chats, users and jobs. Owners also change settings.
 
             * `viewer` - Viewer
             * `operator` - Operator
@@ -9610,7 +9613,7 @@ components:
           type: string
           x-spec-enum-id: d4aa173befc17861
           description: |-
-            Of the notices and command replies that chat users get.
+            The language of the notices and command replies that chat users get.
 
             * `en` - English
             * `zh-hans` - Simplified Chinese
@@ -9626,13 +9629,13 @@ components:
           minimum: 1
           format: int64
           nullable: true
-          description: To the API. Empty means THROUGHLINE_REQUESTS_PER_MINUTE.
+          description: The limit on API requests. Empty means THROUGHLINE_REQUESTS_PER_MINUTE.
         max_running_turns:
           type: integer
           maximum: 10000
           minimum: 1
           nullable: true
-          description: On all workers together. Empty means THROUGHLINE_MAX_RUNNING_TURNS.
+          description: The limit across all workers. Empty means THROUGHLINE_MAX_RUNNING_TURNS.
         created_at:
           type: string
           format: date-time
@@ -10391,7 +10394,7 @@ components:
           maximum: 9223372036854775807
           minimum: 0
           format: int64
-          description: Its place in the retry schedule.
+          description: Failed attempts so far, which set the next retry's delay.
         next_attempt_at:
           type: string
           format: date-time

@@ -15,11 +15,11 @@ class SessionsConfig(AppConfig):
         from sessions_app.events.webhooks.queue import expired_sends
         from sessions_app.keep_warm import evaluation  # noqa: F401
         from sessions_app.keep_warm.planning import expired_gaps
-        from sessions_app.retention.pruning import EXPIRED
+        from sessions_app.retention.pruning import EXPIRED_RECORDS
         from sessions_app.tools.mcp.commands import check_setting
 
         checks.register(check_setting)
         post_migrate.connect(install_index, sender=self)
-        EXPIRED.extend(
+        EXPIRED_RECORDS.extend(
             [expired_events, expired_requests, expired_operator_requests, expired_gaps, expired_sends]
         )

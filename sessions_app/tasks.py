@@ -14,7 +14,7 @@ from sessions_app.erasure.tenants import delete_some, resume_deletions
 from sessions_app.events.webhooks.queue import SEND_TASK, webhooks_with_sends_due
 from sessions_app.events.webhooks.sending import send_next
 from sessions_app.keep_warm.evaluation import CHECK_TASK
-from sessions_app.keep_warm.nudging import check
+from sessions_app.keep_warm.nudging import check_and_refresh
 from sessions_app.models import KeepWarm, Turn
 from sessions_app.models.pulse import record_pulse
 from sessions_app.retention.pruning import prune
@@ -52,7 +52,7 @@ def sweep_expired_sessions() -> None:
 @shared_task
 def check_keep_warm(tenant_id: str, session_id: str) -> None:
     with tenant_scope(tenant_id), logged_as(session_id=session_id):
-        check(session_id)
+        check_and_refresh(session_id)
 
 
 @shared_task

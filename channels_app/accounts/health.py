@@ -53,7 +53,7 @@ def mark_healthy(channel: Channel) -> None:
         )
 
 
-def recover_if_replaced(channel: Channel) -> None:
+def schedule_upkeep_if_healthy(channel: Channel) -> None:
     """Schedule upkeep if new credentials were saved while a call with the old ones was being refused."""
     Channel.objects.filter(pk=channel.pk, unhealthy_since=None).update(due_at=timezone.now(), woken_at=None)
 

@@ -93,7 +93,7 @@ class ChannelAdmin(WeixinLoginPages, FormPerKindAdmin):
             raise WrongState("check_failed", check.detail)
         return check.detail
 
-    def why_kept(self, row: Channel) -> str:
+    def why_undeletable(self, row: Channel) -> str:
         return "It has chats or is built in. Disable it instead." if is_in_use(row) else ""
 
     def save_model(self, request: HttpRequest, obj: Channel, form: Any, change: bool) -> None:

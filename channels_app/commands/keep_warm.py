@@ -5,7 +5,7 @@ from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
 from sessions_app.core.clock import local_time
-from sessions_app.keep_warm.evaluation import choose
+from sessions_app.keep_warm.evaluation import set_keep_warm
 from sessions_app.keep_warm.status import status_of
 from sessions_app.models import Chat, KeepWarm, Session
 
@@ -19,7 +19,7 @@ def keepwarm(call: Invocation) -> str:
         if word not in _CHOICES:
             raise Declined(_("Send /keepwarm on, /keepwarm off or /keepwarm default."))
         call.require_control()
-        choose(session, _CHOICES[word])
+        set_keep_warm(session, _CHOICES[word])
     return "\n".join(keep_warm_lines(session, call.state.chat))
 
 

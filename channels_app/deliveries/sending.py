@@ -122,7 +122,7 @@ def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> No
         health.mark_healthy(channel)
     _record_patiently(channel, attempt.row, result, calls)
     if result.outcome == Outcome.BAD_CREDENTIALS:
-        health.recover_if_replaced(channel)
+        health.schedule_upkeep_if_healthy(channel)
 
 
 def _record_patiently(

@@ -11,7 +11,7 @@ from channels_app.models import Channel, Delivery
 from sessions_app.conversations.chats import lock_chat
 from sessions_app.conversations.lifecycle import apply_reset_policy
 from sessions_app.conversations.outbox import Kind
-from sessions_app.conversations.takeover import tell_bot
+from sessions_app.conversations.takeover import record_staff_message
 from sessions_app.core.errors import WrongState
 from sessions_app.core.text import storable
 from sessions_app.models import Chat, InboundMessage
@@ -32,7 +32,7 @@ def send(
         taken = chat.inbound_messages.exclude(state=InboundMessage.State.REFUSED)
         reply_to = reply_to or taken.order_by("pk").last()
         draft.post(reply_to)
-        tell_bot(state, text, author, reply_to)
+        record_staff_message(state, text, author, reply_to)
         return list(chat.deliveries.order_by("-number")[: len(draft.parts)])[::-1]
 
 

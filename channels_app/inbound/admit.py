@@ -136,8 +136,8 @@ def _keep_for_staff(
         inbound.state = InboundMessage.State.WHILE_PAUSED
         inbound.save()
         record_attachments(inbound, message)
-        takeover.hear(state, inbound)
-    takeover.announce(state, inbound)
+        takeover.add_paused_message(state, inbound)
+    takeover.emit_paused_message(state, inbound)
 
 
 def _cleaned(message: IncomingMessage) -> IncomingMessage:

@@ -66,7 +66,7 @@ def apply_edit(
         leave_correction(edit, _label(edit, original))
         if state.chat.paused_at:
             takeover.show_correction(state)
-            takeover.announce(state, edit)
+            takeover.emit_paused_message(state, edit)
 
 
 def _accepted_version(versions: list[InboundMessage]) -> InboundMessage | None:

@@ -14,7 +14,7 @@ from cron_app.models import Job
 from sessions_app.admin.display import list_url
 from sessions_app.admin.scope import may
 from sessions_app.models import Agent, Chat, InboundMessage, Tenant, Turn, Webhook
-from sessions_app.models.pulse import BEAT, silent_parts
+from sessions_app.models.pulse import BEAT, missing_pulses
 from sessions_app.tenants.staff import Right
 
 _FAILURES_SHOWN_FOR = timedelta(days=7)
@@ -60,7 +60,7 @@ def needing_attention(tenant: Tenant | None) -> list[Item]:
     ]
     waiting = list_url(Turn, status__exact="queued", **own)
     return [
-        *(Item(_silent_part_text(part), waiting) for part in silent_parts()),
+        *(Item(_silent_part_text(part), waiting) for part in missing_pulses()),
         *(one for one in counted if one.count),
     ]
 

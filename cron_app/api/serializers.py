@@ -5,8 +5,8 @@ from rest_framework import serializers
 
 from cron_app.jobs import JobFields
 from cron_app.models import Job, Run
+from cron_app.notices import delivery_warning
 from cron_app.schedules.wording import in_words
-from cron_app.telling import delivery_warning
 from sessions_app.conversations.serializers import OriginSerializer
 from sessions_app.core.validation import Choice, ExternalId, StrictSerializer, TextOrNull, Word
 from sessions_app.models import ChatType

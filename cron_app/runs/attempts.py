@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from cron_app.models import Job, Run
 from sessions_app.conversations import history
-from sessions_app.conversations.chains.children import asked_again
+from sessions_app.conversations.chains.children import copies_without_answer
 from sessions_app.conversations.chains.launching import new_session
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.turn_queue import queue_question
@@ -28,7 +28,7 @@ def start_attempt(job: Job, run: Run) -> None:
     session.job_id, session.job_channel = job.pk, job.chat.channel if job.chat else ""
     session.save()
     if run.turn:
-        messages = asked_again(history.last_turn(run.turn.session))
+        messages = copies_without_answer(history.last_turn(run.turn.session))
     else:
         label = local_stamp(now, job.timezone) if job.agent.tells_time else ""
         messages = [Message(role=Message.Role.USER, label=label, content=job.prompt)]

@@ -9,10 +9,10 @@ from django.utils.translation import gettext as _
 from channels_app.models import Channel
 from cron_app.jobs import lock_job, require_not_cancelled, stop
 from cron_app.models import Job, Run
+from cron_app.notices import tell_chat
 from cron_app.runs.attempts import start_attempt
 from cron_app.runs.outcomes import end_run, succeed
 from cron_app.schedules.wording import time_in_words
-from cron_app.telling import tell_chat
 from sessions_app.core.errors import WrongState
 from sessions_app.usage.budgets import exhaustion, require_budget
 

@@ -13,9 +13,9 @@ from channels_app.deliveries.line import message_ended, message_retried
 from channels_app.deliveries.outbox import ChannelOutbox
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
+from cron_app.notices import tell_chat
 from cron_app.runs.attempts import RECHECK_AFTER, start_attempt
 from cron_app.runs.silence import is_silence
-from cron_app.telling import tell_chat
 from sessions_app.backends.base import Failure
 from sessions_app.conversations.notes import leave_note
 from sessions_app.conversations.outbox import Kind

@@ -94,7 +94,7 @@ class AgentAdmin(FormPerKindAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return not _is_locked_for(request, obj) and super().has_delete_permission(request, obj)
 
-    def why_kept(self, row: Agent) -> str:
+    def why_undeletable(self, row: Agent) -> str:
         return "It has channels, chats, sessions or jobs." if configure.is_in_use(row) else ""
 
     def save_model(self, request: HttpRequest, obj: Agent, form: Any, change: bool) -> None:

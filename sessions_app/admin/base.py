@@ -57,7 +57,7 @@ class StaffAdmin(RowActionsAdmin):
     def audited_as(self, row: Any) -> str:
         return str(row)
 
-    def why_kept(self, row: Any) -> str:
+    def why_undeletable(self, row: Any) -> str:
         """Why the row cannot be deleted, or "" if it can."""
         return ""
 
@@ -108,7 +108,7 @@ class StaffAdmin(RowActionsAdmin):
         """Does not list the related rows that are deleted too, since there can be too many."""
         rows = list(objs)
         refused = {self.opts.verbose_name for row in rows if not self.has_delete_permission(request, row)}
-        kept = [f"{row}: {why}" for row in rows if (why := self.why_kept(row))]
+        kept = [f"{row}: {why}" for row in rows if (why := self.why_undeletable(row))]
         return (
             [f"{row}, with everything that belongs to it" for row in rows],
             {self.opts.verbose_name_plural: len(rows)},

@@ -12,7 +12,7 @@ from sessions_app.conversations.search import sessions_saying
 from sessions_app.conversations.serializers import SESSION_RELATIONS, MessageSerializer, SessionSerializer
 from sessions_app.core.text import one_line
 from sessions_app.core.validation import Choice, Flag, Moment, StrictSerializer, Word
-from sessions_app.keep_warm.evaluation import choose
+from sessions_app.keep_warm.evaluation import set_keep_warm
 from sessions_app.models import Chat, Session
 from sessions_app.models.chat import TITLE_CHARS
 from sessions_app.rules.address import key_digest
@@ -77,7 +77,7 @@ class SessionDetail(TenantView):
         if "title" in body:
             session.update(title=one_line(body["title"], TITLE_CHARS))
         if "keep_warm" in body:
-            choose(session, body["keep_warm"])
+            set_keep_warm(session, body["keep_warm"])
         return Response(SessionSerializer(session).data)
 
 

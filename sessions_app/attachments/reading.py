@@ -40,15 +40,15 @@ def read_file(content: bytes, max_chars: int) -> Contents:
 
 def _read(content: bytes, max_chars: int) -> Contents | None:
     if _PDF.match(content):
-        return _decode_apart("pdf", content, max_chars)
+        return _decode_in_subprocess("pdf", content, max_chars)
     if _IMAGE.match(content):
-        return _decode_apart("image", content, max_chars)
+        return _decode_in_subprocess("image", content, max_chars)
     if content.startswith(_ZIP):
-        return _decode_apart("office", content, max_chars) if _OFFICE_MEMBER in content else None
-    return _decode_apart("text", content, max_chars)
+        return _decode_in_subprocess("office", content, max_chars) if _OFFICE_MEMBER in content else None
+    return _decode_in_subprocess("text", content, max_chars)
 
 
-def _decode_apart(kind: str, content: bytes, max_chars: int) -> Contents | None:
+def _decode_in_subprocess(kind: str, content: bytes, max_chars: int) -> Contents | None:
     command = [sys.executable, "-P", "-m", "sessions_app.attachments.decoders.program", kind, str(max_chars)]
     # None of the worker's variables, which hold secrets.
     environment = {"PYTHONPATH": os.pathsep.join(filter(None, [_IMPORT_ROOT, *sys.path]))}

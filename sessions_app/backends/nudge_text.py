@@ -1,4 +1,4 @@
-"""What an agent is sent when only a prompt can refresh its cache. docs/keep-warm.md publishes it."""
+"""What an agent is sent when only a prompt can refresh its cache. docs/external-agents.md publishes it."""
 
 NUDGE_TEXT = "[keep-warm] Automatic cache refresh. Use no tools and reply with only: ok"
 

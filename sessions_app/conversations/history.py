@@ -54,7 +54,7 @@ def messages_after(session: Session, after: int) -> list[Message]:
     )
 
 
-def has_spoken(turn: Turn) -> bool:
+def has_messages(turn: Turn) -> bool:
     return _ANY_OF_TURN.first(turn.pk) is not None
 
 

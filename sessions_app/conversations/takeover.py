@@ -59,7 +59,7 @@ def unpause(chat: Chat) -> None:
         session_changed.send(Session, session=session)
 
 
-def hear(state: ChatState, inbound: InboundMessage) -> None:
+def add_paused_message(state: ChatState, inbound: InboundMessage) -> None:
     """Put a paused chat's ordinary message in its history."""
     if session := state.open_session:
         move_idle_clock(state, session)
@@ -74,13 +74,13 @@ def show_correction(state: ChatState) -> None:
         _add_to_history(state.chat, session, [])
 
 
-def announce(state: ChatState, inbound: InboundMessage) -> None:
+def emit_paused_message(state: ChatState, inbound: InboundMessage) -> None:
     data = {"chat_id": state.chat.pk, "channel": state.chat.channel, "message_id": inbound.public_id}
     session_id = state.open_session.pk if state.open_session else ""
     emit(state.chat.tenant_id, Event.Type.MESSAGE_WHILE_PAUSED, data, session_id)
 
 
-def tell_bot(state: ChatState, text: str, author: str, addressee: InboundMessage | None) -> None:
+def record_staff_message(state: ChatState, text: str, author: str, addressee: InboundMessage | None) -> None:
     """Record for the model what staff wrote in the chat. Unless the chat is paused, it enters the history
     with the next turn."""
     name = without_brackets(one_line(author, AUTHOR_CHARS))

@@ -6,7 +6,7 @@ import re
 
 from sessions_app.core.errors import Problem
 from sessions_app.erasure.footprint import Footprint, ids
-from sessions_app.erasure.shared_sessions import turns_that_heard
+from sessions_app.erasure.shared_sessions import turns_with_their_messages
 from sessions_app.models import Event, IdempotentRequest, Turn
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.changes import readable_secret
@@ -27,7 +27,9 @@ def empty_mentions(found: Footprint) -> None:
 
 def _empty_events(found: Footprint, theirs: set[str], nearby: set[str]) -> None:
     unfinished = Turn.objects.filter(session__in=found.shared_sessions, status__in=Turn.UNFINISHED)
-    awaited = ids(unfinished) - turns_that_heard(found)  # an external agent has yet to answer someone else
+    awaited = ids(unfinished) - turns_with_their_messages(
+        found
+    )  # an external agent has yet to answer someone else
     events = Event.objects.filter(removed_by="").values_list("pk", "type", "session_id", "data")
     matching = []
     for pk, kind, session_id, data in events.iterator():

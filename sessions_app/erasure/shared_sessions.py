@@ -26,7 +26,7 @@ from sessions_app.rules.keep_warm import Reason
 _AGENTS_ROLES = (Message.Role.ASSISTANT, Message.Role.TOOL)
 
 
-def turns_that_heard(found: Footprint) -> set[str]:
+def turns_with_their_messages(found: Footprint) -> set[str]:
     """The turns of shared sessions that included a message from the person, or one that quotes them."""
     inbound = found.inbound.filter(chat__in=found.shared_chats, state=InboundMessage.State.IN_HISTORY)
     quotes = found.quotes.filter(inbound__state=InboundMessage.State.IN_HISTORY)
@@ -35,7 +35,7 @@ def turns_that_heard(found: Footprint) -> set[str]:
 
 
 def leave_shared_sessions(found: Footprint, now: datetime) -> None:
-    heard = turns_that_heard(found)
+    heard = turns_with_their_messages(found)
     shortened = ids(found.messages, "session_id") & found.shared_sessions
     for batch in batches(heard):
         turns = Turn.objects.filter(pk__in=batch)

@@ -45,7 +45,7 @@ def _session_changed(session: Session, was_compacted: bool = False, **signal: An
 
 
 @transaction.atomic
-def choose(session: Session, choice: bool | None) -> None:
+def set_keep_warm(session: Session, choice: bool | None) -> None:
     """None leaves it to the agent's default."""
     session.keep_warm = choice
     locked = lock_session(session.pk, session.chat_id)

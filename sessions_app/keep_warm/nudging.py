@@ -40,7 +40,7 @@ _GIVE_UP_SECONDS = LEASE.total_seconds() / 2
 _LONGEST_SILENCE_SECONDS = LEASE.total_seconds() / 3
 
 
-def check(session_id: str) -> None:
+def check_and_refresh(session_id: str) -> None:
     found = Session.objects.select_related("agent").filter(pk=session_id).first()
     if found is None:
         return

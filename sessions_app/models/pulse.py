@@ -25,7 +25,7 @@ def record_pulse(name: str) -> None:
     Pulse.objects.bulk_create([pulse], update_conflicts=True, unique_fields=["name"], update_fields=["at"])
 
 
-def silent_parts() -> list[str]:
+def missing_pulses() -> list[str]:
     """The names with no recent pulse. If beat is silent, only beat is named, since it triggers the others."""
     alive = set(Pulse.objects.filter(at__gt=timezone.now() - _SILENT_AFTER).values_list("name", flat=True))
     return [name for name in QUEUES if name not in alive] if BEAT in alive else [BEAT]

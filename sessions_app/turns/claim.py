@@ -120,7 +120,7 @@ def _move_into_history(session: Session, turn: Turn, inbound: list[InboundMessag
     ]
     notes = (
         take_notes(session.chat)
-        if session.chat and session.chat.has_notes and not history.has_spoken(turn)
+        if session.chat and session.chat.has_notes and not history.has_messages(turn)
         else []
     )
     history.append(session, notes + messages)

@@ -14,7 +14,7 @@ from sessions_app.api.socket_access import Identity, Principal, principal_of
 from sessions_app.core.errors import Problem
 from sessions_app.events.cursor import EventCursor
 from sessions_app.events.live.deltas import LOOK_ANYWAY_SECONDS, Watch, watching
-from sessions_app.events.live.listening import hinted, listening, off_loop
+from sessions_app.events.live.listening import listening, off_loop, wait_for_hint
 from sessions_app.events.live.publisher import events_group
 
 STALL_SECONDS = 10.0
@@ -57,7 +57,7 @@ async def watch_access(identity: Identity, at_first: Principal) -> None:
             left = (
                 (principal.expires_at - timezone.now()).total_seconds() if principal.expires_at else math.inf
             )
-            await hinted(hint, min(left, CHECK_SECONDS))
+            await wait_for_hint(hint, min(left, CHECK_SECONDS))
             principal = await off_loop(lambda: principal_of(identity))
             for scope in at_first.scopes:
                 principal.require(scope)
@@ -76,7 +76,7 @@ async def send_events(wire: Wire, cursor: EventCursor) -> None:
                 await wire.send("event", event=event)
             if not cursor.behind:
                 await asyncio.sleep(_GATHER_SECONDS)
-                await hinted(hint, CHECK_SECONDS)
+                await wait_for_hint(hint, CHECK_SECONDS)
 
 
 async def send_deltas(wire: Wire, ref: str | None, session_id: str) -> None:
@@ -92,7 +92,7 @@ async def send_answer(
     async with watching(session_id, turn_id) as watch:
         while True:
             await _forward_deltas(wire, ref, session_id, watch, timeout=LOOK_ANYWAY_SECONDS)
-            if watch.should_look() and (body := await off_loop(result)):
+            if watch.may_have_ended() and (body := await off_loop(result)):
                 await wire.send("reply", ref=ref, **body)
                 return
 

@@ -16,7 +16,7 @@ from cron_app.models import Job
 from cron_app.runs.firing import fire
 from sessions_app.backends.base import Usage
 from sessions_app.conversations.resets.expiry import recheck
-from sessions_app.keep_warm.nudging import check
+from sessions_app.keep_warm.nudging import check_and_refresh
 from sessions_app.models import Chat, KeepWarm, Message, Turn
 from sessions_app.turns.answer import answer
 from sessions_app.turns.external.messages import Entry, Spent, append_messages
@@ -102,7 +102,7 @@ class Person:
         finish_turn(turn, text=reply, spent=Spent(usage, "1h"))
 
     def _refresh(self, state: KeepWarm) -> None:
-        check(state.pk)
+        check_and_refresh(state.pk)
         state.refresh_from_db()
         if state.awaited_nudge_id:
             self._report_cache(state, Usage(cache_read_tokens=_PROMPT_TOKENS))

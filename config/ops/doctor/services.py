@@ -16,7 +16,7 @@ from config.ops.data.in_use import changed_since_served, is_served
 from config.ops.doctor.findings import Finding, Verdict
 from config.ops.terminal import command_line
 from sessions_app.core.text import safe_cause
-from sessions_app.models.pulse import BEAT, silent_parts
+from sessions_app.models.pulse import BEAT, missing_pulses
 
 _REDIS_SECONDS = 3
 
@@ -74,7 +74,7 @@ def check_processes() -> Iterator[Finding]:
         for part in (BEAT, "worker"):
             yield Finding(Verdict.FAILED, part, "`serve` is not running.", how_to_start(part))
         return
-    silent = silent_parts()
+    silent = missing_pulses()
     if BEAT in silent:
         detail = "It has been silent for a minute, so resets, jobs and retries wait."
         yield Finding(Verdict.FAILED, BEAT, detail, how_to_start(BEAT))

@@ -46,7 +46,7 @@ def continuation_of(parent: Session, now: datetime, *, through: int | None = Non
     return child
 
 
-def asked_again(turn_messages: list[Message]) -> list[Message]:
+def copies_without_answer(turn_messages: list[Message]) -> list[Message]:
     """Copies of a turn's messages without the answer. Tool calls and results stay, so no tool runs twice."""
     return [
         Message(**{name: getattr(message, name) for name in _COPIED})

@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from sessions_app.attachments.rows import attachment_ids_by_inbound
-from sessions_app.conversations.chains.children import asked_again, continuation_of
+from sessions_app.conversations.chains.children import continuation_of, copies_without_answer
 from sessions_app.conversations.lifecycle import ChatState, end_session, open_in_chat
 from sessions_app.conversations.notes import take_corrections
 from sessions_app.conversations.turn_queue import Stopped, queue_question
@@ -51,7 +51,7 @@ def retry(state: ChatState, last_turn: list[Message], by: Contact) -> tuple[Turn
     for message in last_turn:  # only the copies are saved
         if edit := edits.get(message.number):
             message.content, message.attachment_ids = edit.text, new_files[edit.pk] or message.attachment_ids
-    return queue_question(state.open_session, asked_again(last_turn), state.now), stopped
+    return queue_question(state.open_session, copies_without_answer(last_turn), state.now), stopped
 
 
 def _rewind(state: ChatState, last_turn: list[Message], reason: Session.EndReason, by: Contact) -> Stopped:

@@ -4,7 +4,7 @@
         while True:
             for delta in await watch.read(timeout=2):
                 ...
-            if watch.should_look():
+            if watch.may_have_ended():
                 ...  # if the database says that the turn has ended, take its reply from there and stop
 
 The caller has checked that the session is its tenant's. It may start watching at any time: what was
@@ -30,7 +30,7 @@ from typing import Any
 from django.core.cache import cache
 
 from sessions_app.core.text import joined
-from sessions_app.events.live.listening import hinted, listening
+from sessions_app.events.live.listening import listening, wait_for_hint
 
 logger = logging.getLogger(__name__)
 
@@ -85,12 +85,12 @@ class Watch:
 
     async def read(self, timeout: float) -> list[Delta]:
         """What has come since the last call. Empty after `timeout`, or when the turn may have ended."""
-        await hinted(self._news, timeout)
+        await wait_for_hint(self._news, timeout)
         deltas = list(self._unread)
         self._unread.clear()
         return deltas
 
-    def should_look(self) -> bool:
+    def may_have_ended(self) -> bool:
         """Whether the turn may have ended since this was last true."""
         if due := time.monotonic() >= self._look_at:
             self._look_at = time.monotonic() + LOOK_ANYWAY_SECONDS

@@ -131,7 +131,7 @@ async def off_loop(work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(_threads, run)
 
 
-async def hinted(hint: asyncio.Event, at_most_seconds: float) -> None:
+async def wait_for_hint(hint: asyncio.Event, at_most_seconds: float) -> None:
     """Waits for the event and clears it. The wait is limited because a hint can be lost."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(at_most_seconds):

@@ -43,7 +43,7 @@ def require_handed_over(turn: Turn) -> None:
         raise WrongState("turn_not_external", "The turn was not given to an external agent.")
 
 
-def too_late(turn: Turn) -> WrongState:
+def turn_ended_error(turn: Turn) -> WrongState:
     return WrongState("turn_ended", f"The turn has ended, with the status {turn.status}.")
 
 

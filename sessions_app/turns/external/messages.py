@@ -88,7 +88,7 @@ def append_messages(session: Session, entries: Sequence[Entry], turn_id: str | N
                 store(books, session, named or _current_turn(session), batch.fresh)
                 return batch
             _book(books, named, batch.fresh)
-    raise guards.too_late(named)
+    raise guards.turn_ended_error(named)
 
 
 def _locked(known: Session) -> Session:
@@ -107,7 +107,7 @@ def _locked(known: Session) -> Session:
 def store(books: Books, session: Session, turn: Turn | None, entries: Sequence[Entry]) -> None:
     """The caller holds the lock of the open session, and `turn` is running."""
     messages, notes = [entry.message for entry in entries], []
-    if session.chat and messages[0].role == Message.Role.USER and not (turn and history.has_spoken(turn)):
+    if session.chat and messages[0].role == Message.Role.USER and not (turn and history.has_messages(turn)):
         notes = take_notes(session.chat)
     require_valid_order(session, turn, notes + messages)
     with session.updated_once():

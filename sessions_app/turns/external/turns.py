@@ -51,7 +51,7 @@ def start_turn(session: Session, entries: Sequence[Entry]) -> tuple[Turn, bool]:
 def keep_running(turn: Turn) -> Turn:
     session, turn = _lock(turn)
     if turn.is_finished:
-        raise guards.too_late(turn)
+        raise guards.turn_ended_error(turn)
     handover.renew(session, turn)
     return turn
 
@@ -76,7 +76,7 @@ def finish_turn(turn: Turn, *, text: str = "", error: str = "", spent: Spent | N
                     _complete(session, turn, in_reply_to, text, draft)
                 handover.note_finish(session, turn)
     if is_late:
-        raise guards.too_late(turn)
+        raise guards.turn_ended_error(turn)
 
 
 def _complete(

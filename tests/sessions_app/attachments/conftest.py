@@ -32,7 +32,7 @@ def stored_files(media_root):
 def send(telegram, workers, media_root, monkeypatch):
     """Sends a file through Telegram and returns the bot's replies. It is decoded in this process, which
     is quicker; test_reading.py runs the real one."""
-    monkeypatch.setattr(reading, "_decode_apart", program._decode)
+    monkeypatch.setattr(reading, "_decode_in_subprocess", program._decode)
 
     def send(kind, content, caption="", *, name="", run=True, **claims):
         payload, already = telegram.fake.media_message(kind, content, name=name), len(telegram.fake.sent)

@@ -97,7 +97,7 @@ def rows_met(monkeypatch):
 def chat_with_a_past(provider, sample, telegram, agent, settings, tmp_path, monkeypatch):
     """It has what repairs work on: reasoning, a tool's result that got no answer, and a lone question."""
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", program._decode)
+    monkeypatch.setattr(reading, "_decode_in_subprocess", program._decode)
     if callable(sample.outcome) and not sample.api.startswith("gateway"):
         provider.fake.script(Reply("One.", reasoning="Hm."), FAILING_CALL, Reply(), Reply())
         for text in ("one", "two", "three"):

@@ -106,7 +106,9 @@ SILENT = " ".join(SILENT_EVENTS.values()).split()
 @pytest.fixture(params=SDKS)
 def bot(request, make_bot, settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # in this process, which is quicker
+    monkeypatch.setattr(
+        reading, "_decode_in_subprocess", program._decode
+    )  # in this process, which is quicker
     return make_bot(request.param, access="open")
 
 

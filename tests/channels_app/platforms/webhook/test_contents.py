@@ -39,7 +39,9 @@ ATTACHMENTS = {
 @pytest.fixture
 def bot(make_bot, model, settings, tmp_path, monkeypatch):
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # quicker than a process for each file
+    monkeypatch.setattr(
+        reading, "_decode_in_subprocess", program._decode
+    )  # quicker than a process for each file
     model.respond = lambda body: "Seen."
     return make_bot("webhook")
 

@@ -48,7 +48,9 @@ def items(fake):
 def exchange(make_bot, model, workers, clock, settings, tmp_path, monkeypatch):
     """The fake, and what sends it items and checks the result against a row."""
     settings.MEDIA_ROOT = tmp_path
-    monkeypatch.setattr(reading, "_decode_apart", program._decode)  # in this process, which is quicker
+    monkeypatch.setattr(
+        reading, "_decode_in_subprocess", program._decode
+    )  # in this process, which is quicker
     bot = make_bot("weixin", access="open")
     model.respond = lambda body: "Seen."
 
