@@ -9,12 +9,16 @@ from rest_framework.response import Response
 
 from channels_app.accounts.configure import ChannelFields, configure_channel, delete_channel
 from channels_app.accounts.health import check_channel, connection_state
+from channels_app.accounts.weixin_login import begin_login, continue_login, decrypt_login, encrypt_login
 from channels_app.models import Channel, LogEntry
+from channels_app.platforms.weixin.adapter import WeixinAdapter
+from channels_app.platforms.weixin.login import State
 from sessions_app.api.base import TenantView
 from sessions_app.api.lists import By, Filters
 from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
 from sessions_app.api.operations import operation, page_of
-from sessions_app.core.validation import Choice, ExternalId, Flag, TextOrNull, Word
+from sessions_app.core.errors import WrongState
+from sessions_app.core.validation import Choice, ExternalId, Flag, StrictSerializer, TextOrNull, Word
 from sessions_app.models.changes import readable_secret
 from sessions_app.rules.permissions import Scope
 
@@ -136,3 +140,34 @@ class Log(TenantView):
     )
     def get(self, request: Request, channel_id: str) -> Response:
         return LogFilters.list(request, get_channel(channel_id).log.all(), LogEntrySerializer)
+
+
+class LoginStep(StrictSerializer):
+    login = serializers.CharField(
+        required=False, help_text="From the last answer. Without it, a login begins."
+    )
+    verify_code = serializers.CharField(required=False, help_text="When the state asks for it.")
+
+
+class LoginSerializer(serializers.Serializer):
+    state = serializers.ChoiceField([state.value for state in State])
+    problem = TextOrNull()
+    qr_content = TextOrNull(help_text="To show as a QR code.")
+    login = serializers.CharField()
+
+
+class WeixinLogin(TenantView):
+    @operation(
+        "Take a step of a Weixin bot's QR login", Scope.CONFIG_WRITE, body=LoginStep, returns=LoginSerializer
+    )
+    def post(self, request: Request, channel_id: str) -> Response:
+        channel, body = get_channel(channel_id), LoginStep.read(self.json_body())
+        if channel.platform != WeixinAdapter.platform:
+            raise WrongState("not_weixin", f"{channel} is a {channel.platform} channel.")
+        if "login" not in body:
+            login = begin_login(channel)
+        elif earlier := decrypt_login(channel, body["login"]):
+            login = continue_login(channel, earlier, body.get("verify_code"))
+        else:
+            raise serializers.ValidationError({"login": "This is not a login of this channel."})
+        return Response(LoginSerializer(vars(login) | {"login": encrypt_login(channel, login)}).data)

@@ -1,14 +1,16 @@
-"""`POST /messages`: the REST API as a channel."""
+"""Sending a message to a chat, and finding the session that one would go to."""
 
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from channels_app.accounts.configure import api_channel
 from channels_app.inbound.admit import admit
+from channels_app.inbound.resolving import GivenOrigin, Sender, SenderRefused, resolve_session
 from channels_app.models.channel import API_SERVER, Channel
 from channels_app.platforms.base import IncomingMessage
 from sessions_app.api.base import TenantView
@@ -17,6 +19,7 @@ from sessions_app.api.results import turn_result
 from sessions_app.api.waiting import respond_after
 from sessions_app.conversations.serializers import (
     SESSION_RELATIONS,
+    ContactSerializer,
     SessionSerializer,
     TurnResultSerializer,
     TurnSerializer,
@@ -29,6 +32,7 @@ from sessions_app.core.validation import (
     LongText,
     MessageText,
     StrictSerializer,
+    TextOrNull,
     Word,
 )
 from sessions_app.models import ChatType, InboundMessage, Tenant
@@ -136,3 +140,49 @@ def _result_at_once(inbound: InboundMessage, status: int) -> Response:
         },
         status=status,
     )
+
+
+class OriginToResolve(StrictSerializer):
+    agent = Word(required=False)
+    channel = Word(required=False)
+    platform = Word(required=False)
+    chat_type = Choice(ChatType.values, default=ChatType.DM.value)
+    chat_id = ExternalId()
+    thread_id = ExternalId(default="")
+    member_id = ExternalId(default="")
+
+
+class SenderToResolve(StrictSerializer):
+    user_id = ExternalId()
+    name = LongText(default="")
+
+
+class Resolving(StrictSerializer):
+    origin = OriginToResolve()
+    sender = SenderToResolve(required=False)
+
+
+class Resolved(serializers.Serializer):
+    session = SessionSerializer()
+    sender = ContactSerializer(allow_null=True)
+    is_new = serializers.BooleanField()
+    was_reset = serializers.BooleanField()
+    reset_reason = TextOrNull()
+    notice = TextOrNull()
+
+
+class Resolve(TenantView):
+    @operation(
+        "Find or open an origin's session, applying the reset policy",
+        Scope.SESSIONS_WRITE,
+        body=Resolving,
+        returns=Resolved,
+    )
+    def post(self, request: Request) -> Response:
+        body = Resolving.read(self.json_body())
+        sender = Sender(**body["sender"]) if "sender" in body else None
+        try:
+            resolution = resolve_session(self.tenant, GivenOrigin(**body["origin"]), sender)
+        except SenderRefused as refused:
+            raise Problem(403, refused.why, "This user may not talk to the agent.") from None
+        return Response(Resolved(resolution).data)

@@ -1,9 +1,9 @@
-from channels_app.api import channels, chats, deliveries, messages, resolve, users, weixin
+from channels_app.api import channels, chats, deliveries, messages, users
 from sessions_app.api.base import route
 
 urlpatterns = [
     route("messages", messages.Messages),
-    route("sessions/resolve", resolve.Resolve),
+    route("sessions/resolve", messages.Resolve),
     route("chats/{chat_id}/messages", chats.ReceivedMessages),
     route("chats/{chat_id}/send", chats.Send),
     route("deliveries", deliveries.DeliveryList),
@@ -13,7 +13,7 @@ urlpatterns = [
     route("channels/{channel_id}", channels.ChannelDetail),
     route("channels/{channel_id}/check", channels.ConnectionCheck),
     route("channels/{channel_id}/log", channels.Log),
-    route("channels/{channel_id}/weixin-login", weixin.WeixinLogin),
+    route("channels/{channel_id}/weixin-login", channels.WeixinLogin),
     route("channel-users", users.UserList),
     route("channel-users/{channel_user_id}", users.UserDetail),
     route("channel-users/{channel_user_id}/approve", users.Approve),

@@ -14,8 +14,9 @@ from django.utils import timezone
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.conversations.chats import lock_chat
+from sessions_app.conversations.chats import lock_chat, move_chats
 from sessions_app.core.statements import Query
+from sessions_app.core.validation import external_id_problem
 from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Session
@@ -162,3 +163,12 @@ def parts_of(delivery: Delivery) -> QuerySet[Delivery]:
     return Delivery.objects.filter(
         chat_id=delivery.chat_id, number__range=(first, first + delivery.part_count - 1)
     )
+
+
+@transaction.atomic
+def follow_move(channel: Channel, old_id: str, new_id: str) -> None:
+    if not new_id or external_id_problem(old_id) or external_id_problem(new_id):
+        return
+    chats = move_chats(channel.tenant_id, channel.slug, old_id, new_id)
+    # Message ids start afresh in the new group, where an old one would quote the wrong message.
+    Delivery.objects.filter(chat__in=chats, state=Delivery.State.PENDING).update(reply_to="")

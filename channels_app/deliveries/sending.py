@@ -18,9 +18,8 @@ from django.utils import timezone
 from channels_app.accounts import health
 from channels_app.accounts.log import What, record
 from channels_app.deliveries import line
-from channels_app.deliveries.moves import follow_move
+from channels_app.deliveries.line import follow_move
 from channels_app.deliveries.pacing import reserve_send_slot
-from channels_app.deliveries.retry_rules import HOLDS, Attempts, retry_in
 from channels_app.deliveries.routes import channel_for, destination_of
 from channels_app.models import Channel, Delivery, DeliveryAttempt
 from channels_app.platforms.base import Outcome, OutgoingMessage, SendResult
@@ -34,6 +33,14 @@ from sessions_app.core.statements import Query
 from sessions_app.core.text import storable
 from sessions_app.models import Chat
 
+MAX_ATTEMPTS = 15
+LONGEST_BACKOFF_SECONDS = 300
+LONGEST_RETRY_AFTER_SECONDS = 3600
+# After an unknown outcome, a retry may show the message twice. So there is only one retry for each wait here.
+UNKNOWN_WAIT_SECONDS = (2, 30)
+THROTTLED_OR_CLOSED_WAIT_SECONDS = (2, 10)  # after which the window counts as closed
+HOLDS = (Outcome.WINDOW_CLOSED, Outcome.THROTTLED_OR_CLOSED, Outcome.BAD_CREDENTIALS)
+
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=60)  # longer than any send may take
@@ -46,6 +53,34 @@ _WITH_ITS_CHAT = Query(
     )
 )
 _RECORD_AGAIN_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Attempts:
+    """All attempts so far, the latest included."""
+
+    count: int
+    unknown: int
+    since_first_unknown: timedelta
+    throttled_or_closed: int = 0  # since it was last held
+
+
+def retry_in(result: SendResult, attempts: Attempts, idempotency_seconds: int) -> timedelta | None:
+    """How long to wait before the next attempt, or None to hold it or give up."""
+    if result.outcome == Outcome.THROTTLED_OR_CLOSED:
+        waits = THROTTLED_OR_CLOSED_WAIT_SECONDS[attempts.throttled_or_closed - 1 :]
+        return timedelta(seconds=waits[0]) if waits else None
+    if result.outcome not in (Outcome.RETRY, Outcome.UNKNOWN) or attempts.count >= MAX_ATTEMPTS:
+        return None
+    seconds: float = min(2 ** (attempts.count - 1), LONGEST_BACKOFF_SECONDS)
+    if result.retry_after:
+        seconds = min(max(result.retry_after, 1), LONGEST_RETRY_AFTER_SECONDS)
+    repeat_is_dropped = attempts.since_first_unknown.total_seconds() + seconds < idempotency_seconds
+    if result.outcome == Outcome.UNKNOWN and not repeat_is_dropped:
+        if attempts.unknown > len(UNKNOWN_WAIT_SECONDS):
+            return None
+        seconds = UNKNOWN_WAIT_SECONDS[attempts.unknown - 1]
+    return timedelta(seconds=seconds)
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,19 @@ from channels_app.accounts.log import What, record
 from channels_app.commands.parsing import TypedCommand, parse_command
 from channels_app.commands.registry import COMMANDS, Invocation, run_command
 from channels_app.deliveries.routes import remember_route
-from channels_app.inbound.access import access_refusal, rate_limit_refusal
+from channels_app.inbound.access import (
+    Refusal,
+    access_refusal,
+    edit_refusal,
+    length_refusal,
+    message_refusal,
+    rate_limit_refusal,
+    refuse,
+)
 from channels_app.inbound.albums import earlier_parts, parts_for_the_bot
 from channels_app.inbound.attachments import files_digest, label_parts, record_attachments, whole_text
 from channels_app.inbound.edits import apply_edit, changes_nothing, is_new_to_the_bot, versions_of
 from channels_app.inbound.invitations import accept_invitation
-from channels_app.inbound.refusals import Refusal, edit_refusal, length_refusal, message_refusal, refuse
 from channels_app.inbound.senders import look_up_sender, resolve_sender
 from channels_app.models import Channel, ChannelUser
 from channels_app.models.channel import API_SERVER

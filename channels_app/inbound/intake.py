@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from channels_app.accounts.log import What, record
-from channels_app.deliveries.moves import follow_move
+from channels_app.deliveries.line import follow_move
 from channels_app.inbound.admit import admit
 from channels_app.models import Channel, ChannelUser
 from channels_app.platforms.base import (

@@ -1,7 +1,6 @@
 """Turns an answer into messages: read it into blocks, then split those in a platform's dialect."""
 
-from channels_app.markup.dialect import Dialect, Part
 from channels_app.markup.reading import read
-from channels_app.markup.splitting import split
+from channels_app.markup.splitting import Dialect, Part, split
 
 __all__ = ["Dialect", "Part", "read", "split"]

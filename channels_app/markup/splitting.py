@@ -5,15 +5,17 @@ Each part is rendered a number of times that depends on the limit, not on the si
 """
 
 import re
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from wcwidth import iter_graphemes
 
-from channels_app.markup.dialect import Dialect, Part
-from channels_app.markup.document import Block, Document, Paragraph, Row, Rule, Table, with_tables
+from channels_app.markup.document import Block, Code, Document, Paragraph, Row, Rule, Table, with_tables
+from channels_app.markup.plain import plain_text
 from channels_app.markup.tables import as_line, as_record
-from channels_app.markup.tape import Tape
 
 _WITHIN_BLOCKS = (
     re.compile(r"\n[ \t]*\n"),
@@ -23,6 +25,85 @@ _WITHIN_BLOCKS = (
 )
 
 _FIRST_GUESS = 4096
+
+
+@dataclass(frozen=True)
+class Part:
+    """One message's worth of text. Both forms fit the limit and say the same."""
+
+    formatted: str  # in the platform's dialect; empty when the part is only ever sent plain
+    plain: str  # what is sent if the platform refuses the formatted form
+
+
+class Dialect(ABC):
+    """How one platform writes a message, and how much a message holds."""
+
+    max_tables: int | None = None
+
+    @abstractmethod
+    def formatted(self, blocks: Sequence[Block]) -> str:
+        """Return markup that is well formed alone, or "" if the platform has only plain text."""
+
+    def plain(self, blocks: Sequence[Block]) -> str:
+        return plain_text(blocks)
+
+    @abstractmethod
+    def fits(self, part: Part) -> bool:
+        """Whether both forms are within the platform's limits."""
+
+
+class Tape:
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        texts = [_text_of(block) + "\n" for block in blocks]
+        self.blocks = blocks
+        self.text = "".join(texts)
+        self.starts = [0, *accumulate(map(len, texts))]  # of each block, then the tape's end
+
+    def index_at(self, position: int) -> int:
+        return bisect_right(self.starts, position) - 1
+
+    def outside_rows(self, position: int) -> int:
+        """Move a position inside a table row back to the row's start."""
+        index = self.index_at(position)
+        in_row = index < len(self.blocks) and isinstance(self.blocks[index], Row)
+        return self.starts[index] if in_row else position
+
+    def between(self, start: int, end: int) -> list[Block]:
+        """The blocks in a stretch, cut to it, without white space at the cuts."""
+        end = self.outside_rows(end)
+        blocks: list[Block] = []
+        for index in range(self.index_at(start), bisect_left(self.starts, end)):
+            first, last = self.starts[index], self.starts[index + 1] - 1
+            block = self.blocks[index]
+            if start <= first and last <= end and not isinstance(block, Code):
+                blocks.append(block)
+            elif piece := _piece(block, max(start, first) - first, min(end, last) - first):
+                blocks.append(piece)
+        return blocks
+
+
+def _text_of(block: Block) -> str:
+    match block:
+        case Paragraph():
+            return block.content.text
+        case Code():
+            return block.text
+        case Row():
+            # Filler of the row's length, with no place to cut.
+            return "x" * sum(len(cell.text) for cell in block.cells)
+        case Rule():
+            return ""
+
+
+def _piece(block: Block, start: int, end: int) -> Block | None:
+    if isinstance(block, Paragraph):
+        content = block.content.slice(start, end).strip()
+        return replace(block, content=content, opens=0 if start else block.opens) if content.text else None
+    if isinstance(block, Code):
+        text = block.text[start:end].rstrip()
+        indented_from = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
+        return replace(block, text=text[indented_from:]) if text else None
+    return None
 
 
 def cuts(tape: Tape, start: int, furthest: int) -> Iterator[int]:

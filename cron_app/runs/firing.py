@@ -10,8 +10,7 @@ from channels_app.models import Channel
 from cron_app.jobs import lock_job, require_not_cancelled, stop
 from cron_app.models import Job, Run
 from cron_app.notices import tell_chat
-from cron_app.runs.attempts import start_attempt
-from cron_app.runs.outcomes import end_run, succeed
+from cron_app.runs.outcomes import end_run, start_attempt, succeed
 from cron_app.schedules.wording import time_in_words
 from sessions_app.core.errors import WrongState
 from sessions_app.usage.budgets import exhaustion, require_budget

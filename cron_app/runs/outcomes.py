@@ -1,6 +1,7 @@
-"""Recording how a run ends and, separately, how its delivery ends."""
+"""A run from its first attempt to its end and, separately, how its delivery ends."""
 
 import logging
+import re
 from datetime import timedelta
 from typing import Any
 
@@ -14,17 +15,46 @@ from channels_app.deliveries.outbox import ChannelOutbox
 from cron_app.jobs import lock_job, stop
 from cron_app.models import Job, Run
 from cron_app.notices import tell_chat
-from cron_app.runs.attempts import RECHECK_AFTER, start_attempt
-from cron_app.runs.silence import is_silence
 from sessions_app.backends.base import Failure
+from sessions_app.conversations import history
+from sessions_app.conversations.chains.children import copies_without_answer
+from sessions_app.conversations.chains.launching import new_session
+from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.notes import leave_note
 from sessions_app.conversations.outbox import Kind
+from sessions_app.conversations.turn_queue import queue_question
 from sessions_app.core.clock import local_stamp
 from sessions_app.core.log_context import also_logged_as
 from sessions_app.core.signals import turn_ended
 from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Message, Turn
+
+RECHECK_AFTER = timedelta(minutes=5)  # a fallback, since a deleted turn sends no `turn_ended`
+_INSTRUCTIONS = (
+    "This is a scheduled job that is due now. Carry it out; you cannot schedule anything. Your answer is "
+    "sent to the user as it is. If there is nothing to tell them, answer only [SILENT], in just those "
+    "characters whatever the language. Never put it beside something that they should see."
+)
+
+_WORD = r"(?:silent|silence|no[_ -]?reply|静默|沉默)"
+_PADDING = r"[\W_]{0,12}"
+_AS_ASKED = re.compile(r"\A\W{0,4}\[silent\](?!\()|^\W{0,4}\[silent\]\W{0,4}\Z", re.IGNORECASE | re.MULTILINE)
+_KEY = r"(?:action|answer|content|final answer|message|output|reply|response|result|status|text)"
+_ALONE = re.compile(
+    rf"{_PADDING}(?:{_KEY}\W{{0,2}}[:：\n]{_PADDING})?(?:{_WORD}{_PADDING}){{1,3}}", re.IGNORECASE
+)
+_FENCE = re.compile(r"\A```[a-z]*\n")
+_MARKER = re.compile(rf"(?i:[\[【<(]\s?{_WORD}\s?[\]】>)])|\b(?:SILENT|NO[_ ]REPLY)\b")
+_NOTHING_TO_TELL = re.compile(
+    r"(?:(?:there is|there's|there are|i have|i found) )?"
+    r"(?:nothing(?: (?:new|important|urgent|(?:has )?changed))?|no (?:news|changes?|updates?|new \w+)"
+    r"|all (?:good|quiet|clear))"
+    r"(?: (?:to (?:report|tell(?: you| them| the user)?|say|share)|found|today|right now|for now"
+    r"|at this time))*"
+    r"|(?:今天|目前)?(?:没有|暂无|无)(?:什么|任何)?(?:新的?\w{2}|更新|变化|异常|需要\w{2}的(?:内容|事项?)?)"
+)
+_LONGEST_VARIANT = 200  # characters
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +63,38 @@ FAILURES_BEFORE_PAUSE = 3
 NOTE_LABEL = "your scheduled job sent this here"
 _RETRY_WAITS = (timedelta(seconds=30), timedelta(minutes=2), timedelta(minutes=10))
 _TRANSIENT = (Failure.UNAVAILABLE, "worker_lost")
+
+
+def start_attempt(job: Job, run: Run) -> None:
+    """Each attempt has its own session, with no chat, so it cannot create jobs."""
+    now = timezone.now()
+    session = new_session(job.agent, title_from(job.prompt))
+    session.owner, session.custom_instructions = job.owner or session.owner, _INSTRUCTIONS
+    session.job_id, session.job_channel = job.pk, job.chat.channel if job.chat else ""
+    session.save()
+    if run.turn:
+        messages = copies_without_answer(history.last_turn(run.turn.session))
+    else:
+        label = local_stamp(now, job.timezone) if job.agent.tells_time else ""
+        messages = [Message(role=Message.Role.USER, label=label, content=job.prompt)]
+    turn = queue_question(session, messages, now, Turn.Kind.JOB)
+    run.set_due(now + RECHECK_AFTER, turn=turn, attempts=run.attempts + 1, awaits_retry=False)
+
+
+def is_silence(answer: str) -> bool:
+    """A variant of the marker counts only if nothing else is said, so that no real answer is dropped. Models
+    drop a bracket (NousResearch/hermes-agent#51438), translate the marker, add punctuation
+    (openclaw/openclaw#98166) or JSON, or use another product's marker."""
+    answer = answer.strip()
+    if _AS_ASKED.search(answer):
+        return True
+    if len(answer) > _LONGEST_VARIANT:
+        return False
+    if _ALONE.fullmatch(_FENCE.sub("", answer)):
+        return True
+    rest, markers = _MARKER.subn(".", answer)
+    clauses = filter(None, (" ".join(one.split()) for one in re.split(r"[^\w ']", rest.lower())))
+    return bool(markers) and all(map(_NOTHING_TO_TELL.fullmatch, clauses))
 
 
 @receiver(turn_ended)

@@ -12,9 +12,14 @@ from sessions_app.api.lookups import get_or_404
 from sessions_app.api.operations import operation, page_of
 from sessions_app.conversations import takeover
 from sessions_app.conversations.chains.controls import reset_chat, restore
-from sessions_app.conversations.serializers import SESSION_RELATIONS, OriginSerializer, SessionSerializer
+from sessions_app.conversations.serializers import (
+    SESSION_RELATIONS,
+    OriginSerializer,
+    SessionSerializer,
+    TurnSerializer,
+)
 from sessions_app.core.validation import Choice, Flag, Moment, StrictSerializer, TextOrNull, TimeZone, Word
-from sessions_app.models import Chat, ChatType, InboundMessage, Session
+from sessions_app.models import Chat, ChatType, InboundMessage, Session, Turn
 from sessions_app.rules.address import key_digest
 from sessions_app.rules.permissions import Scope
 
@@ -130,3 +135,26 @@ class Unpause(TenantView):
     def post(self, request: Request, chat_id: str) -> Response:
         takeover.unpause(get_chat(chat_id))
         return _shown(chat_id)
+
+
+class TurnFilters(Filters):
+    session_id = By(serializers.CharField())
+    chat_id = By(serializers.CharField(), "session__chat_id")
+    agent = By(Word(), "session__agent__slug")
+    kind = By(Choice(Turn.Kind.values))
+    status = By(Choice(Turn.Status.values))
+    error_code = By(Word())
+    created_since = By(Moment(), "created_at", lookup_expr="gte")
+    created_before = By(Moment(), "created_at", lookup_expr="lt")
+
+
+class TurnList(TenantView):
+    @operation("List turns", Scope.SESSIONS_READ, query=TurnFilters.query(), returns=page_of(TurnSerializer))
+    def get(self, request: Request) -> Response:
+        return TurnFilters.list(request, Turn.objects.all(), TurnSerializer)
+
+
+class TurnDetail(TenantView):
+    @operation("Get a turn", Scope.SESSIONS_READ, returns=TurnSerializer)
+    def get(self, request: Request, turn_id: str) -> Response:
+        return Response(TurnSerializer(get_or_404(Turn.objects.all(), turn_id)).data)

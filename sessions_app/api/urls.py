@@ -1,7 +1,6 @@
 from sessions_app.api import (
     agents,
     attachments,
-    audit_log,
     chains,
     chats,
     contacts,
@@ -13,18 +12,17 @@ from sessions_app.api import (
     policies,
     sessions,
     tenant,
-    turns,
     usage,
     webhooks,
 )
 from sessions_app.api.base import route
-from sessions_app.api.socket_tickets import SocketTickets
+from sessions_app.api.socket_access import SocketTickets
 
 urlpatterns = [
     route("tenant", tenant.OwnTenant),
     route("staff", tenant.StaffList),
     route("staff/{staff_id}", tenant.StaffDetail),
-    route("audit-log", audit_log.AuditLog),
+    route("audit-log", tenant.AuditLog),
     route("api-keys", keys.KeyList),
     route("api-keys/{key_id}", keys.KeyDetail),
     route("agents", agents.AgentList),
@@ -38,8 +36,8 @@ urlpatterns = [
     route("chats/{chat_id}/resume", chats.Resume),
     route("chats/{chat_id}/pause", chats.Pause),
     route("chats/{chat_id}/unpause", chats.Unpause),
-    route("turns", turns.TurnList),
-    route("turns/{turn_id}", turns.TurnDetail),
+    route("turns", chats.TurnList),
+    route("turns/{turn_id}", chats.TurnDetail),
     route("contacts", contacts.ContactList),
     route("contacts/{contact_id}", contacts.ContactDetail),
     route("contacts/{contact_id}/export", contacts.ContactExport),

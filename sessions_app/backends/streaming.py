@@ -1,29 +1,124 @@
 """One attempt at a streamed call: what the back ends that speak HTTP have in common."""
 
+import re
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
+from urllib.parse import urlsplit
 
-from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
+from sessions_app.backends.base import (
+    BackendError,
+    Completion,
+    Failure,
+    ModelSettings,
+    Prompt,
+    PromptMessage,
+    ToolCall,
+)
 from sessions_app.backends.connection import check_credentials, secrets_of
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
-from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS, PartialReply
-from sessions_app.backends.preview import Preview
+from sessions_app.backends.inline_reasoning import answer_so_far, starts_inside_reasoning
+from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS, MAX_OUTPUT_CHARACTERS, PartialReply
 from sessions_app.backends.refusals import repairs_in
-from sessions_app.backends.repairs import CONCESSIONS, repaired_prompt, repaired_settings
-from sessions_app.backends.replay import Quirk, Quirks, known_quirks, replay_to_store
+from sessions_app.backends.replay import PARAMETER_QUIRKS, Quirk, Quirks, known_quirks, replay_to_store
 from sessions_app.core.text import safe_cause
 from sessions_app.outbound.deadline import time_limit
+
+# These models' chat templates write the opening tag, so their reasoning looks like an answer until it ends.
+_KNOWN_TO_START_INSIDE = re.compile(r"deepseek-r1|qwq|thinking|thinker|minimax-m|nemotron", re.IGNORECASE)
+_seen_to_start_inside: deque[tuple[str, str]] = deque(maxlen=1000)
+
+CONCESSIONS = {
+    Quirk.NO_TOOLS: "Tools are off, because the model's server refused them. "
+    "The agent cannot schedule jobs or use MCP tools.",
+    Quirk.NO_REASONING_WITH_TOOLS: "Reasoning is off, because the model's server takes tools only with "
+    "reasoning_effort set to none.",
+    Quirk.THINKING_MUST_LEAD: "Thinking is off for the rest of this turn, because its tool calls began "
+    "without it.",
+    Quirk.ADAPTIVE_THINKING: "The thinking budget in extra_body is left out, because the model refused it. "
+    "The model decides how much to think.",
+    Quirk.NO_AUTOMATIC_CACHING: "Only the system prompt is cached, because the model's server refused to "
+    "cache the conversation.",
+    Quirk.SMALL_OUTPUT_LIMIT: "Answers have a lower output limit, because the model's server refused the "
+    "default one. Set max_output_tokens to the model's own limit.",
+    **{
+        quirk: f"{parameter} in extra_body is left out, because the model refused it."
+        for quirk, parameter in PARAMETER_QUIRKS.items()
+    },
+}
+# These hosts accept bearer tokens, so retrying a refused key in x-api-key would not help.
+_VENDOR_HOSTS = (None, "api.anthropic.com", "api.openai.com")
 
 CANCEL_GRACE_SECONDS = 1.0
 SHORTEST_DEADLINE_SECONDS = 600.0
 _SILENCES_PER_DEADLINE = 5
 
 Result = TypeVar("Result")
+
+
+class Preview:
+    """Returns the answer so far. Called from another thread while the reply arrives. It shows no reasoning,
+    no tool call, and nothing that could become either."""
+
+    def __init__(self, reply: PartialReply, settings: ModelSettings) -> None:
+        self._reply, self._model = reply, (settings.base_url, settings.model)
+        self._is_suspect = self._model in _seen_to_start_inside or bool(
+            _KNOWN_TO_START_INSIDE.search(settings.model)
+        )
+        self._characters, self._text = 0, ""
+
+    def __call__(self) -> str:
+        if (characters := self._reply.characters) != self._characters:
+            content, may_start_inside = self._reply.content()
+            text = answer_so_far(content, may_start_inside=may_start_inside, is_suspect=self._is_suspect)
+            # The other half of a surrogate pair may follow.
+            self._characters, self._text = characters, text.rstrip("\ufffd").strip()[:MAX_ANSWER_CHARACTERS]
+        return self._text
+
+    def learn(self) -> None:
+        """Remembers, from a finished reply, that this model starts inside its reasoning."""
+        content, may_start_inside = self._reply.content()
+        if may_start_inside and not self._is_suspect and starts_inside_reasoning(content):
+            _seen_to_start_inside.append(self._model)
+
+
+def repaired_settings(settings: ModelSettings, quirks: Quirks) -> ModelSettings:
+    left_out = {parameter for quirk, parameter in PARAMETER_QUIRKS.items() if quirk in quirks}
+    if Quirk.NO_TOOLS in quirks:
+        left_out.add("tools")
+    extra_body = {name: value for name, value in settings.extra_body.items() if name not in left_out}
+    if Quirk.ADAPTIVE_THINKING in quirks and "thinking" in extra_body:
+        extra_body["thinking"] = {"type": "adaptive"}
+    settings = replace(settings, extra_body=extra_body)
+    is_gateway = urlsplit(settings.base_url).hostname not in _VENDOR_HOSTS
+    if Quirk.KEY_IN_X_API_KEY in quirks and settings.api_key.strip() and is_gateway:
+        headers = {"x-api-key": settings.api_key, **settings.extra_headers}
+        return replace(settings, api_key="", extra_headers=headers)
+    return settings
+
+
+def repaired_prompt(prompt: Prompt, quirks: Quirks) -> Prompt:
+    if Quirk.NO_TOOLS in quirks:
+        prompt = replace(prompt, tools=(), messages=list(_with_calls_as_text(prompt.messages)))
+    if Quirk.NO_SYSTEM_ROLE in quirks:
+        prompt = replace(prompt, system="", messages=[PromptMessage("user", prompt.system), *prompt.messages])
+    return prompt
+
+
+def _with_calls_as_text(messages: Iterable[PromptMessage]) -> Iterator[PromptMessage]:
+    """Describes tool calls in user messages. In assistant messages, the model would imitate the text."""
+    calls: dict[str, ToolCall] = {}
+    for message in messages:
+        if call := calls.get(message.tool_call_id):
+            yield PromptMessage("user", f"[{call.name} was called with {call.arguments}]\n{message.content}")
+        else:
+            calls = {call.id: call for call in message.tool_calls}
+            yield replace(message, tool_calls=())
 
 
 class RawResponse(Protocol):

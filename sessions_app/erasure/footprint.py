@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from sessions_app.attachments.showing import clean_name
 from sessions_app.models import Attachment, Chat, ChatType, Contact, InboundMessage, Message, Session
-from sessions_app.retention.descendants import descendants
+from sessions_app.retention.removal import descendants
 
 
 @dataclass

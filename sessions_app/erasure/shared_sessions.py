@@ -19,8 +19,13 @@ from sessions_app.erasure.footprint import Footprint, ids
 from sessions_app.keep_warm.evaluation import reevaluate
 from sessions_app.models import Attachment, Chat, Contact, InboundMessage, Message, Session, Turn
 from sessions_app.models.base import RemovedBy
-from sessions_app.retention.descendants import descendants
-from sessions_app.retention.removal import batches, drop_summaries_and_replays, empty_inbound, retitle
+from sessions_app.retention.removal import (
+    batches,
+    descendants,
+    drop_summaries_and_replays,
+    empty_inbound,
+    retitle,
+)
 from sessions_app.rules.keep_warm import Reason
 
 _AGENTS_ROLES = (Message.Role.ASSISTANT, Message.Role.TOOL)

@@ -8,15 +8,19 @@ from django.db import transaction
 from django.dispatch import receiver
 from django.utils import timezone
 
+from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.conversations.chats import lock_session
+from sessions_app.core.clock import iso_utc
 from sessions_app.core.signals import session_changed
 from sessions_app.core.statements import Query
 from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
-from sessions_app.keep_warm import external_nudges
 from sessions_app.keep_warm.facts import facts_of
-from sessions_app.models import Event, KeepWarm, Session
+from sessions_app.models import Event, KeepWarm, Session, Turn
 from sessions_app.rules.keep_warm import Decision, Nudge, Reason, Stop, Wait, decide, window_end
+from sessions_app.usage.books import booking_turn
+
+NUDGE_WINDOW = timedelta(minutes=10)
 
 CHECK_TASK = "sessions_app.tasks.check_keep_warm"
 LEASE = timedelta(seconds=90)
@@ -24,6 +28,36 @@ LEASE = timedelta(seconds=90)
 _STATE = Query(lambda pk: KeepWarm.objects.locked().filter(pk=pk))
 State = KeepWarm.State
 _LIVE = (State.ARMED, State.WAITING, State.NUDGED)
+
+
+def hand_over_nudge(session: Session, state: KeepWarm, now: datetime) -> datetime:
+    """Emits the nudge's event. Returns the deadline for acting on it. The nudge counts as made once its event
+    is emitted, and is uncounted if it fails."""
+    assert state.expires_at
+    act_before = state.expires_at - state.lifetime.last_chance
+    data = {"text": NUDGE_TEXT, "act_before": iso_utc(act_before)}
+    emit(session.tenant_id, Event.Type.KEEP_WARM_NUDGE, data, session.pk)
+    state.awaited_nudge = booking_turn(session, Turn.Kind.KEEP_WARM, started_at=now)
+    state.nudges, state.last_nudge_at, state.error = state.nudges + 1, now, ""
+    state.nudge_window_ends_at, state.nudge_submitted = now + NUDGE_WINDOW, False
+    return act_before
+
+
+def fail_awaited_nudge(state: KeepWarm, now: datetime, cause: str) -> None:
+    """Marks the awaited nudge as failed. Its window stays open, so if it arrives late it still counts as a
+    nudge."""
+    if state.awaited_nudge is None:
+        return
+    state.awaited_nudge.update(status=Turn.Status.FAILED, error_code="nudge_failed", error=cause)
+    made = Turn.objects.filter(session_id=state.pk, kind=Turn.Kind.KEEP_WARM, status=Turn.Status.COMPLETED)
+    state.last_nudge_at = made.order_by("started_at").values_list("started_at", flat=True).last()
+    state.nudges, state.awaited_nudge = state.nudges - 1, None
+    state.error, state.retry_at = cause, now + state.lifetime.retry
+
+
+def give_up_if_too_late(state: KeepWarm, now: datetime) -> None:
+    if state.expires_at is None or now >= state.expires_at - state.lifetime.last_chance:
+        fail_awaited_nudge(state, now, "The agent reported no refreshed cache in time.")
 
 
 def locked_state(session: Session) -> KeepWarm:
@@ -57,13 +91,13 @@ def evaluate(session: Session, state: KeepWarm, *, lease: str = "") -> bool:
     """Applies the rules and saves `state`. A worker that is ready to refresh passes a new `lease`; returns
     whether it got the lease."""
     now, was_live = timezone.now(), state.state in _LIVE
-    external_nudges.give_up_if_too_late(state, now)
+    give_up_if_too_late(state, now)
     decision = decide(facts_of(session, state), now)
     got_lease = False
     if isinstance(decision, Stop):
         apply_decision(state, decision)
         if decision.reason in (Reason.NOT_ENABLED, Reason.ARCHIVED):
-            external_nudges.fail_awaited_nudge(state, now, "Keep-warm ended before the agent reported it.")
+            fail_awaited_nudge(state, now, "Keep-warm ended before the agent reported it.")
         elif state.awaited_nudge_id and state.expires_at:  # to give up on it in time
             state.due_at = state.expires_at - state.lifetime.last_chance
     elif state.awaited_nudge_id and state.expires_at:
@@ -74,7 +108,7 @@ def evaluate(session: Session, state: KeepWarm, *, lease: str = "") -> bool:
         cap = window_end(session.last_real_prompt_at, session.agent.keep_warm_max_hours)
         apply_decision(state, Wait(min(wait.until, cap), wait.reason))
     elif session.agent.kind.runs_elsewhere:
-        _set(state, State.NUDGED, external_nudges.hand_over_nudge(session, state, now))
+        _set(state, State.NUDGED, hand_over_nudge(session, state, now))
     elif got_lease := bool(lease):
         state.lease, state.lease_ends_at = lease, now + LEASE
         _set(state, State.ARMED, state.lease_ends_at)

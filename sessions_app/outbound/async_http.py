@@ -9,7 +9,7 @@ import httpcore2
 import httpx2
 from anyio import to_thread
 
-from sessions_app.outbound.responses import capped, no_cookies
+from sessions_app.outbound.http import capped, no_cookies
 from sessions_app.outbound.routing import checked_addresses, cleared_for_proxy, proxies_by_scheme
 
 

@@ -1,19 +1,63 @@
 """The one HTTP client for every address that a tenant chose."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from functools import cache
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpcore2
 import httpx2
 
 from sessions_app.outbound.deadline import DeadlineSockets
-from sessions_app.outbound.responses import capped, no_cookies
 from sessions_app.outbound.routing import checked_addresses, cleared_for_proxy, proxies_by_scheme
 
 MAX_RESPONSE_BYTES = 64 * 1024 * 1024
 # No cap on connections: the worker's threads are the cap, and one slow host must not queue the others.
 _MAX_IDLE_CONNECTIONS = 50
+
+
+def no_cookies() -> CookieJar:
+    return CookieJar(DefaultCookiePolicy(allowed_domains=[]))
+
+
+def capped(response: httpx2.Response, max_bytes: int) -> httpx2.Response:
+    """Decompressed here, so that the cap counts what will be held in memory."""
+    headers = response.headers.copy()
+    if headers.pop("Content-Encoding", None):
+        headers.pop("Content-Length", None)
+    return httpx2.Response(
+        response.status_code,
+        headers=headers,
+        stream=_CappedStream(response, max_bytes),
+        extensions=response.extensions,
+    )
+
+
+class _CappedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response, max_bytes: int) -> None:
+        self._response = response
+        self._max_bytes = max_bytes
+        self._received = 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._response.iter_bytes():
+            yield self._counted(chunk)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._response.aiter_bytes():
+            yield self._counted(chunk)
+
+    def close(self) -> None:
+        self._response.close()
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+    def _counted(self, chunk: bytes) -> bytes:
+        self._received += len(chunk)
+        if self._received > self._max_bytes:
+            raise httpx2.ReadError(f"The response is larger than {self._max_bytes} bytes")
+        return chunk
 
 
 @cache

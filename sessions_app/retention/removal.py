@@ -5,6 +5,7 @@ from itertools import islice
 from typing import TypeVar
 
 from django.db.models import QuerySet
+from django.db.models.expressions import RawSQL
 
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.models import (
@@ -23,6 +24,16 @@ Item = TypeVar("Item")
 
 BATCH = 500
 EVENTS_WITH_TEXT = (Event.Type.TURN_REQUESTED,)
+
+_BELOW = """
+WITH RECURSIVE below (id) AS (
+    SELECT id FROM sessions_app_session WHERE parent_id IN ({parents}) AND link IN ({links})
+    UNION
+    SELECT child.id FROM below JOIN sessions_app_session child ON child.parent_id = below.id
+    WHERE child.link IN ({links})
+)
+SELECT id FROM below
+"""
 
 
 def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -75,3 +86,31 @@ def drop_summaries_and_replays(session_ids: list[str]) -> None:
 def retitle(session: Session) -> None:
     said = session.messages.filter(role=Message.Role.USER).order_by("number")
     session.update(title=title_from(said.values_list("content", flat=True).first() or ""))
+
+
+def descendants(session_ids: Iterable[str], *links: Session.Link) -> set[str]:
+    """The descendants through these kinds of link only, in one query however deep the chain."""
+    found: set[str] = set()
+    kinds = [link.value for link in links]
+    for batch in batches(session_ids):
+        sql = _BELOW.format(parents=", ".join(["%s"] * len(batch)), links=", ".join(["%s"] * len(kinds)))
+        below = Session.objects.filter(pk__in=RawSQL(sql, (*batch, *kinds, *kinds)))
+        found.update(below.values_list("pk", flat=True))
+    return found
+
+
+def continuations_of(session: Session) -> set[str]:
+    """Its continuations, and the sessions that started from a summary of it after a reset."""
+    continuations = descendants([session.pk], Session.Link.CONTINUE)
+    for child in session.children.filter(link=Session.Link.RESET).only("awaits_carry_over", "parent_id"):
+        line = {child.pk} | descendants([child.pk], Session.Link.CONTINUE)
+        carried_over = Compaction.objects.filter(session__in=line, through=0).exclude(summary="")
+        if child.awaits_carry_over or carried_over.exists():
+            continuations |= line
+    return continuations
+
+
+def lock_sessions(session_ids: Iterable[str]) -> None:
+    """Parents first. The caller holds their chats' locks."""
+    for batch in batches(sorted(session_ids)):
+        list(Session.objects.locked().filter(pk__in=batch).order_by("pk").values_list("pk"))

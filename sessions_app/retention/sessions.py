@@ -13,8 +13,14 @@ from sessions_app.conversations.chats import lock_session
 from sessions_app.models import InboundMessage, Session
 from sessions_app.models.base import RemovedBy
 from sessions_app.models.session import LONG_AGO
-from sessions_app.retention.descendants import continuations_of, lock_sessions
-from sessions_app.retention.removal import drop_summaries_and_replays, empty_inbound, first_batch, retitle
+from sessions_app.retention.removal import (
+    continuations_of,
+    drop_summaries_and_replays,
+    empty_inbound,
+    first_batch,
+    lock_sessions,
+    retitle,
+)
 
 DEDUPE_FOR = timedelta(hours=48)
 

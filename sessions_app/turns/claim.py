@@ -1,13 +1,16 @@
 """Taking a turn that is due: a queued one, or a running one whose worker or external agent has gone quiet."""
 
+import random
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
+from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from sessions_app.attachments.rows import attachment_ids_by_inbound
@@ -16,10 +19,11 @@ from sessions_app.conversations import history
 from sessions_app.conversations.notes import take_notes
 from sessions_app.core.statements import Query
 from sessions_app.models import Attachment, InboundMessage, Message, Session, Turn
+from sessions_app.models.presence import note_presence, presence_of
 from sessions_app.turns import slots
 from sessions_app.turns.finish import fail
 from sessions_app.turns.leases import LEASE
-from sessions_app.turns.locking import lock_if_due
+from sessions_app.turns.slots import slot_proposal
 
 MAX_LOST_LEASES = 3
 _TRIES_FOR_A_SLOT = 5
@@ -30,6 +34,52 @@ _INBOUND = Query(
         .order_by("pk")
     )
 )
+
+
+def _locked(pk: Any, *, in_chat: bool) -> QuerySet[Turn]:
+    # PostgreSQL takes the locks in the order in which they are named.
+    tables = ("session__chat", "session", "self") if in_chat else ("session", "self")
+    turns = Turn.objects.select_for_update(no_key=True, of=tables).select_related(*tables[:-1])
+    optional = presence_of("may_have_budget", "may_have_webhooks", "may_have_parked_turns")
+    return turns.filter(pk=pk, session__chat__isnull=not in_chat).annotate(**optional)
+
+
+def _due(*, in_chat: bool) -> Query[Turn]:
+    agent = "session__chat__agent" if in_chat else "session__agent"
+    return Query(
+        lambda pk, now, chance, usual_cap: (
+            _locked(pk, in_chat=in_chat)
+            .filter(due_at__lte=now)
+            .select_related("tenant", agent)
+            .annotate(**slot_proposal(chance, usual_cap))
+        )
+    )
+
+
+_DUE_IN_CHAT, _DUE_WITHOUT_CHAT = _due(in_chat=True), _due(in_chat=False)
+_IN_CHAT = Query(lambda pk: _locked(pk, in_chat=True))
+_WITHOUT_CHAT = Query(lambda pk: _locked(pk, in_chat=False))
+
+
+def lock_if_due(turn_id: str) -> Turn | None:
+    values = turn_id, timezone.now(), random.getrandbits(30), settings.THROUGHLINE_MAX_RUNNING_TURNS
+    turn = _DUE_IN_CHAT.first(*values) or _DUE_WITHOUT_CHAT.first(*values)
+    return turn and _joined_up(turn, like=turn)
+
+
+def lock_turn_again(known: Turn) -> Turn | None:
+    """None if it has been deleted. It keeps the agent and the tenant that `known` was claimed with."""
+    turn = (_IN_CHAT if known.session.chat_id else _WITHOUT_CHAT).first(known.pk)
+    return turn and _joined_up(turn, like=known)
+
+
+def _joined_up(turn: Turn, *, like: Turn) -> Turn:
+    session, tenant, agent = turn.session, like.tenant, (like.session.chat or like.session).agent
+    note_presence(tenant, turn)
+    turn.tenant, session.tenant, session.agent = tenant, tenant, agent
+    if session.chat:
+        session.chat.tenant, session.chat.agent = tenant, agent
+    return turn
 
 
 @dataclass(frozen=True)

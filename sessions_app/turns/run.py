@@ -27,9 +27,8 @@ from sessions_app.keep_warm.planning import settings_for
 from sessions_app.models import Tenant
 from sessions_app.scoping import tenant_scope
 from sessions_app.tenants.agents import warn
-from sessions_app.turns.claim import Claim
+from sessions_app.turns.claim import Claim, lock_turn_again
 from sessions_app.turns.finish import add_model_step
-from sessions_app.turns.locking import lock_turn_again
 from sessions_app.usage.books import Books, booking_turn, open_books
 from sessions_app.usage.budgets import Exhaustion, exhaustion
 

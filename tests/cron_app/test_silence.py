@@ -1,6 +1,6 @@
 import pytest
 
-from cron_app.runs.silence import is_silence
+from cron_app.runs.outcomes import is_silence
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,20 @@
-"""An answer, and its form as a `chat.completion`."""
+"""An answer, as a `chat.completion` or as a stream of chunks."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from rest_framework import serializers
 
 from channels_app.api.openai.asking import Asked, gone, reply_without_turn
-from channels_app.api.openai.errors import failure_of
+from channels_app.api.openai.errors import error_body, failure_of
+from sessions_app.api.problems import as_problem
 from sessions_app.api.results import reply_of
+from sessions_app.events.live.deltas import AnswerSoFar, Delta
 from sessions_app.models import InboundMessage, Turn
+
+_DONE = b"data: [DONE]\n\n"
+_BETWEEN_TEXTS = "\n\n"
 
 
 class CompletionAnswer(serializers.Serializer):
@@ -99,3 +105,51 @@ def answer_to(asked: Asked) -> Answer:
     notices = InboundMessage.objects.filter(pk=asked.inbound_id).values_list("notice", flat=True)
     # Most clients show only the content, so without a reply the turn's notice is the content.
     return Answer(reply_of(turn) or turn.notice, turn, "\n".join(filter(None, (*notices, turn.notice))))
+
+
+class Chunks:
+    """The protocol cannot take text back. If a retried answer starts with what was already sent, the stream
+    continues it. Otherwise the new answer follows as a new paragraph."""
+
+    def __init__(self, heading: dict[str, Any], *, include_usage: bool) -> None:
+        self._heading = heading | {"object": "chat.completion.chunk"}
+        self._include_usage = include_usage
+        self._answer = AnswerSoFar()
+        self._sent = ""  # since the last break between texts
+        self._has_breaks = False
+
+    def opening(self) -> bytes:
+        return self._chunk({"role": "assistant", "content": ""})
+
+    def more(self, delta: Delta) -> bytes:
+        text = self._answer.add(delta)
+        return b"" if self._sent.startswith(text) else self._catch_up(text)
+
+    def closing(self, outcome: Answer) -> bytes:
+        events = self._catch_up(outcome.text)
+        source = outcome.source | ({"reply": outcome.text} if self._has_breaks else {})
+        events += self._chunk({}, outcome.finish_reason, throughline=source)
+        if self._include_usage:
+            events += _event(self._heading | {"choices": [], "usage": outcome.usage})
+        return events + _DONE
+
+    def failure(self, error: Exception) -> bytes:
+        return _event(error_body(as_problem(error))) + _DONE
+
+    def _catch_up(self, text: str) -> bytes:
+        if text.startswith(self._sent):
+            content = text[len(self._sent) :]
+        else:
+            content, self._has_breaks = _BETWEEN_TEXTS + text, True
+        self._sent = text
+        return self._chunk({"content": content}) if content else b""
+
+    def _chunk(self, delta: dict[str, str], finish_reason: str | None = None, **more: Any) -> bytes:
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
+        usage = {"usage": None} if self._include_usage else {}
+        return _event(self._heading | {"choices": [choice], **usage, **more})
+
+
+def _event(data: dict[str, Any]) -> bytes:
+    # ASCII, since some readers take U+2028 for the end of a line.
+    return b"data: %s\n\n" % json.dumps(data, separators=(",", ":")).encode()

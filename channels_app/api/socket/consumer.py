@@ -2,28 +2,129 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.http import QueryDict
+from rest_framework import exceptions, serializers
 
+from channels_app.api.messages import NewMessage, admit_api_message, message_result
 from channels_app.api.socket import streams
-from channels_app.api.socket.handshake import authorize_socket
-from channels_app.api.socket.requests import AboutSession, Envelope, send_message, session_to_watch
 from channels_app.api.socket.streams import TooSlow, Wire
+from sessions_app.api.lookups import get_or_404
 from sessions_app.api.problems import as_problem, not_found
-from sessions_app.api.socket_access import Principal, admit_request
+from sessions_app.api.results import turn_result
+from sessions_app.api.socket_access import (
+    Identity,
+    Principal,
+    admit_request,
+    key_identity,
+    not_authenticated,
+    redeem_ticket,
+)
 from sessions_app.core.errors import Problem
 from sessions_app.core.jsonio import load_object
+from sessions_app.core.validation import Choice, ExternalId, Flag, StrictSerializer, Words
+from sessions_app.events.cursor import EventCursor
 from sessions_app.events.live.listening import off_loop
+from sessions_app.models import Event, InboundMessage, Session, Turn
+from sessions_app.rules.permissions import Scope
+from sessions_app.scoping import tenant_scope
+from sessions_app.tenants.api_keys import find_key, find_operator_key
 
 MAX_FOLLOWED = 100  # unanswered messages and watched sessions together
 _CLOSE_SECONDS = 60  # how long a stalled client has to read up to the close frame
 _CLOSE_CODES = {401: 4401, 403: 4403, 408: 4408, 413: 1009, 503: 1013}
 
 Stream = Callable[[], Coroutine[Any, Any, None]]
+
+
+class Envelope(StrictSerializer):
+    type = Choice(["message", "watch", "unwatch", "ping"])
+    ref = ExternalId(required=False)
+
+
+class AboutSession(StrictSerializer):
+    session_id = serializers.CharField()
+
+
+@dataclass(frozen=True)
+class Sent:
+    inbound: InboundMessage
+    turn: Turn | None
+    acknowledgement: dict[str, Any]
+
+    def result(self) -> dict[str, Any] | None:
+        """None while its turn is unfinished."""
+        inbound = self.inbound
+        with tenant_scope(inbound.tenant_id):
+            turn = Turn.objects.filter(pk=inbound.turn_id or "").only("status").first()
+            if turn is None:
+                raise not_found("turn")
+            if not turn.is_finished:
+                return None
+            if inbound.state != InboundMessage.State.COMMAND:
+                return dict(message_result(inbound).data)
+            body = turn_result(turn.pk).body
+        return body | {"reply": body["reply"] or inbound.reply}
+
+
+def send_message(principal: Principal, fields: dict[str, Any]) -> Sent:
+    principal.require(Scope.MESSAGES)
+    with tenant_scope(principal.tenant.pk):
+        inbound = admit_api_message(principal.tenant, NewMessage.read({**fields, **principal.only_as}))
+        return Sent(inbound, inbound.turn, message_result(inbound).data)
+
+
+def session_to_watch(principal: Principal, fields: dict[str, Any]) -> str:
+    principal.require(Scope.SESSIONS_READ)
+    with tenant_scope(principal.tenant.pk):
+        return get_or_404(Session.objects.only("pk"), AboutSession.read(fields)["session_id"]).pk
+
+
+class SocketQuery(StrictSerializer):
+    ticket = serializers.CharField(required=False)
+    events = Flag(required=False)
+    after = serializers.CharField(required=False, allow_blank=True)
+    type = Words(child=Choice(Event.Type.values), required=False)
+    session_id = serializers.CharField(required=False)
+
+
+@dataclass(frozen=True)
+class Opening:
+    identity: Identity
+    principal: Principal
+    cursor: EventCursor | None
+
+
+def authorize_socket(scope: Mapping[str, Any]) -> Opening:
+    given = {name: ",".join(values) for name, values in QueryDict(scope["query_string"]).lists()}
+    identity = redeem_ticket(given["ticket"]) if "ticket" in given else _bearer(dict(scope["headers"]))
+    principal = admit_request(identity)
+    query = SocketQuery.read(given)
+    asks_for_events = bool(query.keys() & {"after", "type", "session_id"})
+    if not query.get("events", asks_for_events or Scope.EVENTS_READ in principal.scopes):
+        return Opening(identity, principal, None)
+    principal.require(Scope.EVENTS_READ)
+    cursor = EventCursor(
+        principal.tenant.pk, query.get("after"), query.get("type", ()), query.get("session_id", "")
+    )
+    return Opening(identity, principal, cursor)
+
+
+def _bearer(headers: Mapping[bytes, bytes]) -> Identity:
+    scheme, _, secret = headers.get(b"authorization", b"").decode("latin-1").strip().partition(" ")
+    if scheme.lower() != "bearer" or not (secret := secret.strip()):
+        raise exceptions.NotAuthenticated("Send the header Authorization: Bearer <API key>, or ?ticket=.")
+    if key := find_key(secret):
+        return key_identity(key)
+    if find_operator_key(secret):
+        raise Problem(403, "wrong_kind_of_key", "An operator key works only under /api/v1/operator.")
+    raise not_authenticated("The API key is not valid.")
 
 
 class Socket(AsyncWebsocketConsumer):

@@ -1,9 +1,15 @@
-from collections.abc import Callable
+import base64
+import hmac
+import json
+import re
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from channels_app.markup import Part
 from channels_app.platforms import transport
 from channels_app.platforms.base import (
+    Account,
     Adapter,
     Attachment,
     Bot,
@@ -12,18 +18,117 @@ from channels_app.platforms.base import (
     Destination,
     Event,
     Link,
+    Outcome,
     OutgoingMessage,
     Pace,
     PlatformError,
     SendResult,
+    Unverified,
     WebhookRequest,
 )
-from channels_app.platforms.dingtalk import formatting, receiving, routes, sending
-from channels_app.platforms.dingtalk.api import DEFAULT_API_BASE, DingTalkApi
+from channels_app.platforms.dingtalk import formatting
+from channels_app.platforms.dingtalk.api import (
+    DEFAULT_API_BASE,
+    MESSAGE_TOPIC,
+    RECIPIENT_LISTS,
+    SESSION_GONE,
+    DingTalkApi,
+    has_lasting_address,
+    live_session_webhook,
+    robot_code,
+)
 from channels_app.platforms.dingtalk.events import read_event
-from channels_app.platforms.dingtalk.receiving import verified_payload
 from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.payload import Fields, dig
+from channels_app.platforms.payload import Fields, dig, object_or_empty, read_object
+from channels_app.platforms.sockets import open_socket
+from channels_app.platforms.transport import compact_json
+from channels_app.platforms.verification import as_bytes, require_match
+
+_TOLERANCE_SECONDS = 3600  # DingTalk's own rule
+
+_NO_RESPONSE = '{"response":null}'
+
+_NO_ADDRESS = "There is no live session webhook, and DingTalk has given no staff id for this user."
+
+
+def verified_payload(request: WebhookRequest, credentials: Mapping[str, str]) -> dict[str, Any]:
+    # DingTalk signs only the timestamp, so without a path secret two captured headers would authenticate any
+    # body.
+    require_match(request.path_secret, credentials.get("path_secret", ""), "path secret")
+    secret, timestamp = credentials.get("app_secret"), request.headers.get("timestamp", "")
+    if not secret:
+        raise Unverified("The channel has no app secret.")
+    if not re.fullmatch(r"[0-9]{1,16}", timestamp):
+        raise Unverified("The timestamp is missing or not a number.")
+    digest = hmac.digest(as_bytes(secret), as_bytes(f"{timestamp}\n{secret}"), "sha256")
+    require_match(request.headers.get("sign"), base64.b64encode(digest).decode(), "sign")
+    if abs(time.time() - int(timestamp) / 1000) > _TOLERANCE_SECONDS:
+        raise Unverified("The timestamp is more than an hour off.")
+    return read_object(request.body, "The body")
+
+
+def listen(url: str, link: Link) -> None:
+    with open_socket(url, link) as socket:
+        for raw in socket.frames():
+            frame = object_or_empty(raw)
+            subject = dig(frame, str, "type"), dig(frame, str, "headers", "topic")
+            data = dig(frame, str, "data")
+            if subject == ("SYSTEM", "disconnect"):
+                return
+            if subject == ("CALLBACK", MESSAGE_TOPIC) and (payload := object_or_empty(data)):
+                link.receive([payload])
+            # What we cannot read is acknowledged too, since a repeat would be no better.
+            if frame_id := dig(frame, str, "headers", "messageId"):
+                socket.send(_acknowledgement(frame_id, data if subject == ("SYSTEM", "ping") else None))
+
+
+def _acknowledgement(frame_id: str, echo: str | None) -> str:
+    headers = {"contentType": "application/json", "messageId": frame_id}
+    return json.dumps({"code": 200, "message": "OK", "headers": headers, "data": echo or _NO_RESPONSE})
+
+
+def send(account: Account, message: OutgoingMessage) -> SendResult:
+    """Raises `CallFailed`."""
+    api, destination = DingTalkApi(account, transport.SEND_TIMEOUT_SECONDS), message.destination
+    refusal = ""
+    if webhook := live_session_webhook(account, destination.route):
+        kind = "markdown" if message.formatted else "text"
+        try:
+            api.reply(webhook, {"msgtype": kind, kind: _content(message)})
+        except CallFailed as failure:
+            if failure.code not in SESSION_GONE:
+                raise
+            refusal = f" {failure}"
+        else:
+            return SendResult(Outcome.SENT)
+    if not has_lasting_address(destination):
+        return SendResult(Outcome.WINDOW_CLOSED, _NO_ADDRESS + refusal)
+    return _send_proactively(api, robot_code(account, destination.route), message)
+
+
+def _send_proactively(api: DingTalkApi, robot: str, message: OutgoingMessage) -> SendResult:
+    destination = message.destination
+    body: dict[str, Any] = {
+        "robotCode": robot,
+        "msgKey": "sampleMarkdown" if message.formatted else "sampleText",
+        "msgParam": compact_json(_content(message)),
+    }
+    if destination.chat_type == "group":
+        sent = api.call("/robot/groupMessages/send", body | {"openConversationId": destination.chat_id})
+    else:
+        sent = api.call("/robot/oToMessages/batchSend", body | {"userIds": [destination.route["staff_id"]]})
+    for name, outcome in RECIPIENT_LISTS.items():
+        if sent.get(name):
+            return SendResult(outcome, f"DingTalk listed the recipient in {name}.")
+    if receipt := dig(sent, str, "processQueryKey"):
+        return SendResult(Outcome.SENT, message_id=receipt)
+    return SendResult(Outcome.UNKNOWN, "DingTalk answered 200 with no processQueryKey.")
+
+
+def _content(message: OutgoingMessage) -> dict[str, str]:
+    if message.formatted:
+        return {"title": formatting.title_of(message.text), "text": message.text}
+    return {"content": message.text}
 
 
 class DingTalkAdapter(Adapter):
@@ -67,14 +172,14 @@ class DingTalkAdapter(Adapter):
         return verified_payload(request, self.account.credentials)
 
     def listen(self, link: Link) -> None:
-        receiving.listen(DingTalkApi(self.account, transport.CHECK_TIMEOUT_SECONDS).stream_url(), link)
+        listen(DingTalkApi(self.account, transport.CHECK_TIMEOUT_SECONDS).stream_url(), link)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         return read_event(Fields(payload), self.account)
 
     def identify(self) -> Bot:
         DingTalkApi(self.account, transport.IDENTIFY_TIMEOUT_SECONDS).log_in()
-        return Bot(routes.robot_code(self.account, {}), self.account.credentials.get("bot_name", ""))
+        return Bot(robot_code(self.account, {}), self.account.credentials.get("bot_name", ""))
 
     def check(self) -> str:
         DingTalkApi(self.account, transport.CHECK_TIMEOUT_SECONDS).log_in()
@@ -85,19 +190,17 @@ class DingTalkAdapter(Adapter):
 
     def send(self, message: OutgoingMessage) -> SendResult:
         try:
-            return sending.send(self.account, message)
+            return send(self.account, message)
         except CallFailed as failure:
             return failure.result_for(message)
 
     def can_send_unprompted(self, destination: Destination) -> bool:
-        return routes.has_lasting_address(destination)
+        return has_lasting_address(destination)
 
     def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         api = DingTalkApi(self.account, transport.DOWNLOAD_TIMEOUT_SECONDS)
-        robot_code = routes.robot_code(self.account, attachment.locator)
-        found = api.call(
-            "/robot/messageFiles/download", {"robotCode": robot_code, "downloadCode": attachment.ref}
-        )
+        robot = robot_code(self.account, attachment.locator)
+        found = api.call("/robot/messageFiles/download", {"robotCode": robot, "downloadCode": attachment.ref})
         url = dig(found, str, "downloadUrl")
         if not url:
             raise PlatformError("DingTalk gave no address for the file.")

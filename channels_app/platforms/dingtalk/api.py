@@ -1,18 +1,92 @@
 """Calling DingTalk: the open platform with an access token, and a session webhook with none."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
-from channels_app.platforms.base import Account, Outcome, PlatformError, SendResult
-from channels_app.platforms.dingtalk import errors
+from channels_app.platforms.base import Account, Destination, Outcome, PlatformError, SendResult
 from channels_app.platforms.outcomes import CallFailed, outcome_of_status, wait_seconds
-from channels_app.platforms.payload import dig
+from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.tokens import AccessTokens
-from channels_app.platforms.transport import Reply, Transport
+from channels_app.platforms.transport import Reply, Transport, is_platform_url, rebased
+
+INVALID_TOKEN: frozenset[int | str] = frozenset(
+    {401, "InvalidAuthentication", "invalidParameter.token.invalid", "token.notExisted"}
+)
+
+# The session webhook is dead, but the chat may still be reached by its lasting ids.
+SESSION_GONE = frozenset({401, 404, 410, 300001, 300005, 400101, "session.expired", "session.notExisted"})
+
+_OUTCOMES: dict[int | str, Outcome] = {
+    **dict.fromkeys(INVALID_TOKEN, Outcome.BAD_CREDENTIALS),
+    "invalidClientIdOrSecret": Outcome.BAD_CREDENTIALS,
+    "template.stopped": Outcome.BAD_CREDENTIALS,  # the robot is switched off
+    -1: Outcome.RETRY,  # busy
+    90018: Outcome.RETRY,  # too fast
+    130101: Outcome.RETRY,  # too fast
+    410100: Outcome.RETRY,  # too fast
+    "send.too.fast": Outcome.RETRY,
+    "send.byToken.tooFast": Outcome.RETRY,
+    "too.many.group": Outcome.RETRY,
+    "too.many.people": Outcome.RETRY,
+    "system.error": Outcome.RETRY,
+    "unknown.send.result": Outcome.UNKNOWN,
+    460101: Outcome.MARKUP_REFUSED,  # too long, and the plain form is shorter
+    400105: Outcome.MARKUP_REFUSED,  # this type of message is not supported
+    "sendMessage.model.notMatch": Outcome.MARKUP_REFUSED,
+    90020: Outcome.REFUSED,  # the month's quota is spent
+    310000: Outcome.REFUSED,  # the robot's security settings
+    400013: Outcome.REFUSED,  # the group was dissolved
+    400102: Outcome.REFUSED,  # the robot is switched off
+    400106: Outcome.REFUSED,  # the robot is not in the group
+    **dict.fromkeys(range(430101, 430105), Outcome.REFUSED),  # unsafe or unsuitable content
+    "bot.forbidden.sendMessage": Outcome.REFUSED,
+    "bot.stopped": Outcome.REFUSED,
+    "chatbotId.notAllow.sendOTO": Outcome.REFUSED,
+    "invalid.openConversationId": Outcome.REFUSED,
+    "ip.not.match": Outcome.REFUSED,
+    "keywords.not.match": Outcome.REFUSED,
+    "receivers.exceed": Outcome.REFUSED,
+    "robot.oto.notExist": Outcome.REFUSED,
+    "send.forbidden": Outcome.REFUSED,
+    "sign.not.match": Outcome.REFUSED,
+    "staffId.notExisted": Outcome.REFUSED,
+}
+
+# The first that fits decides.
+_OUTCOMES_BY_PREFIX = {
+    "Forbidden.AccessDenied.QpsLimit": Outcome.RETRY,  # although its status is 403
+    "Throttling": Outcome.RETRY,
+    # The monthly quota, a missing permission or the IP allowlist. These close only the proactive APIs,
+    # and the chat's next message brings a session webhook.
+    "Forbidden.AccessDenied": Outcome.WINDOW_CLOSED,
+    "invalidParameter.msg": Outcome.MARKUP_REFUSED,  # the message's type, form or length
+    "miss.param.": Outcome.MARKUP_REFUSED,
+    "invalidParameter.": Outcome.REFUSED,  # the robot or the recipient
+    "contain.": Outcome.REFUSED,  # unsafe or unsuitable content
+    "illegal.": Outcome.REFUSED,  # the recipients
+    "session.": Outcome.REFUSED,
+    "template.": Outcome.REFUSED,  # no such robot
+}
+
+# A direct message that fails for its recipient is answered 200, with the recipient in one of these.
+RECIPIENT_LISTS = {
+    "invalidStaffIdList": Outcome.REFUSED,
+    "filteredStaffIdList": Outcome.REFUSED,
+    "flowControlledStaffIdList": Outcome.RETRY,
+}
 
 DEFAULT_API_BASE = "https://api.dingtalk.com"
 MESSAGE_TOPIC = "/v1.0/im/bot/messages/get"
+
+_HOSTS = ("oapi.dingtalk.com", "api.dingtalk.com")
+
+
+def outcome_of(code: int | str | None) -> Outcome | None:
+    """Session webhooks number their codes, and the open platform names them. A status stands in for none."""
+    by_prefix = (outcome for prefix, outcome in _OUTCOMES_BY_PREFIX.items() if str(code).startswith(prefix))
+    return _OUTCOMES.get(code or 0) or next(by_prefix, None)
 
 
 class DingTalkApi:
@@ -35,7 +109,7 @@ class DingTalkApi:
     def call(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         return self._tokens.use(
             lambda token: self._post(path, body, {"x-acs-dingtalk-access-token": token}),
-            lambda failure: failure.code in errors.INVALID_TOKEN,
+            lambda failure: failure.code in INVALID_TOKEN,
         )
 
     def stream_url(self) -> str:
@@ -78,8 +152,38 @@ class DingTalkApi:
     def _failure(self, reply: Reply, code: int | str | None) -> CallFailed:
         reason = dig(reply.body, str, "message") or dig(reply.body, str, "errmsg") or "no reason was given"
         result = SendResult(
-            errors.outcome_of(code) or outcome_of_status(reply.status, from_platform=bool(code)),
+            outcome_of(code) or outcome_of_status(reply.status, from_platform=bool(code)),
             self._transport.safe(f"DingTalk answered {code or reply.status}: {reason}"),
             retry_after=wait_seconds(reply.headers.get("Retry-After")),
         )
         return CallFailed(result, reply.status if reply.status == 401 else code or reply.status)
+
+
+def read_route(message: Fields, account: Account, *, is_dm: bool) -> dict[str, str]:
+    """What a message lacks is left out, so that an earlier value stays."""
+    route = {"robot_code": message.optional_text("robotCode")}
+    if is_dm:
+        route["staff_id"] = message.optional_text("senderStaffId")
+    webhook = message.optional_text("sessionWebhook")
+    if is_platform_url(webhook, _HOSTS, account.api_base):
+        expires_at = dig(message.data, int, "sessionWebhookExpiredTime")
+        route |= {"session_webhook": webhook, "session_expires_at": str(expires_at or "unknown")}
+    return {name: value for name, value in route.items() if value}
+
+
+def live_session_webhook(account: Account, route: Mapping[str, str]) -> str | None:
+    webhook, expires_at = route.get("session_webhook", ""), route.get("session_expires_at", "")
+    has_expired = expires_at.isdecimal() and float(expires_at) / 1000 <= time.time()
+    # Check the URL again, since api_base may have changed since it was stored.
+    if has_expired or not is_platform_url(webhook, _HOSTS, account.api_base):
+        return None
+    return webhook if account.api_base == DEFAULT_API_BASE else rebased(webhook, account.api_base)
+
+
+def has_lasting_address(destination: Destination) -> bool:
+    return destination.chat_type == "group" or bool(destination.route.get("staff_id"))
+
+
+def robot_code(account: Account, route: Mapping[str, str]) -> str:
+    credentials = account.credentials
+    return credentials.get("robot_code") or route.get("robot_code") or credentials.get("app_key", "")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from channels_app.platforms.base import Account, Event, IncomingMessage, Malformed, Quote
+from channels_app.platforms.dingtalk.api import read_route
 from channels_app.platforms.dingtalk.content import (
     Data,
     fields_of,
@@ -14,7 +15,6 @@ from channels_app.platforms.dingtalk.content import (
     read_inner,
     unreadable,
 )
-from channels_app.platforms.dingtalk.routes import read_route
 from channels_app.platforms.mentions import MessageText
 from channels_app.platforms.payload import Fields, dig
 

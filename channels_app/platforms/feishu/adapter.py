@@ -20,13 +20,12 @@ from channels_app.platforms.base import (
     SendResult,
     WebhookRequest,
 )
-from channels_app.platforms.feishu import errors, formatting
-from channels_app.platforms.feishu.api import FeishuApi
+from channels_app.platforms.feishu import formatting
+from channels_app.platforms.feishu.api import CANNOT_REPLY, FeishuApi
 from channels_app.platforms.feishu.connection import hold_socket
-from channels_app.platforms.feishu.events import read_event
+from channels_app.platforms.feishu.events import read_event, verified_payload
 from channels_app.platforms.feishu.names import look_up_name
 from channels_app.platforms.feishu.quotes import fetch_quote
-from channels_app.platforms.feishu.webhook import verified_payload
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.tokens import forget_token
@@ -142,7 +141,7 @@ def _post(api: FeishuApi, message: OutgoingMessage) -> dict[str, Any]:
         try:
             return api.call("POST", path, body | {"reply_in_thread": in_topic})
         except CallFailed as failure:
-            if failure.code not in errors.CANNOT_REPLY:
+            if failure.code not in CANNOT_REPLY:
                 raise
     return api.call(
         "POST", "/im/v1/messages?receive_id_type=chat_id", body | {"receive_id": destination.chat_id}

@@ -1,5 +1,10 @@
+import hmac
+import json
+import re
+import time
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import parse_qsl
 
 from channels_app.markup import Part
 from channels_app.platforms import transport
@@ -9,21 +14,115 @@ from channels_app.platforms.base import (
     Bot,
     Capabilities,
     Credential,
+    Destination,
     Event,
     Handshake,
+    IncomingMessage,
     Link,
+    Malformed,
     Outcome,
     OutgoingMessage,
     Pace,
+    PlatformError,
     SendResult,
+    Unverified,
     WebhookRequest,
 )
 from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.payload import Fields, dig
-from channels_app.platforms.slack import files, formatting, receiving, slash_commands
+from channels_app.platforms.payload import Fields, dig, object_or_empty, read_object
+from channels_app.platforms.slack import files, formatting
 from channels_app.platforms.slack.api import NOT_A_MEMBER, SlackApi
 from channels_app.platforms.slack.content import name_in
 from channels_app.platforms.slack.events import read_event
+from channels_app.platforms.slack.text import Decoder
+from channels_app.platforms.sockets import open_socket
+from channels_app.platforms.verification import as_bytes, require_match
+
+_ENVELOPES_WE_READ = ("events_api", "slash_commands")
+# Any other reason is the routine refresh, every few hours.
+_FAULTS = {
+    "link_disabled": "Socket Mode is switched off in the app's settings (link_disabled).",
+    "too_many_websockets": "The app has too many sockets open (too_many_websockets).",
+}
+
+_TOLERANCE_SECONDS = 300
+_MAX_FORM_FIELDS = 100
+_TIMESTAMP = re.compile(r"[0-9]{1,12}")
+# The signature does not cover Content-Type, so the body itself says which kind it is.
+_FORM = re.compile(rb"\w+=")
+
+_RESPONSE_HOSTS = ["hooks.slack.com"]
+
+
+def verify(request: WebhookRequest, signing_secret: str) -> dict[str, Any]:
+    if not signing_secret:
+        raise Unverified("The channel has no signing_secret.")
+    timestamp = request.headers.get("X-Slack-Request-Timestamp", "")
+    if not _TIMESTAMP.fullmatch(timestamp) or abs(int(time.time()) - int(timestamp)) > _TOLERANCE_SECONDS:
+        raise Unverified("The timestamp is missing, or over five minutes from our clock.")
+    digest = hmac.digest(as_bytes(signing_secret), f"v0:{timestamp}:".encode() + request.body, "sha256")
+    require_match(request.headers.get("X-Slack-Signature"), f"v0={digest.hex()}", "signature")
+    return _read_form(request.body) if _FORM.match(request.body) else read_object(request.body, "The body")
+
+
+def _read_form(body: bytes) -> dict[str, Any]:
+    try:
+        return dict(parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS))
+    except ValueError:
+        raise Malformed(f"A form must be UTF-8, with at most {_MAX_FORM_FIELDS} fields.") from None
+
+
+def listen(url: str, link: Link) -> None:
+    with open_socket(url, link) as socket:
+        for frame in socket.frames():
+            envelope = object_or_empty(frame)
+            kind = dig(envelope, str, "type")
+            if kind == "disconnect":
+                if fault := _FAULTS.get(dig(envelope, str, "reason") or ""):
+                    raise PlatformError(fault)
+                return
+            if kind in _ENVELOPES_WE_READ and (payload := dig(envelope, dict, "payload")):
+                link.receive([payload])
+            if envelope_id := dig(envelope, str, "envelope_id"):
+                socket.send(json.dumps({"envelope_id": envelope_id}))
+
+
+def read_command(command: Fields) -> IncomingMessage:
+    """Its `user_name` is a login, which must not replace the name that people see. The app's one slash
+    command stands in for all of ours, since Slack keeps the slash for itself."""
+    channel, trigger = command.id("channel_id"), command.id("trigger_id")
+    is_direct = channel.startswith("D") or command.optional_text("channel_name") == "directmessage"
+    decoder = Decoder()
+    text = decoder.read(command.optional_text("text"))
+    return IncomingMessage(
+        dedupe_key=f"{channel}:{trigger}",
+        chat_type="dm" if is_direct else "group",
+        chat_id=channel,
+        sender_id=command.id("user_id"),
+        text="/" + (text.text.strip().removeprefix("/") or "help"),
+        message_id=trigger,
+        mentions_bot=True,
+        bot_mention_at=0,
+        other_mentions=text.other_mentions,
+        typed_anywhere=is_direct,
+        unnamed_ids=decoder.unnamed_ids,
+        reply_route={"command_id": trigger, "response_url": command.optional_text("response_url")},
+    )
+
+
+def respond(api: SlackApi, destination: Destination, content: dict[str, Any]) -> bool:
+    """A command can be typed where the bot may not post. Show the reply to its sender alone, if possible."""
+    url = destination.route.get("response_url", "")
+    if destination.reply_to != destination.route.get("command_id") or not api.is_own_url(
+        url, _RESPONSE_HOSTS
+    ):
+        return False
+    api.transport.conceal(url)
+    try:
+        reply = api.transport.call("POST", url, content | {"response_type": "ephemeral"})
+    except CallFailed:
+        return False
+    return reply.status == 200 and reply.body.get("ok") is not False
 
 
 class SlackAdapter(Adapter):
@@ -55,15 +154,15 @@ class SlackAdapter(Adapter):
     command_prefix = "/throughline "
 
     def verify(self, request: WebhookRequest) -> dict[str, Any]:
-        return receiving.verify(request, self.account.credentials.get("signing_secret", ""))
+        return verify(request, self.account.credentials.get("signing_secret", ""))
 
     def listen(self, link: Link) -> None:
-        receiving.listen(SlackApi(self.account, transport.CHECK_TIMEOUT_SECONDS).socket_url(), link)
+        listen(SlackApi(self.account, transport.CHECK_TIMEOUT_SECONDS).socket_url(), link)
 
     def parse(self, payload: dict[str, Any], bot: Callable[[], Bot]) -> list[Event]:
         fields = Fields(payload)
         if "command" in fields:
-            return [slash_commands.read_command(fields)]
+            return [read_command(fields)]
         return read_event(fields, bot, self._is_person)
 
     def identify(self) -> Bot:
@@ -95,7 +194,7 @@ class SlackAdapter(Adapter):
         try:
             sent = api.post("chat.postMessage", address | content)
         except CallFailed as failure:
-            if failure.code in NOT_A_MEMBER and slash_commands.respond(api, destination, content):
+            if failure.code in NOT_A_MEMBER and respond(api, destination, content):
                 return SendResult(Outcome.SENT)
             return failure.result_for(message)
         return SendResult(Outcome.SENT, message_id=dig(sent, str, "ts") or "")

@@ -9,11 +9,10 @@ from channels_app.platforms.describing import described, link
 from channels_app.platforms.mentions import MessageText
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.telegram import parts
-from channels_app.platforms.telegram.entities import read_text
 from channels_app.platforms.telegram.identity import Identity
-from channels_app.platforms.telegram.message_fields import ABOUT_THE_MESSAGE, SERVICE_MESSAGES
+from channels_app.platforms.telegram.parts import ABOUT_THE_MESSAGE, SERVICE_MESSAGES
 from channels_app.platforms.telegram.rich import read_rich
-from channels_app.platforms.telegram.text import moment
+from channels_app.platforms.telegram.text import moment, read_text
 
 _Piece = str | Attachment
 _Reader = Callable[[Fields, str], Iterator[_Piece]]

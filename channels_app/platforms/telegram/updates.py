@@ -6,10 +6,9 @@ from channels_app.platforms.base import ChatMoved, Event, IncomingMessage, Malfo
 from channels_app.platforms.describing import described
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.telegram.content import Content, read_content
-from channels_app.platforms.telegram.entities import read_passage
 from channels_app.platforms.telegram.identity import Identity
-from channels_app.platforms.telegram.message_fields import SERVICE_MESSAGES
-from channels_app.platforms.telegram.parts import name_of, unreadable
+from channels_app.platforms.telegram.parts import SERVICE_MESSAGES, name_of, unreadable
+from channels_app.platforms.telegram.text import read_passage
 
 WANTED_UPDATES = ("message", "edited_message")
 

@@ -1,11 +1,16 @@
+import time
 from collections.abc import Callable
 from dataclasses import replace
+from email.utils import parsedate_to_datetime
 from typing import Any
 from uuid import uuid4
+
+from standardwebhooks import Webhook, WebhookVerificationError
 
 from channels_app.markup import Part
 from channels_app.platforms import transport
 from channels_app.platforms.base import (
+    Account,
     Adapter,
     Attachment,
     Bot,
@@ -16,14 +21,88 @@ from channels_app.platforms.base import (
     OutgoingMessage,
     PlatformError,
     SendResult,
+    Unverified,
     WebhookRequest,
 )
-from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.payload import Fields
+from channels_app.platforms.outcomes import CallFailed, wait_seconds
+from channels_app.platforms.payload import Fields, read_object
+from channels_app.platforms.transport import Transport, json_bytes, rebased
 from channels_app.platforms.webhook.incoming import HTTP_URL, read_event
-from channels_app.platforms.webhook.outgoing import delivery_event, post
-from channels_app.platforms.webhook.signatures import SECRET_PATTERN, verified_payload
+from sessions_app.backends.http.signing import SECRET_PREFIX, signature_headers, validate_signing_secret
 from sessions_app.core.text import storable
+
+_DIGIT = "[A-Za-z0-9+/]"
+SECRET_PATTERN = rf"{SECRET_PREFIX}(?:{_DIGIT}{{4}}){{8,}}(?:{_DIGIT}{{2}}(?:==)?|{_DIGIT}{{3}}=?)?"
+
+# No status maps to MARKUP_REFUSED: the plain form is the same text, and would be sent with a new webhook-id.
+_OUTCOMES = {
+    401: Outcome.BAD_CREDENTIALS,
+    **dict.fromkeys((408, 409, 425, 429, 500, 503), Outcome.RETRY),
+}
+
+
+def is_usable(secret: str) -> bool:
+    try:
+        validate_signing_secret(secret)
+    except ValueError:
+        return False
+    return True
+
+
+def verified_payload(request: WebhookRequest, secret: str) -> dict[str, Any]:
+    """A message with no id of its own takes the request's, which a retry repeats."""
+    if not is_usable(secret):
+        raise Unverified("The channel has no usable signing secret.")
+    try:
+        Webhook(secret).verify(request.body, dict(request.headers), json_parse=False)
+    except WebhookVerificationError as error:
+        raise Unverified(f"{error}.") from None
+    except ValueError:
+        raise Unverified("A signature header is not valid text.") from None
+    payload = read_object(request.body, "The body")
+    if payload.get("message_id") in (None, ""):
+        payload["message_id"] = request.headers["webhook-id"]
+    return payload
+
+
+def delivery_event(message: OutgoingMessage) -> dict[str, Any]:
+    destination = message.destination
+    return {
+        "type": "delivery",
+        "chat_id": destination.chat_id,
+        "chat_type": destination.chat_type,
+        "thread_id": destination.thread_id or None,
+        "reply_to": destination.reply_to or None,
+        "kind": message.kind,
+        "format": "markdown" if message.formatted else "plain",
+        "text": message.text,
+    }
+
+
+def post(account: Account, webhook_id: str, event: dict[str, Any], seconds: float) -> None:
+    """Raises `CallFailed`, whose code is the HTTP status."""
+    secret = account.credentials.get("signing_secret", "")
+    if not is_usable(secret):
+        raise CallFailed(SendResult(Outcome.BAD_CREDENTIALS, "The channel has no usable signing secret."))
+    url, body = rebased(account.credentials.get("url", ""), account.api_base), json_bytes(event)
+    reply = Transport(seconds, [secret, url]).call(
+        "POST", url, body, signature_headers(secret, webhook_id, body)
+    )
+    if not 200 <= reply.status < 300:
+        result = SendResult(
+            _OUTCOMES.get(reply.status, Outcome.UNKNOWN if reply.status >= 500 else Outcome.REFUSED),
+            f"The receiver answered {reply.status}.",  # not its body: error pages quote the URL
+            retry_after=_retry_after(reply.headers.get("Retry-After", "")),
+        )
+        raise CallFailed(result, reply.status)
+
+
+def _retry_after(header: str) -> float | None:
+    """It holds seconds or a date."""
+    try:
+        return wait_seconds(parsedate_to_datetime(header).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return wait_seconds(header)
 
 
 class WebhookAdapter(Adapter):

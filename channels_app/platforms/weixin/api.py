@@ -1,15 +1,22 @@
 """Calling iLink, and what its errors mean."""
 
 import base64
+import re
 import secrets
 import time
 from typing import Any
+from urllib.parse import urlsplit
 
 from channels_app.platforms.base import Account, Outcome, SendResult
 from channels_app.platforms.outcomes import CallFailed, outcome_of_status, wait_seconds
 from channels_app.platforms.payload import dig
-from channels_app.platforms.transport import Reply, Transport
-from channels_app.platforms.weixin.hosts import base_for
+from channels_app.platforms.transport import Reply, Transport, is_platform_url
+
+API_BASE = "https://ilinkai.weixin.qq.com"
+CDN_BASE = "https://novac2c.cdn.weixin.qq.com/c2c"
+
+# Accounts are spread over data centres whose names are not published.
+_TENCENT_HOST = re.compile(r"[a-z0-9.-]+\.(?:weixin\.qq|wechat)\.com")
 
 _VERSION = (2, 4, 3)  # of Tencent's client, whose protocol this follows
 _MAX_RESPONSE_BYTES = 1024 * 1024
@@ -20,6 +27,29 @@ _OUTCOMES = {
     -2: Outcome.THROTTLED_OR_CLOSED,  # or the allowance is spent; `errmsg` does not tell which
     -14: Outcome.BAD_CREDENTIALS,  # the login has expired
 }
+
+
+def address_for(url: str, api_base: str) -> str | None:
+    """Where to call for `url`, or None if it is neither Tencent's nor at the channel's api_base."""
+    if is_platform_url(url, (), api_base):
+        return url
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return None
+    host = parts.hostname or ""
+    if not (_TENCENT_HOST.fullmatch(host) and is_platform_url(url, [host], api_base)):
+        return None
+    if api_base == API_BASE:
+        return url
+    return api_base + parts.path + (f"?{parts.query}" if parts.query else "")
+
+
+def base_for(url: str, api_base: str) -> str | None:
+    """As `address_for`, for a URL that the API's paths are added to."""
+    if address_for(url, api_base) is None or "?" in url or "#" in url:
+        return None
+    return url.rstrip("/") if api_base == API_BASE else api_base
 
 
 class WeixinApi:

@@ -10,8 +10,7 @@ from channels_app.platforms import transport
 from channels_app.platforms.base import PlatformError
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import dig
-from channels_app.platforms.weixin.api import client_headers, ran_out_of_time, read_answer
-from channels_app.platforms.weixin.hosts import base_for
+from channels_app.platforms.weixin.api import base_for, client_headers, ran_out_of_time, read_answer
 
 STATUS_TIMEOUT_SECONDS = 3.0  # iLink would hold the request for about 35
 LIFETIME_SECONDS = 8 * 60  # in case iLink never says that the code has expired

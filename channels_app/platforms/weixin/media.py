@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.padding import PKCS7
 from channels_app.platforms import transport
 from channels_app.platforms.base import Attachment, PlatformError, TooLarge
 from channels_app.platforms.payload import dig
-from channels_app.platforms.weixin.hosts import CDN_BASE, address_for
+from channels_app.platforms.weixin.api import CDN_BASE, address_for
 
 MediaKind = Literal["image", "voice", "file", "video"]
 

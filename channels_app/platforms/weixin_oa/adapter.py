@@ -22,12 +22,75 @@ from channels_app.platforms.base import (
 from channels_app.platforms.outcomes import CallFailed
 from channels_app.platforms.payload import Fields
 from channels_app.platforms.tencent import formatting
-from channels_app.platforms.tencent.callback import ECHO, Callback
-from channels_app.platforms.tencent.cipher import ENCODING_AES_KEY
+from channels_app.platforms.tencent.api import ErrorTable, TencentApi
+from channels_app.platforms.tencent.callback import ECHO, ENCODING_AES_KEY, Callback
 from channels_app.platforms.tencent.messages import read_callback
-from channels_app.platforms.weixin_oa.api import OfficialAccountApi
+from channels_app.platforms.transport import Reply
+
+_ALREADY_TYPING = 45081
+
+_STALE_TOKEN = frozenset({40001, 40014, 42001})
+
+_ERRORS = ErrorTable(
+    "Weixin",
+    _STALE_TOKEN,
+    outcomes={
+        **dict.fromkeys(_STALE_TOKEN, Outcome.BAD_CREDENTIALS),
+        40013: Outcome.BAD_CREDENTIALS,  # no such app id
+        40125: Outcome.BAD_CREDENTIALS,  # wrong secret
+        40164: Outcome.BAD_CREDENTIALS,  # our IP address is not on the allow-list
+        40243: Outcome.BAD_CREDENTIALS,  # the secret is frozen
+        41002: Outcome.BAD_CREDENTIALS,  # no app id
+        41004: Outcome.BAD_CREDENTIALS,  # no secret
+        48001: Outcome.BAD_CREDENTIALS,  # the account is not verified, so it cannot send
+        48004: Outcome.BAD_CREDENTIALS,  # the account is banned from the API
+        48008: Outcome.BAD_CREDENTIALS,  # the account may not send text messages
+        50001: Outcome.BAD_CREDENTIALS,  # the account has not authorised the API
+        50002: Outcome.BAD_CREDENTIALS,  # the account is restricted
+        50004: Outcome.BAD_CREDENTIALS,  # the account may not ask for tokens
+        50007: Outcome.BAD_CREDENTIALS,  # the account is frozen
+        89501: Outcome.BAD_CREDENTIALS,  # our IP address waits for the admin's approval
+        89503: Outcome.BAD_CREDENTIALS,  # our IP address needs the admin's approval
+        89506: Outcome.BAD_CREDENTIALS,  # the admin refused our IP address, for a day
+        89507: Outcome.BAD_CREDENTIALS,  # the same, for an hour
+        45015: Outcome.WINDOW_CLOSED,  # the user has not written for 48 hours
+        45047: Outcome.WINDOW_CLOSED,  # the allowance is spent
+        -1: Outcome.RETRY,  # busy
+        45009: Outcome.RETRY,  # the day's quota
+        45011: Outcome.RETRY,  # the minute's quota
+        40003: Outcome.REFUSED,  # not an OpenID of this account
+        43004: Outcome.REFUSED,  # not a follower
+        45002: Outcome.REFUSED,  # too long
+        48002: Outcome.REFUSED,  # the user turned the account's messages off
+    },
+    waits={45009: 3600, 45011: 60},
+)
 
 MAX_BYTES = 2000  # the limit is unpublished, and reported to be about 2,048
+
+
+class OfficialAccountApi(TencentApi):
+    errors = _ERRORS
+
+    def send_text(self, open_id: str, text: str) -> None:
+        body = {"touser": open_id, "msgtype": "text", "text": {"content": text}}
+        self.call("POST", "/message/custom/send", body)
+
+    def show_typing(self, open_id: str) -> None:
+        try:
+            self.call("POST", "/message/custom/typing", {"touser": open_id, "command": "Typing"})
+        except CallFailed as failure:
+            if failure.code != _ALREADY_TYPING:
+                raise
+
+    def _request_token(self) -> Reply:
+        # The older /token, or force_refresh, would revoke the token that the account's other systems hold.
+        login = {
+            "grant_type": "client_credential",
+            "appid": self._credentials.get("app_id", ""),
+            "secret": self._credentials.get("app_secret", ""),
+        }
+        return self._transport.call("POST", self._url("/stable_token"), login)
 
 
 class WeixinOaAdapter(Adapter):

@@ -38,7 +38,7 @@ class PreparedCursor:
             self._checked(server.prepare(name, sql.encode()))
             self._names[sql] = name
         if sql in self._names:
-            self._result = self._checked(server.exec_prepared(self._names[sql], values))
+            self._result = self._checked(server.exec_prepared(self._names[sql], values))  # type: ignore[arg-type]
         else:
             self._result = self._checked(server.exec_params(sql.encode(), values))
 

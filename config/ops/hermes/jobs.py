@@ -1,7 +1,7 @@
 """Importing cron jobs. None runs at once, and one that may not work as it did is imported paused."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,9 +12,9 @@ from django.utils import timezone
 from rest_framework import serializers
 
 from config.ops.hermes import ledger
-from config.ops.hermes.origins import Place, read_place
+from config.ops.hermes.channels import as_routed
+from config.ops.hermes.origins import Place, platform_named, read_place
 from config.ops.hermes.run import Run
-from config.ops.hermes.targets import lock_origin, place_of, targets_of
 from config.ops.hermes.values import Skip, SourceError, count, fields, flag, from_iso, text, word
 from cron_app.jobs import JobFields, change_job, create_job, resume_job, stop
 from cron_app.models import Job
@@ -22,7 +22,7 @@ from cron_app.origins import Origin
 from sessions_app.core.clock import zone_name
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import describe_errors
-from sessions_app.models import Contact
+from sessions_app.models import Chat, Contact
 from sessions_app.rules.address import key_digest
 
 _KIND = "jobs"
@@ -36,6 +36,55 @@ _NEEDS = {
 }
 _IGNORED = ("model", "provider", "base_url", "enabled_toolsets")
 _NO_CHAT = "To aim it by hand, give it an origin and deliver: origin, then resume it."
+
+
+def targets_of(job: dict[str, Any]) -> list[str]:
+    """The job's targets, with its own origin first. Empty if its results stay local."""
+    given = job.get("deliver")
+    typed = ",".join(map(text, given)) if isinstance(given, list) else text(given)
+    targets = [one.strip() for one in typed.split(",") if one.strip().lower() not in ("", "local")]
+    return sorted(targets, key=lambda one: one.lower() != "origin")
+
+
+def place_of(target: str, origin: Place) -> Place:
+    platform, _, address = (part.strip() for part in target.partition(":"))
+    if not address:
+        if platform.lower() != "origin" and not (
+            origin.platform and platform_named(platform) == origin.platform
+        ):
+            raise Skip("It was sent to a home chat, which Throughline does not have.")
+        if not (origin.platform and origin.chat_id):
+            raise Skip("hermes-agent did not record the chat that it came from.")
+        return origin
+    # Of the supported platforms, only this one has a colon inside its ids.
+    chat_id, _, thread_id = (
+        (address, "", "") if platform.lower() == "wecom_callback" else address.partition(":")
+    )
+    place = read_place({"platform": platform, "chat_id": chat_id, "thread_id": thread_id})
+    return origin if (place.chat, place.thread_id) == (origin.chat, origin.thread_id) else place
+
+
+def lock_origin(run: Run, place: Place) -> Origin:
+    channel = run.channels.serving(place)
+    if channel:
+        place = replace(place, chat_type=place.chat_type or _chat_type(run, channel.slug, place))
+    if channel is None or run.channels.serving(place) is None:
+        raise Skip(f"No channel here can post in its {place.platform or 'unnamed'} chat.")
+    thread_id, member_id = as_routed(channel, place)
+    return Origin(
+        run.channels.lock_chat(replace(place, thread_id=thread_id, member_id=member_id)), place.thread_id
+    )
+
+
+def _chat_type(run: Run, channel: str, place: Place) -> str:
+    """A job does not record its chat's type, and a target may be a chat's name instead of its id."""
+    here = Chat.objects.filter(tenant=run.tenant, channel=channel, external_id=place.chat_id)
+    types = run.routes.chat_types.get(place.chat) or set(here.values_list("chat_type", flat=True))
+    if len(types) == 1:
+        return min(types)
+    if not place.type_by_id:
+        raise Skip("No session shows whether its chat is a direct one or a group.")
+    return place.type_by_id
 
 
 @dataclass(frozen=True)

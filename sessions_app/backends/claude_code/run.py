@@ -24,19 +24,59 @@ from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.claude_code.home import throw_away_home
 from sessions_app.backends.claude_code.process import Program, running
 from sessions_app.backends.claude_code.relay import Exchange, Relay, serving
-from sessions_app.backends.claude_code.stored_media import with_media
 from sessions_app.backends.claude_code.tools import SERVER_NAME, tool_server
-from sessions_app.backends.claude_code.transcript import Entry, Transcript
+from sessions_app.backends.claude_code.transcript import Entry, Transcript, blocks_of
 from sessions_app.backends.failures import Refused
-from sessions_app.backends.media import Block, media_blocks, messages_api_block, text_block
+from sessions_app.backends.loose_json import as_object, as_text
+from sessions_app.backends.media import Block, encoded, media_blocks, messages_api_block, text_block
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL
 from sessions_app.core.text import storable
+
+_ID_KEY = "attachment_id"
 
 _CONTEXT_HEADING = "This was said before the next message. The assistant's part is yours."
 
 SHORTEST_DEADLINE_SECONDS = 1800.0
 _SILENCES_PER_DEADLINE = 5
 _POLL_SECONDS = 0.05
+
+
+def without_media(entries: Sequence[Entry], messages: Sequence[PromptMessage]) -> list[Entry]:
+    """An image that the program re-encoded is kept as it is, since the next request must repeat those
+    bytes."""
+    ids = {encoded(media): media.id for message in messages for media in message.media}
+
+    def emptied(block: Block) -> Block:
+        source = as_object(block.get("source"))
+        if media_id := ids.get(as_text(source.get("data"))):
+            return block | {"source": source | {"data": ""}, _ID_KEY: media_id}
+        return block
+
+    return _with_blocks(entries, emptied)
+
+
+def with_media(entries: Sequence[Entry], messages: Sequence[PromptMessage]) -> list[Entry]:
+    shown = {media.id: media for message in messages for media in message.media}
+
+    def filled(block: Block) -> Block:
+        if _ID_KEY not in block:
+            return block
+        media = shown.get(block[_ID_KEY])
+        if not (data := media and encoded(media)):
+            return text_block(f"[{block['type']} that is no longer available]")
+        rest = {name: value for name, value in block.items() if name != _ID_KEY}
+        return rest | {"source": block["source"] | {"data": data}}
+
+    return _with_blocks(entries, filled)
+
+
+def _with_blocks(entries: Sequence[Entry], change: Callable[[Block], Block]) -> list[Entry]:
+    return [
+        entry | {"message": entry["message"] | {"content": list(map(change, blocks))}}
+        if entry.get("type") == "user" and (blocks := blocks_of(entry))
+        else entry
+        for entry in entries
+    ]
 
 
 def brief_of(prompt: Prompt) -> TurnBrief:

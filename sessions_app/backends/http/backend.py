@@ -1,18 +1,165 @@
 """The tenant's own agent, behind a signed POST."""
 
 import json
+import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import httpx2
 
-from sessions_app.backends.base import BackendError, Completion, Failure, ModelSettings, Prompt
+from sessions_app.backends.base import (
+    BackendError,
+    Completion,
+    Failure,
+    ModelSettings,
+    Prompt,
+    ToolCall,
+    Usage,
+)
 from sessions_app.backends.connection import post, request_headers
-from sessions_app.backends.http.reply import AgentReply, read_typed_events
-from sessions_app.backends.http.request import build_request, request_secrets
-from sessions_app.backends.http.signing import signature_headers, validate_signing_secret
+from sessions_app.backends.events import parse_event, read_frames
+from sessions_app.backends.http.signing import SECRET_PREFIX, signature_headers, validate_signing_secret
+from sessions_app.backends.inline_reasoning import split_reasoning
+from sessions_app.backends.loose_json import MAX_DEPTH, as_object, as_text, is_sendable, join_fragments
+from sessions_app.backends.partial_reply import PartialReply
 from sessions_app.backends.streaming import cancellation, guarded, receive, until_cancelled
+from sessions_app.backends.tokens import reported_count
+
+MAX_STATE_BYTES = 64 * 1024  # it is stored with every answer
+_REPLAY_KEY = "agent_state"
+
+# A token inside a header, an argument or a URL.
+_TOKEN = re.compile(r"[^\s=&?/:@]{8,}")
+
+_TEXT_FIELDS = ("text", "reply", "content", "delta")
+# Events of other types are internal to the agent, and their text is not shown to the user.
+_DELTA_TYPES = ("", "message", "delta", "text", "token", "chunk")
+_CLOSING_TYPES = ("done", "end", "final", "complete", "completed")
+_USAGE_FIELDS = (
+    ("input_tokens", "prompt_tokens"),
+    ("output_tokens", "completion_tokens"),
+    ("cache_read_tokens",),
+    ("cache_write_tokens",),
+)
+
+
+def build_request(settings: ModelSettings, prompt: Prompt) -> dict[str, Any]:
+    if prompt.brief is None:
+        raise BackendError(Failure.BAD_REQUEST, "An http agent answers only the turns of a session.")
+    return {
+        **prompt.brief.describe(),
+        "turn_id": prompt.brief.turn_id,
+        "state": _latest_state(prompt),
+        "model": settings.model,
+        "extra_body": dict(settings.extra_body),
+    }
+
+
+def _latest_state(prompt: Prompt) -> Any:
+    """The state that the agent returned with its last reply. Unlike a model's replay it is not tied to
+    `base_url` or `model`, so an agent that moves keeps its conversations."""
+    replays = (message.replay for message in reversed(prompt.messages))
+    return next((replay[_REPLAY_KEY] for replay in replays if _REPLAY_KEY in replay), None)
+
+
+def state_as_replay(state: Any) -> dict[str, Any]:
+    if not is_sendable(state):
+        raise BackendError(
+            Failure.BAD_REQUEST, f"The agent's state must be valid JSON, at most {MAX_DEPTH} levels deep."
+        )
+    size = len(json.dumps(state, ensure_ascii=False, separators=(",", ":")).encode())
+    if size > MAX_STATE_BYTES:
+        raise BackendError(
+            Failure.BAD_REQUEST,
+            f"The agent's state is {size:,} bytes, and the limit is {MAX_STATE_BYTES:,}. "
+            "Keep the data with the agent and return a key to it.",
+        )
+    return {_REPLAY_KEY: state}
+
+
+def request_secrets(settings: ModelSettings, body: Mapping[str, Any]) -> list[str]:
+    """The request's secrets, in each form that an error might quote. Web frameworks echo input that they
+    refuse."""
+    secret = settings.signing_secret.strip()
+    forms = [secret, secret.removeprefix(SECRET_PREFIX).rstrip("=")]
+    for value in _strings_in(body.get("mcp_config")):
+        forms += [value, json.dumps(value)[1:-1], repr(value)[1:-1], *_TOKEN.findall(value)]
+    return forms
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings_in(item)
+
+
+def read_typed_events(chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    """Each event with a `type`, from its name or its data. A body that is no stream is a closing event."""
+    for name, payload in read_frames(chunks):
+        if name is None:
+            event = parse_event(payload)
+            yield event if event.get("type") == "error" else {**event, "type": "done"}
+        elif name in (*_DELTA_TYPES, *_CLOSING_TYPES, "error"):
+            event = parse_event(payload) if payload else {}
+            yield {**event, "type": as_text(event.get("type")) if name in ("", "message") else name}
+
+
+class AgentReply(PartialReply):
+    def __init__(self, previous_state: Any) -> None:
+        super().__init__()
+        self._state = previous_state
+        self._text: list[str] = []
+        self._usage = Usage()
+        self._jobs: Any = None
+
+    def add(self, event: Mapping[str, Any]) -> None:
+        text = next(filter(None, (as_text(event.get(name)) for name in _TEXT_FIELDS)), "")
+        if event["type"] in _CLOSING_TYPES:
+            self._close(text, is_whole_answer=not event.get("delta"))
+        elif event["type"] in _DELTA_TYPES and event.get("done") is True:
+            self._close(text, is_whole_answer=text.startswith("".join(self._text)))
+        elif event["type"] in _DELTA_TYPES:
+            self._append(text)
+        self._state = event.get("state", self._state)
+        self._jobs = event.get("jobs", self._jobs)
+        if usage := as_object(event.get("usage")):
+            counts = [max(reported_count(usage.get(name)) for name in names) for names in _USAGE_FIELDS]
+            self._usage = Usage(counts[0], counts[1], counts[2], counts[3])
+
+    def content(self) -> tuple[str, bool]:
+        return join_fragments(self._text[:]), False
+
+    def text_and_reasoning(self) -> tuple[str, str]:
+        return split_reasoning(join_fragments(self._text), may_start_inside=False)
+
+    def reported_usage(self) -> Usage:
+        return self._usage
+
+    def replay_fields(self, calls: Sequence[ToolCall]) -> dict[str, Any]:
+        return state_as_replay(self._state)
+
+    def completion(self, prompt: Prompt) -> Completion:
+        if self.closed and not self.characters:
+            raise BackendError(
+                Failure.EMPTY_ANSWER, 'The agent gave no answer. Its reply needs a "text" string.'
+            )
+        # Unlike a model's replay, the agent's state is kept even if the answer was too long.
+        jobs = self._jobs if isinstance(self._jobs, list) else [self._jobs] if self._jobs else []
+        return replace(super().completion(prompt), replay=self.replay_fields(()), jobs=jobs)
+
+    def _append(self, text: str) -> None:
+        self._text.append(text)
+        self.characters += len(text)
+
+    def _close(self, text: str, *, is_whole_answer: bool) -> None:
+        if is_whole_answer and text.strip():
+            self._text.clear()
+        self._append(text)
+        self.stop_reason, self.closed = "done", True
 
 
 def attempt(settings: ModelSettings, prompt: Prompt, cancelled: threading.Event) -> Completion:

@@ -10,8 +10,8 @@ from sessions_app.backends.connection import post_json
 from sessions_app.backends.openai import request as chat_request
 from sessions_app.backends.openai.reply import ChatReply
 from sessions_app.backends.openai.responses import request as responses_request
-from sessions_app.backends.openai.responses.extra_body import translate
 from sessions_app.backends.openai.responses.reply import ResponsesReply
+from sessions_app.backends.openai.responses.request import translate
 from sessions_app.backends.replay import Quirk, Quirks
 from sessions_app.backends.streaming import Api, RawResponse, StreamedBackend
 

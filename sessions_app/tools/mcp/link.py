@@ -1,20 +1,142 @@
 """The link to one server, from start to end. Its coroutines share one event loop."""
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import anyio
-from mcp import Client, ClientSession
-from mcp.types import CallToolResult, Implementation, Tool
+import httpx2
+from mcp import Client, ClientSession, MCPError
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.types import CallToolResult, Implementation, PaginatedRequestParams, Tool
 
-from sessions_app.tools.mcp.failures import ServerFault, describe
-from sessions_app.tools.mcp.listing import ListingRepair, list_tools
-from sessions_app.tools.mcp.remote import remote_transport
+from sessions_app.core.text import safe_cause
+from sessions_app.outbound.async_http import guarded_async_client
+from sessions_app.tools.mcp.config import uses_sse
+from sessions_app.tools.mcp.failures import ServerFault, describe, root_cause
+from sessions_app.tools.mcp.schemas import UnusableSchema, object_schema
 from sessions_app.tools.mcp.stdio import stdio_transport
 
+logger = logging.getLogger(__name__)
+
+MAX_TOOLS = 120  # of all servers; OpenAI takes 128, and the built-in tools need room
+MAX_PAGES = 50
+
+# No read timeout: an event stream is silent between calls, and each call has a limit of its own.
+_TIMEOUT = httpx2.Timeout(30, connect=10, read=None)
+
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+
+
+class ListingRepair:
+    """SDK middleware. It runs before validation, which refuses a whole page for one tool's loose schema."""
+
+    def __init__(self, server_name: str, secrets: Sequence[str]) -> None:
+        self._server_name = server_name
+        self._secrets = secrets
+
+    async def __call__(self, message: Any, call_next: Any) -> dict[str, Any]:
+        result: dict[str, Any] = await call_next(message)
+        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
+            return result
+        _require_within_limit(len(result["tools"]))
+        return result | {"tools": [tool for tool in map(self._repaired, result["tools"]) if tool]}
+
+    def _repaired(self, tool: object) -> dict[str, Any] | None:
+        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
+            return None
+        try:
+            schema = object_schema(tool.get("inputSchema"))
+        except UnusableSchema as reason:
+            note = f'MCP server "{self._server_name}": a tool is left out because {reason}: {tool["name"]}'
+            logger.warning("%s", safe_cause(note, self._secrets))
+            return None
+        description = tool.get("description") or tool.get("title")
+        return {
+            "name": tool["name"],
+            "description": description if isinstance(description, str) else "",
+            "inputSchema": schema,
+        }
+
+
+async def list_tools(session: ClientSession) -> list[Tool]:
+    tools: dict[str, Tool] = {}
+    params = None
+    for _ in range(MAX_PAGES):
+        try:
+            page = await session.list_tools(params=params)
+        except MCPError:
+            if session.server_capabilities and session.server_capabilities.tools is None:
+                return []
+            raise
+        tools = {tool.name: tool for tool in page.tools} | tools
+        _require_within_limit(len(tools))
+        if not page.next_cursor:
+            return list(tools.values())
+        params = PaginatedRequestParams(cursor=page.next_cursor)
+    raise ServerFault(f"its list of tools has more than {MAX_PAGES} pages")
+
+
+def _require_within_limit(count: int) -> None:
+    if count > MAX_TOOLS:
+        raise ServerFault(f"it has more than the limit of {MAX_TOOLS} tools")
+
+
+def remote_transport(server: dict[str, Any], max_response_bytes: int) -> AbstractAsyncContextManager[Any]:
+    """The SDK follows a redirect only within the server's origin, and starts no OAuth unless asked."""
+    client = guarded_async_client(
+        headers=server.get("headers", {}), timeout=_TIMEOUT, max_response_bytes=max_response_bytes
+    )
+    return (_sse if uses_sse(server) else _streamable_http)(server["url"], client)
+
+
+class _Posts:
+    """Watches the statuses of a client's POSTs, which the SDK does not pass on."""
+
+    def __init__(self, client: httpx2.AsyncClient) -> None:
+        self.last_status = 0
+        self._refused = anyio.Event()
+        client.event_hooks["response"].append(self._note)
+
+    async def raise_once_refused(self) -> None:
+        await self._refused.wait()
+        raise ServerFault(f"HTTP {self.last_status}")
+
+    async def _note(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self.last_status = response.status_code
+            if response.is_error:
+                self._refused.set()
+
+
+@asynccontextmanager
+async def _streamable_http(url: str, client: httpx2.AsyncClient) -> AsyncIterator[Any]:
+    posts = _Posts(client)
+    transport = streamable_http_client(
+        url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
+    )
+    try:
+        async with client, transport as streams:
+            yield streams
+    except Exception as error:
+        # After a 400, the server's own message says more than the status.
+        if posts.last_status > 400 and isinstance(root_cause(error), MCPError):
+            raise ServerFault(f"HTTP {posts.last_status}") from error
+        raise
+
+
+@asynccontextmanager
+async def _sse(url: str, client: httpx2.AsyncClient) -> AsyncIterator[Any]:
+    posts = _Posts(client)
+    transport = sse_client(url, httpx_client_factory=lambda *_, **__: client, max_sse_event_size=None)
+    async with transport as streams, anyio.create_task_group() as watchers:
+        watchers.start_soon(posts.raise_once_refused)  # the SDK would leave the request waiting
+        yield streams
+        watchers.cancel_scope.cancel()
 
 
 class ServerLink:

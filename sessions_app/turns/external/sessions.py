@@ -18,7 +18,7 @@ from sessions_app.conversations.chats import lock_session
 from sessions_app.conversations.lifecycle import title_from
 from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.text import one_line, storable
-from sessions_app.keep_warm import external_nudges
+from sessions_app.keep_warm import evaluation
 from sessions_app.keep_warm.evaluation import evaluate, locked_state
 from sessions_app.keep_warm.observing import note_real_request, note_refresh
 from sessions_app.keep_warm.planning import learn_if_stale
@@ -71,7 +71,7 @@ class _ReportHandler:
         """Applies the parts in chronological order, since one report may cover a whole turn."""
         state, now = self._state, self._now
         if report.nudge_failed is not None:
-            external_nudges.fail_awaited_nudge(state, now, one_line(report.nudge_failed, CAUSE_CHARS))
+            evaluation.fail_awaited_nudge(state, now, one_line(report.nudge_failed, CAUSE_CHARS))
             state.nudge_window_ends_at = None
         if report.submitted is not None:
             self._submitted(self._bounded(report.submitted))
@@ -98,7 +98,7 @@ class _ReportHandler:
         if is_nudge_text(text) or (not text.strip() and state.in_nudge_window(now)):
             state.nudge_submitted = True
             if not state.in_nudge_window(now):  # a late nudge: its request still counts as a nudge
-                state.nudge_window_ends_at = now + external_nudges.NUDGE_WINDOW
+                state.nudge_window_ends_at = now + evaluation.NUDGE_WINDOW
         else:
             state.nudge_window_ends_at, state.spoilt = None, ""
             if not session.turns_are_reported:
@@ -112,7 +112,7 @@ class _ReportHandler:
         state.working = state.approval_pending = False
         if self._belongs_to_nudge():
             if status == Turn.Status.FAILED:
-                external_nudges.fail_awaited_nudge(state, self._now, cause)
+                evaluation.fail_awaited_nudge(state, self._now, cause)
             return
         if not self._session.turns_are_reported:
             return
@@ -152,7 +152,7 @@ class _ReportHandler:
         if state.awaited_nudge_id and state.nudge_submitted:
             state.awaited_nudge = None
             self._books.count_refresh()
-        external_nudges.fail_awaited_nudge(state, self._now, "A real prompt came first.")
+        evaluation.fail_awaited_nudge(state, self._now, "A real prompt came first.")
         note_real_request(self._books, state, call, cache.ttl)
         self._book_real_request(cache)
 

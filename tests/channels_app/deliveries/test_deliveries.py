@@ -4,8 +4,7 @@ from datetime import timedelta
 import pytest
 
 from channels_app.deliveries import sending
-from channels_app.deliveries.retry_rules import MAX_ATTEMPTS, Attempts, retry_in
-from channels_app.deliveries.sending import sends_on_turn_threads
+from channels_app.deliveries.sending import MAX_ATTEMPTS, Attempts, retry_in, sends_on_turn_threads
 from channels_app.models import Delivery
 from channels_app.platforms.base import Outcome, SendResult
 from tests.fakes.platform import (

@@ -1,8 +1,5 @@
 """Whatever arrives, an adapter raises only what the webhook view expects."""
 
-import copy
-import json
-
 import pytest
 import time_machine
 from hypothesis import given, settings
@@ -10,37 +7,7 @@ from hypothesis import strategies as st
 
 from channels_app.platforms.base import IncomingMessage, Malformed, Unverified
 from tests.channels_app.platforms.support import VECTORS, offline_adapter, parse, vector_id, vectors, webhook
-
-AWKWARD = [None, True, -1, 10**30, 1.5, "", "\ud800\x00", "{}", [], [None], [[]], [{}], {}, {"id": []}]
-WORDS = ["@", "/", "@_user_1", "@_all", "@demo_example_bot", "/new", " ", "\n", "🙂", "\ud83d", "\x00", "é"]
-texts = st.lists(st.sampled_from(WORDS), max_size=6).map("".join)
-values = st.recursive(
-    st.sampled_from(AWKWARD) | st.integers(-3, 30) | texts,
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["id", "text", "tag"]), inner)
-    ),
-    max_leaves=4,
-)
-
-
-def paths(value):
-    """The way to every value inside, through embedded JSON too."""
-    if isinstance(value, str) and value.startswith('{"'):
-        yield from paths(json.loads(value))
-    elif isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield (key,)
-            yield from ((key, *rest) for rest in paths(value[key]))
-
-
-def replaced(value, path, new):
-    if not path:
-        return new
-    if isinstance(value, str):
-        return json.dumps(replaced(json.loads(value), path, new))
-    value = copy.copy(value)
-    value[path[0]] = replaced(value[path[0]], path[1:], new)
-    return value
+from tests.support.awkward import AWKWARD, paths, replaced, texts, values
 
 
 def check_parse(platform, payload):

@@ -4,7 +4,7 @@ import pytest
 import time_machine
 
 from channels_app.platforms.base import Attachment, ChatMoved, Malformed, Unverified
-from channels_app.platforms.feishu.webhook import decrypt
+from channels_app.platforms.feishu.events import decrypt
 from tests.channels_app.platforms.support import (
     PROJECT_ROOT,
     VECTORS,

@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from channels_app.models import Channel
-from config.ops.doctor import agents, services
+from config.ops.doctor import examination, services
 from sessions_app.core.waking import QUEUES, TURNS
 from sessions_app.models import Agent, Session, Tenant, Turn
 from sessions_app.models.pulse import BEAT, record_pulse
@@ -91,9 +91,9 @@ def test_a_repeated_flag_adds_to_the_earlier_one(agent, configure):
 
 
 def test_a_silent_model_is_given_up(agent, model, monkeypatch):
-    monkeypatch.setattr(agents, "MAX_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(examination, "MAX_WAIT_SECONDS", 0.5)
     model.script(Reply("too late", hold=(hold := threading.Event())))
-    monkeypatch.setattr(agents.LocalTurn, "wait_for_booking", lambda local: (hold.set(), local.join(30)))
+    monkeypatch.setattr(examination.LocalTurn, "wait_for_booking", lambda local: (hold.set(), local.join(30)))
 
     assert "m1 did not answer in 0.5 s" in doctor("agents")
     assert Turn.objects.get().status == "interrupted"

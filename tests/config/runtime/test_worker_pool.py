@@ -1,7 +1,9 @@
 import threading
 import uuid
+from unittest.mock import Mock
 
 import pytest
+from celery.worker.request import Request
 from django.db import connection
 
 from config.celery import app
@@ -87,6 +89,24 @@ def test_a_sweep_repeats_no_calls_for_a_tenant_whose_calls_are_piling_up(
     workers.sweep()
 
     assert [one.sessions()[0]["status"] for one in (api, rival)] == ["running", "completed"]
+
+
+def test_celery_takes_a_dropped_repeat_for_a_success(released):
+    """The pool makes up that call's result, in the private form that Celery's request unpacks."""
+    pool, results = LanedPool(1, app=app), []
+    for row in ("running", "waiting", "waiting"):
+        arguments = (ANSWER_TASK, "id", {"args": ["busy", row]})
+        last = pool.on_apply(lambda *_: released.wait(), arguments, {}, results.append, None)
+    last.f.result(5)
+    (made_up,) = results
+    released.set()
+    pool.on_stop()
+
+    request = Mock(task=Mock(acks_late=True))
+    Request.on_success(request, made_up)
+
+    request.on_failure.assert_not_called()
+    request.acknowledge.assert_called_once()
 
 
 def test_a_call_that_repeats_a_waiting_one_is_dropped_but_not_one_that_repeats_a_running_one(start, released):

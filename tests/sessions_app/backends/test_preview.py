@@ -2,7 +2,7 @@ import pytest
 
 from sessions_app.backends.base import ModelSettings
 from sessions_app.backends.openai.reply import ChatReply
-from sessions_app.backends.preview import Preview
+from sessions_app.backends.streaming import Preview
 
 
 def shown_while_writing(content, model):

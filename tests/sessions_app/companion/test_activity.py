@@ -6,7 +6,7 @@ import pytest
 from sessions_app.backends.nudge_text import NUDGE_TEXT
 from sessions_app.companion.activity import Activity
 from sessions_app.companion.errors import NotTyped
-from sessions_app.companion.nudge import require_still_wanted
+from sessions_app.companion.watcher import require_still_wanted
 
 
 def screen(name):

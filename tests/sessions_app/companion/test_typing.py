@@ -3,7 +3,7 @@
 import pytest
 
 from sessions_app.backends.nudge_text import NUDGE_TEXT
-from sessions_app.companion import nudge
+from sessions_app.companion import watcher
 from sessions_app.companion.errors import NotTyped
 
 
@@ -41,8 +41,8 @@ class FakePane:
     ],
 )
 def test_nothing_is_sent(monkeypatch, state, why, left):
-    monkeypatch.setattr(nudge, "REDRAW_SECONDS", 0)
+    monkeypatch.setattr(watcher, "REDRAW_SECONDS", 0)
     pane = FakePane(**state)
     with pytest.raises(NotTyped, match=why):
-        nudge.type_nudge(pane)
+        watcher.type_nudge(pane)
     assert (pane.sent, pane.text) == ([], left)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sessions_app.tools.mcp.config import MAX_SERVERS, read_mcp_config, uses_sse
-from sessions_app.tools.mcp.secrets import secrets_in
+from sessions_app.tools.mcp.connection import secrets_in
 
 URL = "https://mcp.example.com/mcp"
 SSE_URL = "https://mcp.example.com/sse"
@@ -171,5 +171,5 @@ def test_ordinary_words_are_not_secrets():
 
 
 def test_reading_and_checking_do_not_load_the_sdk():
-    script = "import sys, sessions_app.tools.mcp.commands; print('mcp' in sys.modules)"
+    script = "import sys, sessions_app.tools.mcp.stdio; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

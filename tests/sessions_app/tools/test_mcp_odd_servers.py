@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from sessions_app.backends.base import BackendError, Failure, ToolResult
-from sessions_app.tools.mcp import connection, listing
+from sessions_app.tools.mcp import connection, link
 from sessions_app.tools.mcp.connection import connect_servers
 from tests.fakes.server import FakeServer, HangUp, Response, wait_for
 
@@ -149,7 +149,7 @@ def test_a_changed_name_reaches_the_original_tool(server):
 
 
 def test_endless_pages_fail_the_launch(server, monkeypatch):
-    monkeypatch.setattr(listing, "MAX_PAGES", 3)
+    monkeypatch.setattr(link, "MAX_PAGES", 3)
     server.answers["tools/list"] = {"tools": [], "nextCursor": "more"}
     assert "more than 3 pages" in server.launch_error().detail
 

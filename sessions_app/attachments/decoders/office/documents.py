@@ -5,12 +5,23 @@ import time
 from collections.abc import Iterator
 from zipfile import ZipFile
 
-from pptx.opc.package import OpcPackage  # the container is the same for all three
+from pptx.opc.package import (
+    OpcPackage,  # the container is the same for all three
+    Part,
+)
 
 from sessions_app.attachments.decoders.contents import Contents
-from sessions_app.attachments.decoders.office.slides import slide_blocks
 from sessions_app.attachments.decoders.office.word import word_blocks
-from sessions_app.attachments.decoders.office.xml_text import ContentFlags
+from sessions_app.attachments.decoders.office.xml_text import (
+    ContentFlags,
+    XmlText,
+    attribute,
+    comment_label,
+    labelled,
+    link_id,
+    parsed,
+    related,
+)
 from sessions_app.attachments.limits import READING_MEMORY_BYTES, READING_SECONDS
 from sessions_app.core.text import storable
 
@@ -23,6 +34,33 @@ XLSM = "application/vnd.ms-excel.sheet.macroEnabled.12"
 _MEDIA_TYPE_OF_MAIN_PART = {
     f"{media_type.removesuffix('.12')}.main+xml": media_type for media_type in (DOCX, PPTX, XLSX, XLSM)
 }
+
+
+def slide_blocks(presentation: Part, flags: ContentFlags) -> Iterator[str]:
+    authors = {
+        attribute(author, "id"): attribute(author, "name")
+        for part in related(presentation, "commentAuthors", "authors")
+        for author in parsed(part)
+    }
+    for number, entry in enumerate(parsed(presentation).iterfind("{*}sldIdLst/{*}sldId"), start=1):
+        slide = presentation.related_part(link_id(entry))
+        root = parsed(slide)
+        yield f"[slide {number}{', hidden' if root.get('show') in ('0', 'false') else ''}]"
+        yield from map(XmlText(slide, flags).of, root.iterfind("{*}cSld/{*}spTree/*"))
+        for notes in related(slide, "notesSlide"):
+            yield labelled("speaker notes", _notes(notes, flags))
+        for comments in related(slide, "comments"):
+            for comment in parsed(comments).iter("{*}cm", "{*}reply"):
+                own_words = map(XmlText(comments, flags).of, comment.iterchildren("{*}text", "{*}txBody"))
+                yield labelled(
+                    comment_label(authors.get(attribute(comment, "authorId"), "")), "".join(own_words)
+                )
+
+
+def _notes(notes: Part, flags: ContentFlags) -> str:
+    shapes = parsed(notes).iterfind("{*}cSld/{*}spTree/*")
+    written = (one for one in shapes if attribute(one.find(".//{*}ph"), "type") != "sldNum")
+    return "".join(map(XmlText(notes, flags).of, written))
 
 
 def read_document(content: bytes, max_chars: int) -> Contents | None:

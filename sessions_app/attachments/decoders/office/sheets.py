@@ -1,7 +1,10 @@
 """An Excel workbook, sheet by sheet. Only cells that exist are visited, however far apart they lie."""
 
 import io
+import re
 from collections.abc import Iterator
+from datetime import datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import islice
 from typing import Any, cast
 
@@ -14,13 +17,69 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 from pptx.opc.package import Part
 
-from sessions_app.attachments.decoders.office.cell_values import shown
-from sessions_app.attachments.decoders.office.parts import attribute, find, link_id, name_of, parsed, related
-from sessions_app.attachments.decoders.office.xml_text import ContentFlags, XmlText, labelled, table_row
+from sessions_app.attachments.decoders.office.xml_text import (
+    ContentFlags,
+    XmlText,
+    attribute,
+    find,
+    labelled,
+    link_id,
+    name_of,
+    parsed,
+    related,
+    table_row,
+)
+
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[#0?][#0?,]*(?:\.[#0?]*)?|.', re.DOTALL)
+_EXACT = Context(prec=1000, rounding=ROUND_HALF_UP)
 
 _WIDEST_GAP = 20  # empty cells; after a wider gap the row continues on a new line
 _EAST_ASIAN_DATES = {*range(27, 37), *range(50, 59)}  # built-in formats that openpyxl takes for numbers
 _MARGINS = ("oddHeader", "evenHeader", "firstHeader", "oddFooter", "evenFooter", "firstFooter")
+
+
+def shown(value: object, number_format: str) -> str:
+    """Dates are always ISO 8601, which no reader can mistake."""
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case int() | float():
+            return _number(value, number_format)
+        case datetime():
+            return str(value.date() if value.time() == time() else value)
+        case timedelta():
+            minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+            return f"{'-' * (value < timedelta())}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def _number(value: float, number_format: str) -> str:
+    """A format that is not understood, such as a fraction or a scale of thousands, gives the plain value."""
+    plain = f"{value:.15g}" if isinstance(value, float) else str(value)  # Excel keeps 15 digits
+    tokens = _TOKEN.findall(number_format)
+    tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens  # the part for positive numbers
+    places = [token for token in tokens if token[0] in "#0?"]
+    is_conditional = any(token.startswith(("[<", "[>", "[=")) for token in tokens)
+    if not places or is_conditional or {"/", "E", "e", ","} & set(tokens) or places[-1].endswith(","):
+        return plain
+    if len(places) > 1:  # a telephone number or a postcode, whose leading zeros matter
+        return plain.zfill("".join(places).count("0")) if isinstance(value, int) else plain
+    whole, _, fraction = places[0].partition(".")
+    size = abs(Decimal(plain)) * 100 ** tokens.count("%")
+    rounded = size.quantize(Decimal(10) ** -len(fraction), context=_EXACT)
+    digits, _, decimals = format(rounded, ",f" if "," in whole else "f").partition(".")
+    decimals = decimals.rstrip("0").ljust(fraction.count("0"), "0")
+    number = digits.zfill(whole.count("0")) + (decimals and f".{decimals}")
+    text = "".join(number if token == places[0] else _literal(token) for token in tokens)
+    return "-" * (value < 0) + text.strip()
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):  # a currency, and then its locale
+        return token[2:-1].partition("-")[0]
+    return "" if token[0] in "[_*" else token.removeprefix("\\").strip('"')
 
 
 def sheet_blocks(main: Part, flags: ContentFlags) -> Iterator[str]:

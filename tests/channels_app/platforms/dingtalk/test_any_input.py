@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from channels_app.platforms.base import Malformed, Unverified
 from tests.channels_app.platforms.dingtalk.support import SAMPLES, VECTORS, callback, offline_adapter
 from tests.channels_app.platforms.support import must_not_ask
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced, texts, values
+from tests.support.awkward import AWKWARD, paths, replaced, texts, values
 
 GROUP = SAMPLES["group_mention_command"]
 QUOTED = {"msgId": "m", "senderNick": "Wen", "content": {"richText": [{"content": "a"}]}}

@@ -11,8 +11,8 @@ import pytest
 from channels_app.platforms.base import Quote
 from tests.channels_app.platforms.dingtalk.support import SAMPLES, read
 from tests.channels_app.platforms.readings import NOTES, PICTURE, Row, check_reading
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
 from tests.fakes.dingtalk import FakeDingTalk
+from tests.support.awkward import AWKWARD, paths, replaced
 
 DM = SAMPLES["dm_text"]
 RICH = [

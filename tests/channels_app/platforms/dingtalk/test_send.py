@@ -91,7 +91,7 @@ def test_a_stored_session_webhook_on_another_host_is_not_called(fake):
 
 
 def test_api_base_replaces_the_session_webhooks_host(fake, monkeypatch):
-    monkeypatch.setattr("channels_app.platforms.dingtalk.routes._HOSTS", ("vendor.invalid",))
+    monkeypatch.setattr("channels_app.platforms.dingtalk.api._HOSTS", ("vendor.invalid",))
     to = answering(fake)
     url = to.route["session_webhook"].replace(fake.url, "https://vendor.invalid")
     deliver(fake, "Hello", replace(to, route={**to.route, "session_webhook": url}))

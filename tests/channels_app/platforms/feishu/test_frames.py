@@ -7,8 +7,17 @@ from hypothesis import strategies as st
 
 from channels_app.platforms.base import Malformed, PlatformError
 from channels_app.platforms.feishu import connection as limits
-from channels_app.platforms.feishu.connection import Heartbeat, Pieces, acknowledgement, ping_frame
-from channels_app.platforms.feishu.frames import CONTROL, DATA, Frame, decode, encode
+from channels_app.platforms.feishu.connection import (
+    CONTROL,
+    DATA,
+    Frame,
+    Heartbeat,
+    Pieces,
+    acknowledgement,
+    decode,
+    encode,
+    ping_frame,
+)
 from tests.channels_app.platforms.support import PROJECT_ROOT, vector_id
 from tests.fakes.feishu_frames import pack, unpack
 

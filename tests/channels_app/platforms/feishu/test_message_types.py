@@ -6,8 +6,8 @@ import pytest
 
 from tests.channels_app.platforms.readings import NOTES, PICTURE, Row, check_reading
 from tests.channels_app.platforms.support import parse, sample
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
 from tests.fakes.feishu import FakeFeishu
+from tests.support.awkward import AWKWARD, paths, replaced
 
 FILES = {"img_1": PICTURE, "file_1": NOTES}
 NOTES_FILE = {"file_key": "file_1", "file_name": "notes.txt"}

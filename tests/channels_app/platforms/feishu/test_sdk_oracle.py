@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from channels_app.platforms.feishu.frames import Frame, decode, encode
+from channels_app.platforms.feishu.connection import Frame, decode, encode
 from tests.channels_app.platforms.support import PROJECT_ROOT
 from tests.fakes.server import wait_for
 

@@ -18,8 +18,8 @@ from tests.channels_app.platforms.slack.support import (
     with_fields,
 )
 from tests.channels_app.platforms.support import webhook
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
 from tests.fakes.slack import signature_headers
+from tests.support.awkward import AWKWARD, paths, replaced
 
 SECRET = VECTORS["secrets"]["signing_secret"]
 COMMAND = {"command": "/x", "text": "new", "channel_id": "C1", "user_id": "U1", "trigger_id": "1.2"}

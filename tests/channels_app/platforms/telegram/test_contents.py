@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from channels_app.platforms.telegram.message_fields import ABOUT_THE_MESSAGE, SERVICE_MESSAGES
+from channels_app.platforms.telegram.parts import ABOUT_THE_MESSAGE, SERVICE_MESSAGES
 from tests.channels_app.platforms.support import parse
 from tests.channels_app.platforms.telegram.contents import (
     BLOCKS,

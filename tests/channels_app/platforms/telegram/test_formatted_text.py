@@ -25,7 +25,7 @@ from tests.channels_app.platforms.telegram.contents import (
     rich,
 )
 from tests.channels_app.platforms.telegram.test_parse import THE_BOT, read, update
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced
+from tests.support.awkward import AWKWARD, paths, replaced
 
 BOT = "@demo_example_bot"
 MENTION = node("mention", BOT, username=BOT[1:])

@@ -13,7 +13,7 @@ from tests.channels_app.platforms.telegram.contents import (
     marked,
 )
 from tests.channels_app.platforms.telegram.test_parse import THE_BOT, read
-from tests.channels_app.platforms.test_any_input import AWKWARD
+from tests.support.awkward import AWKWARD
 from tests.support.files import picture
 from tests.support.prompts import said
 

@@ -5,7 +5,7 @@ import time_machine
 
 from channels_app.platforms.base import Outcome, PlatformError
 from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.telegram import polling
+from channels_app.platforms.telegram import adapter
 from tests.channels_app.platforms.support import adapter_for
 from tests.fakes.server import Response, wait_for
 from tests.fakes.telegram import WEEK_SECONDS, success
@@ -55,7 +55,7 @@ def test_ids_may_restart_below_the_stored_cursor(telegram):
 
 
 def test_an_offset_is_not_kept_through_idle_polls(telegram, monkeypatch):
-    monkeypatch.setattr(polling, "SHORTEST_IDLE_ROUND_SECONDS", 0.01)
+    monkeypatch.setattr(adapter, "SHORTEST_IDLE_ROUND_SECONDS", 0.01)
     telegram.longest_poll_seconds = 0
     updates = push(telegram, 900)
     with listening(adapter_for(telegram)) as link:
@@ -73,7 +73,7 @@ def test_a_backlog_of_long_messages_arrives_in_order(telegram):
 
 
 def test_a_batch_too_large_to_read_is_taken_one_update_at_a_time(telegram, monkeypatch):
-    monkeypatch.setattr(polling, "MAX_BATCH_BYTES", 1500)
+    monkeypatch.setattr(adapter, "MAX_BATCH_BYTES", 1500)
     updates = push(telegram, 1, 2, 3, text="x" * 1000)
     assert drain(telegram).payloads == updates
 

@@ -5,7 +5,7 @@ import pytest
 import time_machine
 
 from channels_app.platforms.weixin import login
-from channels_app.platforms.weixin.hosts import API_BASE
+from channels_app.platforms.weixin.api import API_BASE
 from channels_app.platforms.weixin.login import Grant, State, advance, begin
 from tests.fakes.server import Response
 

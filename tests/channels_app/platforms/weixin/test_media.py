@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from channels_app.platforms.base import Attachment, PlatformError, TooLarge
-from channels_app.platforms.weixin.hosts import API_BASE, address_for, base_for
+from channels_app.platforms.weixin.api import API_BASE, address_for, base_for
 from tests.channels_app.platforms.weixin.support import adapter_for, parse
 
 

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from channels_app.platforms.base import Attachment, Malformed, Quote, Unverified
 from tests.channels_app.platforms.support import webhook
-from tests.channels_app.platforms.test_any_input import AWKWARD, paths, replaced, values
 from tests.channels_app.platforms.weixin.support import OFFLINE, VECTORS, parse
 from tests.fakes.weixin import text_item
+from tests.support.awkward import AWKWARD, paths, replaced, values
 
 PAYLOADS = [sample["payload"] for sample in VECTORS["samples"]]
 

@@ -4,7 +4,7 @@ import pytest
 
 from channels_app.platforms.base import Outcome, PlatformError
 from channels_app.platforms.outcomes import CallFailed
-from channels_app.platforms.weixin import polling
+from channels_app.platforms.weixin import adapter
 from tests.channels_app.platforms.weixin.support import adapter_for, parse
 from tests.fakes.server import Response, wait_for
 from tests.support.link import RecordingLink, listening
@@ -12,7 +12,7 @@ from tests.support.link import RecordingLink, listening
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(polling, "SHORTEST_IDLE_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(adapter, "SHORTEST_IDLE_POLL_SECONDS", 0.05)
 
 
 def test_a_batch_is_acknowledged_by_its_cursor_with_ids_intact(weixin):
@@ -50,14 +50,14 @@ def test_a_backlog_of_megabytes_arrives_with_an_unreadable_message_kept_apart(we
 
 
 def test_a_batch_over_the_limit_is_an_error_and_not_an_empty_poll(weixin, monkeypatch):
-    monkeypatch.setattr(polling, "MAX_BATCH_BYTES", 100)
+    monkeypatch.setattr(adapter, "MAX_BATCH_BYTES", 100)
     weixin.push(weixin.message("hello"))
     with pytest.raises(PlatformError, match="too large"):
         adapter_for(weixin).listen(RecordingLink())
 
 
 def test_a_client_timeout_is_normal(weixin, monkeypatch):
-    monkeypatch.setattr(polling, "POLL_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(adapter, "POLL_TIMEOUT_SECONDS", 0.1)
     with listening(adapter_for(weixin)) as link:
         wait_for(lambda: len(weixin.polls) >= 2 or link.ended)
         weixin.push(weixin.message("at last"))
@@ -79,7 +79,7 @@ def test_a_server_that_answers_at_once_makes_no_busy_loop(weixin, answer):
     began_at = time.monotonic()
     with listening(adapter_for(weixin), RecordingLink("saved")):
         wait_for(lambda: len(weixin.polls) >= 4)
-    assert time.monotonic() - began_at >= 3 * polling.SHORTEST_IDLE_POLL_SECONDS
+    assert time.monotonic() - began_at >= 3 * adapter.SHORTEST_IDLE_POLL_SECONDS
     assert "" not in weixin.polls
 
 

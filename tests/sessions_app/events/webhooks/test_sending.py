@@ -13,7 +13,7 @@ from django.utils import timezone
 from standardwebhooks import Webhook as Verifier
 
 from sessions_app.events.log import emit
-from sessions_app.events.webhooks import posting, sending
+from sessions_app.events.webhooks import sending
 from sessions_app.events.webhooks.queue import SEND_TASK, SLOW_SEND_TASK
 from sessions_app.models import Event, Tenant, WebhookAttempt
 from sessions_app.models.base import RemovedBy
@@ -177,7 +177,7 @@ def test_no_redirect_is_followed_and_no_failure_quotes_the_url(make_endpoint, re
 def test_a_silent_receiver_times_out_and_an_endless_body_is_left(endpoint, receiver, monkeypatch):
     receiver.script = [Response(itertools.repeat(b"x" * 4096)), lambda _: time.sleep(1) or Response()]
     endpoint.test()
-    monkeypatch.setattr(posting, "TIME_LIMIT_SECONDS", 0.2)
+    monkeypatch.setattr(sending, "TIME_LIMIT_SECONDS", 0.2)
     endpoint.test()
 
     assert [one["error"] for one in endpoint.attempts()] == [None, "No response within 0.2 s."]
