@@ -16,7 +16,7 @@ class SessionsConfig(AppConfig):
         from sessions_app.keep_warm import evaluation  # noqa: F401
         from sessions_app.keep_warm.planning import expired_gaps
         from sessions_app.retention.pruning import EXPIRED_RECORDS
-        from sessions_app.tools.mcp.stdio import check_setting
+        from sessions_app.tools.mcp.commands import check_setting
 
         checks.register(check_setting)
         post_migrate.connect(install_index, sender=self)

@@ -11,8 +11,8 @@ import pytest
 
 from sessions_app.backends.base import BackendError, Failure
 from sessions_app.tools.mcp import connection, link, stdio
+from sessions_app.tools.mcp.commands import CommandRefused, check_setting, require_listed
 from sessions_app.tools.mcp.connection import connect_servers
-from sessions_app.tools.mcp.stdio import CommandRefused, check_setting, require_listed
 from tests.fakes.mcp_server import STDIO_SERVER
 from tests.fakes.server import wait_for
 

@@ -171,5 +171,5 @@ def test_ordinary_words_are_not_secrets():
 
 
 def test_reading_and_checking_do_not_load_the_sdk():
-    script = "import sys, sessions_app.tools.mcp.stdio; print('mcp' in sys.modules)"
+    script = "import sys, sessions_app.tools.mcp.commands; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
