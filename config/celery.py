@@ -1,11 +1,13 @@
 """The Celery app. The database says what is due; tasks only wake a worker to look."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from celery import Celery
 from celery.signals import beat_init
 from kombu import Queue
+from kombu.exceptions import OperationalError
 
 from sessions_app.core.waking import DELIVERIES, QUEUES, SWEEPS, TURNS, WEBHOOKS
 
@@ -64,5 +66,6 @@ app.autodiscover_tasks()
 
 @beat_init.connect
 def sweep_at_start_up(**_: Any) -> None:
-    for entry in app.conf.beat_schedule.values():
-        app.send_task(entry["task"], entry["args"], **entry["options"])
+    with suppress(OperationalError):  # Redis is down, and beat must outlast that
+        for entry in app.conf.beat_schedule.values():
+            app.send_task(entry["task"], entry["args"], **entry["options"])

@@ -16,6 +16,7 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.errors import Problem, WrongState
 from sessions_app.core.validation import flatten_errors
 from sessions_app.events.live.deltas import AnswerSoFar, Delta, watching
+from sessions_app.events.live.listening import finish_unsubscribing
 from sessions_app.models import Agent, InboundMessage, Turn
 from sessions_app.usage.budgets import BudgetExhausted
 
@@ -82,6 +83,7 @@ class Conversation:
         return self._await_answer(inbound.turn) if inbound.turn else True
 
     def close(self) -> None:
+        self._runner.run(finish_unsubscribing())
         self._runner.close()
         for local in self._stopped:
             local.wait_for_booking()

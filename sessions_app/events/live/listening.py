@@ -51,7 +51,7 @@ class _Hub:
         self._newcomers: dict[str, list[Listener]] = {}
         self._changed_groups: set[str] = set()
         self._changed = asyncio.Event()
-        self._task = asyncio.create_task(self._run(), context=contextvars.Context())
+        self._task = asyncio.create_task(self._run(), name=__name__, context=contextvars.Context())
 
     def add(self, group: str, listener: Listener) -> None:
         self._listeners.setdefault(group, []).append(listener)
@@ -79,14 +79,14 @@ class _Hub:
                 try:
                     async with asyncio.timeout(_JOIN_SECONDS):
                         channel = channel or await self._layer.new_channel()
-                        receiver = receiver or asyncio.create_task(self._receive(channel))
+                        receiver = receiver or asyncio.create_task(self._receive(channel), name=__name__)
                         await self._apply_changes(channel)
                 except Exception as error:
                     logger.warning("Could not listen on the channel layer (%s).", type(error).__name__)
                     await asyncio.sleep(_RETRY_SECONDS)
         finally:
             del _hubs[self._task.get_loop()]
-            if receiver:
+            if receiver and not receiver.cancelling():
                 receiver.cancel()
 
     async def _apply_changes(self, channel: str) -> None:
@@ -116,6 +116,12 @@ class _Hub:
 
 
 _hubs: dict[asyncio.AbstractEventLoop, _Hub] = {}
+
+
+async def finish_unsubscribing() -> None:
+    """Call before closing a loop. The Redis layer prints a traceback if it is cancelled in its clean-up."""
+    if tasks := [task for task in asyncio.all_tasks() if task.get_name() == __name__]:
+        await asyncio.wait(tasks, timeout=_JOIN_SECONDS)
 
 
 async def off_loop(work: Callable[[], Result]) -> Result:

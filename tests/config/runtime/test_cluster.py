@@ -106,6 +106,21 @@ def test_one_worker_command_runs_several_processes_and_takes_them_with_it(tmp_pa
                 os.kill(int(child), 0)
 
 
+@pytest.mark.skipif(
+    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
+)
+def test_beat_outlasts_a_redis_that_is_down_when_it_starts(tmp_path):
+    with new_install(tmp_path) as server, (tmp_path / "serve.log").open("w") as log, socket.socket() as down:
+        down.bind(("127.0.0.1", 0))
+        environment = server.environment | {"REDIS_URL": f"redis://127.0.0.1:{down.getsockname()[1]}/0"}
+        command = [sys.executable, "manage.py", "beat"]
+        server.process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log)
+        wait_for(lambda: "Trying again" in server.output or server.process.poll() is not None, timeout=60)
+
+        assert server.process.poll() is None, server.output
+        server.process.kill()
+
+
 def test_a_worker_needs_at_least_one_process():
     with pytest.raises(CommandError, match="at least 1"):
         call_command("worker", "--processes", "0")
