@@ -52,7 +52,7 @@ _BY_DIGEST = Query(
 def admit(channel: Channel, agent: Agent, message: IncomingMessage) -> InboundMessage | None:
     """Returns the message's record, the earlier one for a duplicate, or None if it is not meant for us."""
     message = _cleaned(message)
-    is_addressed = _is_addressed(message, _command_in(channel, message))
+    is_addressed = _is_addressed(channel, message)
     if message.is_edit and versions_of(_address(channel, agent, message), message):
         is_addressed = True
     elif message.album_id and message.chat_type == "group":
@@ -172,11 +172,11 @@ def _command_in(channel: Channel, message: IncomingMessage) -> TypedCommand | No
     return None if command and command.name == "start" and command.argument else command
 
 
-def _is_addressed(message: IncomingMessage, command: TypedCommand | None) -> bool:
-    if message.chat_type == "dm":
+def _is_addressed(channel: Channel, message: IncomingMessage) -> bool:
+    if message.chat_type == "dm" or message.mentions_bot:
         return True
-    for_another_bot = command is not None and command.for_another_bot
-    return message.mentions_bot or (message.replies_to_bot and not for_another_bot)
+    command = _command_in(channel, message)
+    return message.replies_to_bot and not (command and command.for_another_bot)
 
 
 def _address(channel: Channel, agent: Agent, message: IncomingMessage) -> Address:

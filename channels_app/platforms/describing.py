@@ -1,8 +1,9 @@
 """How content that is not typed text reads to the model, in the same words on every platform."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
-from channels_app.platforms.base import Quote
+from channels_app.platforms.base import Attachment, Quote
 
 MAX_DEPTH = 8  # of bundles inside bundles
 _HEADING = "chat history"
@@ -20,6 +21,14 @@ def location(latitude: float | str, longitude: float | str, *names: str) -> str:
 
 def link(label: str, address: str) -> str:
     return f"{label} ({address})" if label and address and label != address else label or address
+
+
+def utc_time(unix_seconds: float) -> str:
+    return f"{datetime.fromtimestamp(unix_seconds, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def unreadable(name: str) -> Attachment:
+    return Attachment("other", name or "unknown", name=name)
 
 
 def as_one_quote(messages: Sequence[Quote], title: str = "") -> Quote:

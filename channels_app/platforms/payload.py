@@ -16,6 +16,10 @@ def dig(data: Any, kind: type[T], *names: str) -> T | None:
     return data if type(data) is kind else None  # not isinstance: a bool is no int here
 
 
+def first_text(fields: Any, *names: str) -> str:
+    return next(filter(None, (dig(fields, str, name) for name in names)), "")
+
+
 def read_object(raw: bytes | str, what: str) -> dict[str, Any]:
     try:
         return load_object(raw)

@@ -9,25 +9,27 @@ _MOST_WAITING = 20  # a frequent job in a quiet chat must not fill the next prom
 LONGEST_NOTE = 10_000  # characters
 
 
-def leave_note(chat: Chat, label: str, text: str) -> None:
-    ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=text[:LONGEST_NOTE])
+def _add_note(chat: Chat, **fields: object) -> None:
+    ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, **fields)
     chat.update(has_notes=True)
+
+
+def leave_note(chat: Chat, label: str, text: str) -> None:
+    _add_note(chat, label=label, text=text[:LONGEST_NOTE])
     droppable = chat.notes.filter(by_staff=False, edit=None).order_by("-pk")
     if surplus := list(droppable.values_list("pk", flat=True)[_MOST_WAITING:]):
         ChatNote.objects.filter(pk__in=surplus).delete()
 
 
 def leave_staff_note(chat: Chat, label: str, text: str) -> None:
-    ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=text, by_staff=True)
-    chat.update(has_notes=True)
+    _add_note(chat, label=label, text=text, by_staff=True)
 
 
 def leave_correction(edit: InboundMessage, label: str) -> None:
     """It takes the place of an earlier correction of the same message."""
     chat = edit.chat
     chat.notes.filter(edit__external_id=edit.external_id, edit__attachments=None).delete()
-    ChatNote.objects.create(tenant_id=chat.tenant_id, chat=chat, label=label, text=edit.text, edit=edit)
-    chat.update(has_notes=True)
+    _add_note(chat, label=label, text=edit.text, edit=edit)
 
 
 def take_corrections(chat: Chat, messages: Sequence[Message]) -> dict[int, InboundMessage]:

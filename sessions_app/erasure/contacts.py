@@ -33,9 +33,8 @@ def empty_mentions(found: Footprint) -> None:
 
 def _empty_events(found: Footprint, theirs: set[str], nearby: set[str]) -> None:
     unfinished = Turn.objects.filter(session__in=found.shared_sessions, status__in=Turn.UNFINISHED)
-    awaited = ids(unfinished) - turns_with_their_messages(
-        found
-    )  # an external agent has yet to answer someone else
+    # An external agent has yet to answer someone else in these.
+    awaited = ids(unfinished) - turns_with_their_messages(found)
     events = Event.objects.filter(removed_by="").values_list("pk", "type", "session_id", "data")
     matching = []
     for pk, kind, session_id, data in events.iterator():

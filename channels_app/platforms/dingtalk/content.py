@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from channels_app.platforms import describing
 from channels_app.platforms.base import Attachment, Quote
 from channels_app.platforms.describing import MAX_DEPTH, as_one_quote, described, link, location
-from channels_app.platforms.payload import dig, object_or_empty
+from channels_app.platforms.payload import dig, first_text, object_or_empty
 
 _Kind = Literal["image", "file", "voice", "video"]
 _KINDS: dict[str, _Kind] = {"picture": "image", "file": "file", "audio": "voice", "video": "video"}
@@ -44,7 +45,7 @@ class Content:
 
 
 def unreadable(name: str) -> Content:
-    return Content(attachments=(Attachment("other", name, name=name),))
+    return Content(attachments=(describing.unreadable(name),))
 
 
 def read_content(message: Data) -> Content:
@@ -100,10 +101,6 @@ def fields_of(message: Data) -> Data:
         content = None if is_typed else decoded
     parts = (message, message.get("text"), message.get(_type_of(message)), content)
     return {name: value for part in parts if isinstance(part, dict) for name, value in part.items()}
-
-
-def first_text(fields: Any, *names: str) -> str:
-    return next(filter(None, (dig(fields, str, name) for name in names)), "")
 
 
 def _type_of(message: Any) -> str:

@@ -10,13 +10,12 @@ from channels_app.platforms.dingtalk.api import read_route
 from channels_app.platforms.dingtalk.content import (
     Data,
     fields_of,
-    first_text,
     read_content,
     read_inner,
     unreadable,
 )
 from channels_app.platforms.mentions import MessageText
-from channels_app.platforms.payload import Fields, dig
+from channels_app.platforms.payload import Fields, dig, first_text
 
 _MENTION_ITEM = re.compile(r"@[^\s@/][^@/\n]{0,39}")
 

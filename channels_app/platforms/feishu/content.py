@@ -1,9 +1,8 @@
 """What each type of message says, whether it arrives in an event or is fetched."""
 
-from datetime import UTC, datetime
 from typing import Any
 
-from channels_app.platforms.describing import described, location
+from channels_app.platforms.describing import described, location, utc_time
 from channels_app.platforms.feishu.cards import add_card
 from channels_app.platforms.feishu.rich_text import FILES, RichText
 from channels_app.platforms.payload import Fields, dig
@@ -85,7 +84,7 @@ def _time(label: str, content: Fields, name: str) -> str:
     if milliseconds in (None, "", "0", 0):
         return ""
     try:
-        return f"{label} {datetime.fromtimestamp(int(milliseconds) / 1000, UTC):%Y-%m-%d %H:%M} UTC"
+        return f"{label} {utc_time(int(milliseconds) / 1000)}"
     except (TypeError, ValueError, OverflowError, OSError):
         return f"{label} {milliseconds}"
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from channels_app.platforms.base import Attachment, Bot, Malformed
-from channels_app.platforms.describing import link
+from channels_app.platforms.describing import link, unreadable
 from channels_app.platforms.mentions import MessageText
 from channels_app.platforms.payload import Fields, dig
 
@@ -82,7 +82,7 @@ class RichText:
             self.add_unreadable(name)
 
     def add_unreadable(self, name: str) -> None:
-        self._attachments[Attachment("other", name, name=name)] = None
+        self._attachments[unreadable(name)] = None
 
     def add_file(self, name: str, fields: Fields, *, transcribed: bool = False) -> None:
         kind, key_field = FILES[name]

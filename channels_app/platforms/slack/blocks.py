@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from channels_app.platforms.base import Attachment, Malformed
-from channels_app.platforms.describing import described, link
+from channels_app.platforms.describing import described, link, unreadable
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.slack import rich_text
-from channels_app.platforms.slack.files import unreadable
 from channels_app.platforms.slack.text import escape
 
 # The fields that each kind shows, in reading order, a line each.

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from channels_app.platforms.base import Attachment, Malformed, Quote
-from channels_app.platforms.describing import described, link
-from channels_app.platforms.payload import Fields, dig
+from channels_app.platforms.describing import described, link, unreadable
+from channels_app.platforms.payload import Fields, dig, first_text
 from channels_app.platforms.slack.blocks import BlockWriter
-from channels_app.platforms.slack.files import read_file, unreadable
+from channels_app.platforms.slack.files import read_file
 from channels_app.platforms.slack.text import Decoder, escape
 
 _SHARED = ("is_share", "is_msg_unfurl", "is_reply_unfurl")  # the last two: its link was pasted
@@ -77,7 +77,7 @@ def read_quote(message: Any, decoder: Decoder) -> Quote:
 
 
 def name_in(profile: Any) -> str:
-    return next(filter(None, (dig(profile, str, name) for name in ("display_name", "real_name", "name"))), "")
+    return first_text(profile, "display_name", "real_name", "name")
 
 
 def _body(message: Any, content: Content, decoder: Decoder) -> str:

@@ -8,10 +8,10 @@ from functools import cache
 from typing import Any
 
 from channels_app.platforms.base import Bot, Event, Handshake, IncomingMessage
-from channels_app.platforms.describing import described
+from channels_app.platforms.describing import described, unreadable
 from channels_app.platforms.payload import Fields, dig
 from channels_app.platforms.slack.content import name_in, read_content, read_quote
-from channels_app.platforms.slack.files import transcript_of, unreadable
+from channels_app.platforms.slack.files import transcript_of
 from channels_app.platforms.slack.text import Decoder, escape
 
 _WRITTEN_BY_A_PERSON = ("", "file_share", "thread_broadcast", "reply_broadcast", "me_message")

@@ -5,8 +5,8 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from channels_app.platforms.base import Attachment, PlatformError, TooLarge
-from channels_app.platforms.describing import described, link
-from channels_app.platforms.payload import Fields, dig
+from channels_app.platforms.describing import described, link, unreadable
+from channels_app.platforms.payload import Fields, dig, first_text
 from channels_app.platforms.slack.api import SlackApi
 
 _FILE_HOSTS = ["files.slack.com"]
@@ -18,10 +18,6 @@ _MODES_WITHOUT_CONTENT = ("external", "tombstone", "hidden_by_limit")
 _NO_ACCESS = ("access_denied", "file_not_found")
 _MODES_SERVED_AS_HTML = ("quip", "canvas", "docs", "post", "space", "email")  # "quip" is a canvas
 _HTML = "text/html"
-
-
-def unreadable(name: str) -> Attachment:
-    return Attachment("other", name or "unknown", name=name)
 
 
 def read_file(file: Fields) -> tuple[str, list[Attachment]]:
@@ -101,5 +97,4 @@ def _media_type(file: Any) -> str:
 
 
 def _url(file: Any) -> str:
-    names = ("list_csv_download_url", "url_private_download", "url_private")
-    return next(filter(None, (dig(file, str, name) for name in names)), "")
+    return first_text(file, "list_csv_download_url", "url_private_download", "url_private")

@@ -3,9 +3,8 @@
 import html
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
 
-from channels_app.platforms.describing import link
+from channels_app.platforms.describing import link, utc_time
 from channels_app.platforms.mentions import MessageText
 
 _BRACKETED = re.compile(r"<([^<>]+)>")
@@ -70,6 +69,6 @@ def _as_shown(target: str, label: str) -> str:
     if target.startswith("#"):
         return f"#{label or target[1:]}"
     if date := _DATE.fullmatch(target):  # each reader sees it in their own zone, and the label may be vague
-        moment = f"{datetime.fromtimestamp(int(date['seconds']), UTC):%Y-%m-%d %H:%M} UTC"
+        moment = utc_time(int(date["seconds"]))
         return link(f"{label} ({moment})" if label else moment, date["address"] or "")
     return (label or target) if target.startswith("!") else shown_link(label, target)

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
@@ -91,7 +90,7 @@ def write(typed: str, spans: Iterable[Span], identity: Identity | None) -> Messa
 def moment(unix_time: int | None) -> str:
     """Empty if it is not a valid time."""
     try:
-        return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC" if unix_time else ""
+        return describing.utc_time(unix_time) if unix_time else ""
     except (OverflowError, OSError, ValueError):
         return ""
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from cron_app.schedules.said import Said
 
@@ -23,10 +24,14 @@ Meaning = Callable[[Match], Said | Marker | None]
 
 @dataclass(frozen=True)
 class Rule:
-    pattern: re.Pattern[str]
+    source: str
     meaning: Meaning  # None if the match is no time after all
     is_weak: bool = False  # amid a reminder's text it usually means something else, as "sun" does
     may_open_text: bool = False  # "weekly" in "friday at 3pm weekly report"
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(self.source)  # on first use, since most processes never read a schedule
 
 
 class Rules(list[Rule]):
@@ -36,7 +41,7 @@ class Rules(list[Rule]):
         self._before, self._after, self._space = before, after, space
 
     def add(self, pattern: str, meaning: Meaning | Said | Marker, **traits: bool) -> None:
-        whole = re.compile(f"{self._before}(?:{pattern.replace(' ', self._space)}){self._after}")
+        whole = f"{self._before}(?:{pattern.replace(' ', self._space)}){self._after}"
         self.append(Rule(whole, meaning if callable(meaning) else lambda _found: meaning, **traits))
 
     def reads(self, pattern: str, **traits: bool) -> Callable[[Meaning], Meaning]:

@@ -24,6 +24,11 @@ from tests.support.server import ROOT, new_install
 KEY = "the-api-key-of-the-tenant-acme"
 
 
+needs_shared_services = pytest.mark.skipif(
+    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
+)
+
+
 @pytest.mark.parametrize("command", ["cluster", "web", "worker", "beat"])
 def test_a_part_refuses_to_run_without_shared_services(command, settings):
     settings.REDIS_URL = ""
@@ -52,9 +57,7 @@ def refuses_connections(url):
         return probe.connect_ex(("127.0.0.1", int(url.rpartition(":")[2]))) != 0
 
 
-@pytest.mark.skipif(
-    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
-)
+@needs_shared_services
 def test_a_cluster_replaces_a_dead_child_and_drains_on_sigterm(tmp_path):
     with new_install(tmp_path) as server, FakeOpenAI() as model:
         server.environment |= {"THROUGHLINE_LOG_FORMAT": "json", "THROUGHLINE_DRAIN_SECONDS": "3"}
@@ -90,9 +93,7 @@ def test_a_cluster_replaces_a_dead_child_and_drains_on_sigterm(tmp_path):
         ]
 
 
-@pytest.mark.skipif(
-    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
-)
+@needs_shared_services
 def test_one_worker_command_runs_several_processes_and_takes_them_with_it(tmp_path):
     command = [sys.executable, "manage.py", "worker", "--processes", "2", "--queues", "turns"]
     with new_install(tmp_path) as server, (tmp_path / "serve.log").open("w") as log:
@@ -106,9 +107,7 @@ def test_one_worker_command_runs_several_processes_and_takes_them_with_it(tmp_pa
                 os.kill(int(child), 0)
 
 
-@pytest.mark.skipif(
-    connection.vendor != "postgresql" or not settings.REDIS_URL, reason="needs PostgreSQL and Redis"
-)
+@needs_shared_services
 def test_beat_outlasts_a_redis_that_is_down_when_it_starts(tmp_path):
     with new_install(tmp_path) as server, (tmp_path / "serve.log").open("w") as log, socket.socket() as down:
         down.bind(("127.0.0.1", 0))

@@ -23,12 +23,10 @@ from sessions_app.attachments.decoders.office.xml_text import (
 _LEVELS = 9
 _MOST_INHERITED_STYLES = 20
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10}
+_ROMAN |= {"ix": 9, "v": 5, "iv": 4, "i": 1}
 
 _LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"?([^"\\\s][^"]*)"?(?:\s+\\l\s+"([^"]+))?', re.IGNORECASE)
 _Notes = dict[tuple[str, str], tuple[Part, Element]]
-
-
-_ROMAN |= {"ix": 9, "v": 5, "iv": 4, "i": 1}
 
 
 class Numbering:
