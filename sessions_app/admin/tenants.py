@@ -60,7 +60,7 @@ class TenantAdmin(StaffAdmin):
     list_display = ("slug", "name", "timezone", "language", "state")
     fields = (
         *("slug", "name", "timezone", "language", "currency", "exchange_rate", "retention_days"),
-        "ask_for_person",
+        *("ask_for_person", "require_second_factor"),
         *_OPERATORS_LIMITS,
     )
     search_fields = ("slug", "name")

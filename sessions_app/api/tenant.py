@@ -47,6 +47,7 @@ class TenantSerializer(serializers.ModelSerializer):
         model = Tenant
         fields = (
             *("id", "slug", "name", "timezone", "language", "currency", "retention_days", "ask_for_person"),
+            "require_second_factor",
             *("requests_per_minute", "max_running_turns", "created_at", "suspended_at", "deleting_since"),
         )
 
@@ -71,6 +72,8 @@ class OwnTenant(TenantView):
         body = OwnTenantFields.read(self.json_body())
         if body.get("retention_days") not in (None, self.tenant.retention_days):
             require_scope(self.key, Scope.SESSIONS_WRITE)  # retention deletes sessions
+        if bool(body.get("require_second_factor", kept := self.tenant.require_second_factor)) != kept:
+            require_scope(self.key, Scope.ALL)  # as for the staff's rights
         tenant, _ = configure_tenant(body | {"slug": self.tenant.slug}, by_operator=False)
         return Response(TenantSerializer(tenant).data)
 

@@ -47,6 +47,10 @@ class Tenant(models.Model):
             "it in the inbox, so turn this on only if someone watches the inbox."
         ),
     )
+    require_second_factor = models.BooleanField(
+        default=False,
+        help_text="Its staff must give a code from an authenticator app when they sign in to the admin.",
+    )
     requests_per_minute = models.PositiveIntegerField(
         null=True,
         blank=True,

@@ -62,6 +62,7 @@ class OwnTenantFields(ChangeFields):
     exchange_rate = Money(help_text="With a new currency: what 1 of the old one is worth in it.")
     retention_days = serializers.IntegerField()
     ask_for_person = Flag()
+    require_second_factor = Flag()
 
 
 class TenantFields(OwnTenantFields):
