@@ -23,6 +23,7 @@ from tests.faults.cluster import Cluster
 from tests.faults.mishaps import Mishaps
 from tests.faults.outside import MODEL_TIMEOUT_SECONDS, UnreliableFeishu, UnreliableModel, UnreliableTelegram
 from tests.faults.record import Record, tokens
+from tests.faults.rogue import Rogue
 from tests.faults.sabotage import SABOTAGES
 from tests.faults.services import Postgres, Redis
 
@@ -39,10 +40,12 @@ class Size:
     seconds: int
     rounds: int  # of each fault but the freeze
     freeze_seconds: int
+    rogue_burst: int
 
 
-FULL = Size(10_000, 500, 600, 3, 70)  # frozen past a delivery's lease as well as a turn's
-SHORT = Size(400, 50, 50, 1, 36)
+LONG = Size(50_000, 1000, 1800, 6, 70, 30)
+FULL = Size(10_000, 500, 600, 3, 70, 30)  # frozen past a delivery's lease as well as a turn's
+SHORT = Size(400, 50, 50, 1, 36, 3)
 
 
 def tenant_file(number, fake, model, spare, shop, size):
@@ -107,6 +110,8 @@ def run(size, seed, sabotage, stack, folder):
         models.append(first)
         fakes[-1].on_message = partial(people.read, fakes[-1], cluster.port, record)
         cluster.apply(tenant_file(number, fakes[-1], first, spare, shop, size))
+    rogue = stack.enter_context(Rogue(cluster.port, record, size.rogue_burst))
+    cluster.apply(rogue.tenant_file())
     cluster.start()
     wait_for(lambda: cluster.log.read_text().count("Starting the") == 6, timeout=120)
 
@@ -116,6 +121,7 @@ def run(size, seed, sabotage, stack, folder):
     for chat in dice.sample(list(chats), size.chats // 5):
         every = dice.randint(5, size.seconds // 5)
         people.schedule_job(chat, chats[chat], cluster.port, _KEY.format(chat[0]), every, record)
+    rogue.start()
     start = time.monotonic()
     for chat, fake in chats.items():
         lines = people.script(chat, size.messages // size.chats, size.seconds, dice)
@@ -125,7 +131,8 @@ def run(size, seed, sabotage, stack, folder):
     going_down = [models[number] for number in _TENANTS_WITH_FALLBACK]
     threading.Thread(target=take_down, args=(going_down, size.seconds / 3), daemon=True).start()
     harm(Mishaps(cluster, postgres, redis, record, answering, size.freeze_seconds), size, dice, start)
-    found = wait_for_recovery(record, fakes, shop, size, start + size.seconds + _LONGEST_RECOVERY_SECONDS)
+    deadline = start + size.seconds + _LONGEST_RECOVERY_SECONDS
+    found = wait_for_recovery(record, [*fakes, rogue], shop, size, deadline)
     found += checker.untried(record)
     found += [("process ended", part) for part in cluster.ended_by_themselves()]
     report(record, sum((one.dice.given for one in fakes + models), Counter()), time.monotonic() - start)
@@ -174,6 +181,7 @@ def report(record, refusals, seconds):
         "with PostgreSQL down": dict(
             Counter(post.status for post in checker.posts_during(record, "PostgreSQL down"))
         ),
+        "misbehaving tenant": dict(Counter(f"{what} {status}" for what, status in record.by_rogue)),
         "faults": dict(Counter(fault.name for fault in record.faults) + refusals),
     }
     for name, figure in figures.items():
@@ -182,9 +190,9 @@ def report(record, refusals, seconds):
 
 def main():
     parser = argparse.ArgumentParser("python -m tests.faults", description=__doc__)
-    parser.add_argument(
-        "--short", action="store_true", help=f"{SHORT.messages} messages, not {FULL.messages}"
-    )
+    for name, size in (("--short", SHORT), ("--long", LONG)):
+        about = f"{size.messages} messages, not {FULL.messages}"
+        parser.add_argument(name, dest="size", action="store_const", const=size, default=FULL, help=about)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--break", dest="sabotage", nargs="+", choices=SABOTAGES, default=[], help="on purpose"
@@ -193,9 +201,7 @@ def main():
     options = parser.parse_args()
     settings.configure()  # the fake Feishu reads uploads with Django's parser
     with TemporaryDirectory() as folder, ExitStack() as stack:
-        found = run(
-            SHORT if options.short else FULL, options.seed, ",".join(options.sabotage), stack, Path(folder)
-        )
+        found = run(options.size, options.seed, ",".join(options.sabotage), stack, Path(folder))
         if options.log:
             shutil.copy(Path(folder) / "cluster.log", options.log)
     for kind, count in Counter(kind for kind, _ in found).items():

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import pairwise
 
-from tests.faults.record import END, NEW, SLOW, chat_of, tokens
+from tests.faults.record import END, NEW, ROGUE, SLOW, chat_of, tokens
 
 RESUME_SECONDS = 45
 ACKNOWLEDGE_SECONDS = 3  # Feishu's limit, the shortest
@@ -16,6 +16,7 @@ _TOO_LATE = "No request with that code"  # two in a row may answer two decisions
 
 def breaches(record):
     found = [*_requests(record), *_outages(record), *_resumptions(record), *_deletions(record)]
+    found += _leaks(record)
     runs, asked = Counter(), {token for call in list(record.calls) for token in call.asked}
     files = {name for call in list(record.calls) for name in call.files}
     for chat in sorted(record.acknowledged.keys() | record.shown.keys()):
@@ -96,6 +97,12 @@ def _strays(chat, texts):
             yield "wrong chat", f"{chat} shows {text!r}"
 
 
+def _leaks(record):
+    for body in record.sent_to_rogue:
+        if foreign := [token for token in tokens(body) if not chat_of(token).startswith(f"{ROGUE}.")]:
+            yield "wrong chat", f"the misbehaving tenant was sent {foreign}"
+
+
 def _apologies(chat, texts, record):
     if int(chat.partition(".")[0]) in record.with_fallback:
         yield from (("apology", f"{chat} shows {text!r}") for text in texts if _APOLOGY in text)
@@ -132,6 +139,7 @@ def untried(record):
     files = [call for call in record.calls if call.files]
     seen = {"preview": record.previews, "approved call": record.deleted, "file": files}
     seen["call to a provider that was down"] = record.turned_away
+    seen["call to the misbehaving tenant's servers"] = record.sent_to_rogue
     return [("untried", f"there was no {name}") for name, found in seen.items() if not found]
 
 

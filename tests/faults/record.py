@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 NEW = "/new"
+ROGUE = 9  # the number of the tenant that misbehaves
 SLOW, END = "slowly", "end"  # the first and last words of an answer that is written bit by bit
 
 
@@ -67,3 +68,5 @@ class Record:
     deleted: list = field(default_factory=list)  # by the MCP server
     with_fallback: set = field(default_factory=set)  # tenants
     turned_away: list = field(default_factory=list)  # the tenant of each call to a provider that was down
+    by_rogue: list = field(default_factory=list)  # (what it tried, the status that it got)
+    sent_to_rogue: list = field(default_factory=list)  # the body of each request to its servers

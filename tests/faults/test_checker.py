@@ -35,6 +35,7 @@ def asked(*times):
         {"shown": [f"slowly {FIRST} end", SECOND]},
         {"shown": [FILE_1, FILE_2, FIRST, SECOND], "calls": GOT_FILES},
         {"approved": {CUSTOMER}, "deleted": [CUSTOMER]},
+        {"sent_to_rogue": ['{"text": "re: m/9.100/0"}']},
         {"faults": [KILL], "calls": [*asked(9), ModelCall(40, 0, (A, B), (A, B))]},
     ],
 )
@@ -58,6 +59,8 @@ def test_what_the_promises_allow(record):
         ("out of order", {"calls": [ModelCall(0, 0, (B, A), (A,))]}),
         ("wrong chat", {"shown": [FIRST, SECOND, "r/1.100/4"]}),
         ("wrong chat", {"calls": [ModelCall(0, 1, (A,), (A,))]}),
+        ("wrong chat", {"shown": [FIRST, SECOND, "re: m/9.100/0"]}),
+        ("wrong chat", {"sent_to_rogue": [f'{{"text": "{FIRST}"}}']}),
         ("wrong reset", {"shown": [FIRST, f"{SECOND} afresh"]}),
         ("sent twice", {"shown": [FIRST, FIRST, SECOND]}),
         ("sent twice", {"shown": [Shown(0, FIRST, unconfirmed=True), FIRST], "drops_repeats": {"0.100"}}),
@@ -88,6 +91,7 @@ def test_what_they_do_not(kind, record):
     assert kind in judged(**record)
 
 
-def test_a_run_must_have_had_previews_approved_calls_files_and_an_outage():
-    assert len(untried(Record())) == 4
-    assert untried(Record(previews=["slowly"], deleted=[CUSTOMER], calls=GOT_FILES, turned_away=[0])) == []
+def test_a_run_must_have_had_previews_approved_calls_files_an_outage_and_a_misbehaving_tenant():
+    had = {"previews": ["slowly"], "deleted": [CUSTOMER], "calls": GOT_FILES, "turned_away": [0]}
+    assert len(untried(Record())) == 5
+    assert untried(Record(**had, sent_to_rogue=["{}"])) == []
