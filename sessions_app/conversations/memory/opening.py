@@ -20,11 +20,16 @@ _SHARE_OF_WINDOW = 4
 _TOKENS_AROUND_A_FACT = 8
 
 
+def room_for_memory(session: Session) -> int:
+    """In tokens: a quarter of the window of the model that the chat uses."""
+    return (agent_for(session).context_window_in_force or 1_000_000) // _SHARE_OF_WINDOW
+
+
 def choose_facts(session: Session) -> list[int]:
-    """The newest that fit a quarter of the model's window."""
+    """The newest that fit."""
     if session.chat is None or not session.agent.memory or "memory" in session.agent.kind.cannot:
         return []
-    room = (agent_for(session).context_window_in_force or 1_000_000) // _SHARE_OF_WINDOW
+    room = room_for_memory(session)
     facts = facts_seen_from(session.chat).annotate(version=Max("versions")).order_by("-updated_at", "-pk")
     chosen = []
     for version_id, text in facts.values_list("version", "text"):

@@ -69,3 +69,10 @@ def expired_before(chat: Chat) -> datetime | None:
     """What is older is out of sight at once, although retention deletes it a little later."""
     days = chat.tenant.retention_days
     return None if days is None else timezone.now() - timedelta(days=days)
+
+
+def is_unexpired(chat: Chat) -> Q:
+    """For messages. Those of the chat's open session do not expire."""
+    if cutoff := expired_before(chat):
+        return Q(created_at__gte=cutoff) | Q(session__chat=chat, session__archived_at=None)
+    return Q()

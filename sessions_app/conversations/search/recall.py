@@ -11,7 +11,7 @@ from django.db.models import F, Q, QuerySet
 
 from sessions_app.conversations import history
 from sessions_app.conversations.memory.recalled import is_forgotten
-from sessions_app.conversations.memory.scope import expired_before, sessions_seen_from
+from sessions_app.conversations.memory.scope import is_unexpired, sessions_seen_from
 from sessions_app.conversations.search.question import Question, read_question
 from sessions_app.conversations.search.ranking import NAMED, Place, likeliest
 from sessions_app.conversations.search.sql import may_have_a_term
@@ -60,7 +60,7 @@ def recall(chat: Chat, words: str, period: Period, limit: int = USUAL_HITS) -> l
         return []
     current = chat.sessions.filter(archived_at=None).select_related("compaction").first()
     in_view = _in_view(current, chat) if current else set()
-    searched = _said_within(period, chat, current).filter(is_among_newest)
+    searched = _said_within(period, chat).filter(is_among_newest)
     matching = searched.filter(may_have_a_term(question), session__in=sizes)
     said = (row for row in matching.values_list("session_id", "number", "content") if row[:2] not in in_view)
     scores = likeliest(question, said, sizes, _CANDIDATES_FOR_A_HIT * max(limit, USUAL_HITS))
@@ -96,14 +96,12 @@ def _newest(chat: Chat, period: Period) -> tuple[dict[str, int], Q]:
     return sizes, Q()
 
 
-def _said_within(period: Period, chat: Chat, current: Session | None) -> QuerySet[Message]:
-    messages = Message.objects.filter(_WAS_SAID, withheld_as=None)
+def _said_within(period: Period, chat: Chat) -> QuerySet[Message]:
+    messages = Message.objects.filter(_WAS_SAID, is_unexpired(chat), withheld_as=None)
     if period.since:
         messages = messages.filter(created_at__gte=period.since)
     if period.before:
         messages = messages.filter(created_at__lt=period.before)
-    if cutoff := expired_before(chat):
-        messages = messages.filter(Q(created_at__gte=cutoff) | Q(session=current))
     return messages
 
 

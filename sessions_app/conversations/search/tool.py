@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from sessions_app.backends.base import ToolSpec
 from sessions_app.conversations.memory import recalled
+from sessions_app.conversations.memory.opening import room_for_memory
 from sessions_app.conversations.memory.scope import has_memory
 from sessions_app.conversations.search.recall import Period, as_result, recall
 from sessions_app.models import Message, Session, Turn
 from sessions_app.tools.registry import BuiltinTool, Recalled, ToolError, register_tool
 
 _ROOM = 12_000  # characters
-_SHARE_OF_WINDOW = 4  # even in a script that takes a token for each character
 _YEARS = range(1900, 9000)
 _SPEC = ToolSpec(
     "recall",
@@ -45,7 +45,7 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
     if not hits:
         today = timezone.now().astimezone(ZoneInfo(chat.zone_name))
         return f"Nothing was found. Try other words or another period. Today is {today:%Y-%m-%d}."
-    room = min(_ROOM, (session.agent.context_window_in_force or 1_000_000) // _SHARE_OF_WINDOW)
+    room = min(_ROOM, room_for_memory(session))  # some scripts take a token for each character
     places = as_result(hits, question, chat.zone_name, room)
     sources = {one.pk: one for hit in hits for one in hit.around}
     text = recalled.text_of(Message(content=recalled.HEADING, recalled=places), sources)

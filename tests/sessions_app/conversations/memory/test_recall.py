@@ -5,6 +5,7 @@ from sessions_app.erasure.contacts import erase_contact
 from sessions_app.models import Contact, Message, Session
 from sessions_app.retention.sweep import expire_some
 from tests.fakes.model import Call, Reply
+from tests.support.factories import NamedModelFactory
 from tests.support.prompts import is_summary_request, said
 
 BO = {"chat": "200", "sender": "200", "sender_name": "Bo"}
@@ -94,13 +95,20 @@ def test_it_finds_the_compacted_part_and_not_what_the_model_still_sees(telegram,
     assert "green" not in found
 
 
-def test_a_long_message_is_shown_where_it_matches_and_the_result_fits_the_window(telegram, mind, agent):
+@pytest.mark.parametrize("small_model", ["default", "small"])
+def test_a_long_message_is_shown_where_it_matches_and_the_result_fits_the_window(
+    telegram, mind, agent, model, small_model
+):
     for _ in range(4):
         mind.told(telegram, "filler " * 900 + "the boiler serial is X42 " + "filler " * 900)
     assert mind.recall(telegram, "boiler serial").count("X42") == 4
 
-    agent.context_window = 4000
+    small = NamedModelFactory(tenant=agent.tenant, slug="small", base_url=model.base_url, context_window=4000)
+    small.api_key = model.api_key
+    small.save()
+    agent.model_choices, agent.context_window = ["small"], 4000 if small_model == "default" else None
     agent.save()
+    telegram.say(f"/model {small_model}")
     telegram.say("/new")
     found = mind.recall(telegram, "boiler serial")
 
