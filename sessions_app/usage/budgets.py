@@ -1,6 +1,7 @@
 """How much of its budgets a tenant has used, and the events and notices when they run out."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -123,16 +124,34 @@ def require_budget(tenant: Tenant, agent: Agent) -> None:
 
 
 def allowances(tenant: Tenant) -> list[Allowance]:
-    limits = [
-        (budget, name, limit)
-        for budget in (_BUDGETS.all(tenant.pk) if tenant.may_have_budget else ())
-        for name in LIMITS
-        if (limit := getattr(budget, name)) is not None
-    ]
-    if not limits:
+    if not (limits := _limits(_BUDGETS.all(tenant.pk) if tenant.may_have_budget else ())):
         return []
-    day, zone = today(tenant), ZoneInfo(tenant.timezone)
-    used = _used(tenant, day)
+    day = today(tenant)
+    return _measured(tenant, limits, day, _SUMS.first(tenant.pk, *_days_counted(day)))
+
+
+def all_allowances() -> Iterator[tuple[Tenant, Allowance]]:
+    """Of the tenants in scope, with one query for each date that it is in their time zones."""
+    by_day: defaultdict[date, list[Budget]] = defaultdict(list)
+    for budget in Budget.objects.select_related("tenant"):
+        by_day[today(budget.tenant)].append(budget)
+    for day, budgets in by_day.items():
+        days = UsageDay.objects.filter(tenant__in={one.tenant_id for one in budgets})
+        sums = {pk: rest for pk, *rest in _sums(days, *_days_counted(day)).values_list("tenant", *LIMITS)}
+        for budget in budgets:
+            for allowance in _measured(budget.tenant, _limits([budget]), day, sums.get(budget.tenant_id)):
+                yield budget.tenant, allowance
+
+
+def _limits(budgets: Iterable[Budget]) -> list[tuple[Budget, str, Any]]:
+    limits = ((budget, name, getattr(budget, name)) for budget in budgets for name in LIMITS)
+    return [one for one in limits if one[2] is not None]
+
+
+def _measured(
+    tenant: Tenant, limits: list[tuple[Budget, str, Any]], day: date, sums: Iterable[int] | None
+) -> list[Allowance]:
+    used, zone = dict(zip(LIMITS, sums or (0, 0, 0, 0), strict=True)), ZoneInfo(tenant.timezone)
     tomorrow, next_month = day + timedelta(days=1), (day.replace(day=1) + timedelta(days=31)).replace(day=1)
     return [
         Allowance(
@@ -147,32 +166,32 @@ def allowances(tenant: Tenant) -> list[Allowance]:
     ]
 
 
-def _sums_since(
-    tenant_id: Any, first_of_month: Any, day: Any, last_day: Any
-) -> QuerySet[Any, tuple[int, ...]]:
+def _days_counted(day: date) -> tuple[date, date, date]:
+    """The next two days count too, or changing the time zone could hide recorded usage. Anything later was
+    booked under a wrong clock."""
+    return day.replace(day=1), day, day + timedelta(days=2)
+
+
+def _sums(days: QuerySet[UsageDay], first_of_month: Any, day: Any, last_day: Any) -> QuerySet[Any, Any]:
     first, *others = map(F, TOKEN_COUNTS)
     tokens, cost = sum(others, first), F("cost_nanos") + F("assumed_nanos")
-    # The next two days count too, or changing the time zone could hide recorded usage. Anything later was
-    # booked under a wrong clock.
-    days = UsageDay.objects.filter(tenant=tenant_id, day__gte=first_of_month, day__lte=last_day)
     return (
-        days.values("tenant")
+        days.filter(day__gte=first_of_month, day__lte=last_day)
+        .values("tenant")
         .annotate(
             daily_cost=Sum(cost, filter=Q(day__gte=day), default=0),
             monthly_cost=Sum(cost),
             daily_tokens=Sum(tokens, filter=Q(day__gte=day), default=0),
             monthly_tokens=Sum(tokens),
         )
-        .values_list(*LIMITS)
     )
 
 
-_SUMS = Query(_sums_since)
-
-
-def _used(tenant: Tenant, day: date) -> dict[str, int]:
-    sums = _SUMS.first(tenant.pk, day.replace(day=1), day, day + timedelta(days=2))
-    return dict(zip(LIMITS, sums or (0, 0, 0, 0), strict=True))
+_SUMS = Query(
+    lambda tenant_id, first, day, last: _sums(
+        UsageDay.objects.filter(tenant=tenant_id), first, day, last
+    ).values_list(*LIMITS)
+)
 
 
 def lock_budgets(tenant_id: str) -> dict[str, Budget]:
