@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_COUNTDOWN = timedelta(seconds=10)  # anything later is left to the sweep
 _TIMER_SLACK = timedelta(milliseconds=10)  # a worker that came early would find nothing due
-_WAKE_AGAIN_AFTER = timedelta(seconds=10)  # so that sweeps do not pile calls onto busy workers
+_WAKE_AGAIN_AFTER = timedelta(seconds=5)  # so that sweeps do not pile calls onto busy workers
 _SWEEP_BATCH = 500
 _MOST_LOOKS = 10
 _LEAVE_BROKER_ALONE_SECONDS = 5  # after a failure, so that webhooks do not each wait for it to time out

@@ -18,7 +18,7 @@ from sessions_app.scoping import all_tenants
 
 logger = logging.getLogger(__name__)
 
-# Short enough for a dead worker's turn to resume within 45 s, even if the first call to another is lost.
+# Short enough for a dead worker's turn to resume within 45 s, even if two calls to another are lost.
 LEASE = timedelta(seconds=25)
 RENEW_EVERY = timedelta(seconds=5)
 LOOK_EVERY_SECONDS = 1.0

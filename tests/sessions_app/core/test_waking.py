@@ -35,3 +35,18 @@ def test_a_sweep_adds_few_calls_to_a_broker_that_has_a_backlog(api, workers):
     workers.lose_messages()
     sweep_turns()
     assert not Turn.objects.filter(woken_at=None)
+
+
+def test_a_sweeps_lost_call_is_made_again_after_five_seconds(api, workers, clock):
+    api.post("/messages", {"chat_id": "c1", "text": "hello"})
+    sweep_turns()
+    first = Turn.objects.get().woken_at
+    workers.lose_messages()
+
+    clock.advance(seconds=4)
+    sweep_turns()
+    assert Turn.objects.get().woken_at == first
+
+    clock.advance(seconds=1)
+    sweep_turns()
+    assert Turn.objects.get().woken_at > first
