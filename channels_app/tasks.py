@@ -7,6 +7,7 @@ from channels_app.deliveries.line import DELIVER_TASK
 from channels_app.deliveries.previews import stored
 from channels_app.deliveries.sending import deliver_next
 from channels_app.inbound.albums import forget_old_albums
+from channels_app.inbound.holding import catch_up
 from channels_app.models import Channel, Delivery
 from channels_app.upkeep import UPKEEP_TASK, review_all, run_upkeep
 from sessions_app.core.log_context import logged_as
@@ -46,6 +47,7 @@ def sweep_previews() -> None:
 @shared_task
 def keep_up_channel(tenant_id: str, channel_id: str) -> None:
     with tenant_scope(tenant_id), logged_as(channel_id=channel_id):
+        catch_up(tenant_id)  # in case the command that ends a move was interrupted
         run_upkeep(channel_id)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.signals import connection_created
 
-from sessions_app.core.encryption import UnreadableSecret, decrypt
+from sessions_app.core.encryption import LEFT_BEHIND, UnreadableSecret, decrypt
 
 # The secrets that people gave. Other tables hold only what follows from these, or what soon expires.
 _SETTINGS_TABLES = ("sessions_app_agent", "channels_app_channel", "sessions_app_webhook")
@@ -58,7 +58,7 @@ def count_unreadable(database: Mapping[str, Any], keys: Sequence[str]) -> int | 
         try:
             decrypt(token, keys or ["no key"])
         except UnreadableSecret:
-            count += 1
+            count += token != LEFT_BEHIND
     return count
 
 

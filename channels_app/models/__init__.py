@@ -6,6 +6,7 @@ from channels_app.models.connection import Connection, Route
 from channels_app.models.day_count import DayCount
 from channels_app.models.delivery import Delivery, DeliveryAttempt
 from channels_app.models.group import GroupThread, OverheardMessage
+from channels_app.models.held import HeldPayload
 from channels_app.models.log import LogEntry
 from channels_app.models.preview import StoredPreview
 from channels_app.models.user import ChannelUser
@@ -19,6 +20,7 @@ __all__ = [
     "DeliveryAttempt",
     "GroupAlbum",
     "GroupThread",
+    "HeldPayload",
     "LogEntry",
     "OverheardMessage",
     "Route",

@@ -54,6 +54,8 @@ def find_channel(tenant: str, slug: str) -> Channel:
     with all_tenants():
         channels = Channel.objects.select_related("agent", "tenant").filter(tenant__slug=tenant, slug=slug)
         channel = channels.filter(platform=WebAdapter.platform, enabled=True).first()
+    if channel:
+        channel.tenant.require_not_moving()
     if channel is None or channel.agent is None or channel.tenant.suspended_at:
         raise not_found("chat")
     channel.agent.tenant = channel.tenant

@@ -15,12 +15,15 @@ from django.db.models import Q
 # A secret's edition identifies its value across key rotations. A re-encrypted token ends in this mark and its
 # original edition. Fernet's alphabet has no dot.
 _EDITION_MARK = "."
+# In place of a secret that stayed in another install. Were it empty, calls would be made without it.
+LEFT_BEHIND = "left behind"
 
 
 class UnreadableSecret(Exception):
-    def __init__(self) -> None:
+    def __init__(self, cause: str = "") -> None:
         super().__init__(
-            "A stored secret was encrypted with another SECRET_KEY. "
+            cause
+            or "A stored secret was encrypted with another SECRET_KEY. "
             "Restore that key, or list it in SECRET_KEY_FALLBACKS."
         )
 
@@ -31,6 +34,8 @@ def encrypt(text: str, keys: Sequence[str] = ()) -> str:
 
 def decrypt(token: str, keys: Sequence[str] = ()) -> str:
     """With `keys` in place of the configured ones, if any are given."""
+    if token == LEFT_BEHIND:
+        raise UnreadableSecret("A secret stayed behind when the tenant was moved here. Give it again.")
     try:
         return _cipher(keys).decrypt(token.partition(_EDITION_MARK)[0].encode()).decode()
     except InvalidToken:
@@ -39,10 +44,16 @@ def decrypt(token: str, keys: Sequence[str] = ()) -> str:
 
 def under_current_key(token: str) -> str:
     """The token itself if it needs no fallback key. Otherwise a new one, of the same edition."""
+    if token == LEFT_BEHIND:
+        return token
     with suppress(UnreadableSecret):
         decrypt(token, [settings.SECRET_KEY])
         return token
-    return f"{encrypt(decrypt(token))}{_EDITION_MARK}{edition(token)}"
+    return encrypt_edition(decrypt(token), edition(token))
+
+
+def encrypt_edition(text: str, of_edition: str) -> str:
+    return f"{encrypt(text)}{_EDITION_MARK}{of_edition}"
 
 
 def edition(token: str) -> str:

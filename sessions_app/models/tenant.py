@@ -7,13 +7,22 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from sessions_app.core.clock import zone_name
-from sessions_app.core.errors import Suspended
+from sessions_app.core.errors import Problem, Suspended
 from sessions_app.models.base import TenantOwned
 from sessions_app.models.fields import SLUG_CHARS, id_field, validate_slug
 from sessions_app.rules.list_prices import LIST_CURRENCY
 
 
 class Tenant(models.Model):
+    class Move(models.TextChoices):
+        """How far a move between installs has got. In all but the last, the tenant is suspended."""
+
+        LEAVING = "leaving"  # what its platforms send is held
+        LEFT = "left"  # that has been handed over too
+        IMPORTING = "importing"  # its rows are incomplete; `suspended_at` is when the last were written
+        ARRIVED = "arrived"  # it waits for what the other install held, and holds too
+        CATCHING_UP = "catching_up"  # what was held is being admitted
+
     id = id_field("ten")
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     slug = models.CharField(max_length=SLUG_CHARS, unique=True, validators=[validate_slug])
@@ -65,6 +74,8 @@ class Tenant(models.Model):
     )
     suspended_at = models.DateTimeField(null=True, blank=True, editable=False)
     deleting_since = models.DateTimeField(null=True, blank=True, editable=False)
+    move = models.CharField(max_length=16, choices=Move, blank=True, editable=False)
+    move_stamp = models.CharField(max_length=64, blank=True, editable=False)  # tells one move from another
 
     # False only if the query that loaded the tenant found no such rows; see `models.presence`.
     may_have_budget = may_have_erasures = may_have_policies = may_have_webhooks = True
@@ -84,6 +95,11 @@ class Tenant(models.Model):
         """Call it before anything that would send or call out in the tenant's name."""
         if self.suspended_at:
             raise Suspended
+
+    def require_not_moving(self) -> None:
+        """For callers that try again by themselves after a 503."""
+        if self.move and self.suspended_at and not self.deleting_since:
+            raise Problem(503, "tenant_moving", "The tenant is being moved. Try again soon.", retry_after=30)
 
 
 class Membership(TenantOwned):

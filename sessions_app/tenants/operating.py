@@ -17,6 +17,9 @@ from sessions_app.scoping import tenant_scope
 
 @transaction.atomic
 def set_suspended(tenant: Tenant, is_suspended: bool) -> None:
+    moving = Tenant.objects.filter(pk=tenant.pk).exclude(move__in=("", Tenant.Move.CATCHING_UP))
+    if not is_suspended and moving.exists():  # two installs would poll its bots and fire its jobs
+        raise WrongState("tenant_moving", "The tenant is being moved. Only `resume-tenant` can end that.")
     since = (tenant.suspended_at or timezone.now()) if is_suspended else None
     if not Tenant.objects.filter(pk=tenant.pk, deleting_since=None).update(suspended_at=since):
         raise WrongState("tenant_being_deleted", "The tenant is being deleted.")

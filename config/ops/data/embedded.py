@@ -11,7 +11,7 @@ from django.core.management import CommandError
 from django.db import connection
 
 from config.ops.data.tables import FILLED_BY_MIGRATE, known_migrations, secret_columns, stored_models
-from sessions_app.core.encryption import UnreadableSecret, decrypt
+from sessions_app.core.encryption import LEFT_BEHIND, UnreadableSecret, decrypt
 
 
 def configured_file() -> Path | None:
@@ -59,8 +59,8 @@ class EmbeddedDatabase:
                 try:
                     decrypt(token, keys)
                 except UnreadableSecret:
-                    found[table] += 1
-        return ", ".join(f"{count:,} in {table}" for table, count in found.items())
+                    found[table] += token != LEFT_BEHIND
+        return ", ".join(f"{count:,} in {table}" for table, count in found.items() if count)
 
 
 @contextmanager
