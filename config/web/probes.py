@@ -37,7 +37,7 @@ def _readyz(request: HttpRequest) -> HttpResponse:
 def _metrics(request: HttpRequest) -> HttpResponse:
     from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-    from config.web.metrics import DatabaseCollector
+    from config.web.metrics.collector import DatabaseCollector
 
     token, given = settings.THROUGHLINE_METRICS_TOKEN, request.headers.get("Authorization", "")
     if not (token and secrets.compare_digest(given.encode(), f"Bearer {token}".encode())):

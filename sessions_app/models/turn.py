@@ -108,6 +108,8 @@ class Turn(Work, TokenCounts):
         blank=True,
         help_text=_("The errors behind the warning, which are content."),
     )
+    # For metrics. Each is a call's seconds, retries included, and its failure or "".
+    model_calls = models.JSONField(null=True, blank=True, editable=False)
     # Each is a `rules.cache_misses.Miss`. The three columns after it sum them up, for reports.
     cache_misses = models.JSONField(default=list, blank=True, editable=False)
     miss_cause = models.CharField(

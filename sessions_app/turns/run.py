@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from sessions_app.backends.base import (
+    OVER_LIMIT,
     BackendError,
     Completion,
     Failure,
@@ -45,6 +46,8 @@ from sessions_app.usage.budgets import Exhaustion, exhaustion
 from sessions_app.usage.misses import Sent
 
 logger = logging.getLogger(__name__)
+
+_STOPPED_BY_US = (*OVER_LIMIT, Failure.SUSPENDED, Failure.CANCELLED)
 
 
 class LeaseLost(Exception):
@@ -82,6 +85,7 @@ class TurnRun:
         self._tenant, self._lease = claim.session.tenant, claim.turn.lease
         self._unbooked: list[_Spent] = []
         self._answered: list[Sent] = []  # the requests that the next commit checks for cache misses
+        self._timed: list[tuple[float, str]] = []  # the calls that the next commit adds to the turn's
         self._asking_for, self._noted = claim.turn.kind, Usage()  # of the call under way
         self._feed = Feed(self.session.pk, self.turn.pk, self.turn.lost_leases)
 
@@ -139,6 +143,7 @@ class TurnRun:
         self._asking_for, self._noted = kind or self.turn.kind, Usage()
         # An agent that runs tools by itself would run them again.
         retries = 0 if self.agent.kind.self_contained else self.agent.max_retries
+        began_at = timezone.now()
         try:
             completion = complete(
                 self._settings,
@@ -150,9 +155,9 @@ class TurnRun:
             )
         except BackendError as error:
             self._note(error.usage)
-            self.calls.append(error)
+            self._record_call(began_at, error)
             raise
-        self.calls.append(None)
+        self._record_call(began_at, None)
         fallbacks.mark_up(self.agent)
         self._note(completion.usage)
         if self._asking_for != Turn.Kind.SUMMARY:  # which has a prompt of its own
@@ -160,6 +165,12 @@ class TurnRun:
             self._answered += [Sent(self.agent, one, ttl, prompt) for one in completion.calls]
         warn(self.agent, completion.concessions)
         return completion
+
+    def _record_call(self, began_at: datetime, error: BackendError | None) -> None:
+        self.calls.append(error)
+        if not (error and error.failure in _STOPPED_BY_US):
+            seconds = max((timezone.now() - began_at).total_seconds(), 0)
+            self._timed.append((round(seconds, 3), error.failure.value if error else ""))
 
     def wait_for_rate_limit(self, error: BackendError) -> timedelta | None:
         """How long the turn should be put aside for this error, if at all."""
@@ -268,12 +279,15 @@ class TurnRun:
                         self._books.book(booked_to, usage, cache_ttl, agent)
                     for sent in self._answered:
                         self._books.note_request(turn, sent)
+                    if self._timed:
+                        turn.update(model_calls=[*(turn.model_calls or ()), *self._timed])
                     if holds := turn.lease == self._lease:
                         self.session, self.turn = session, turn
                         self._name_model(turn)
                         yield
         del self._unbooked[: len(booked)]  # a back end's own thread may have added more
         self._answered.clear()
+        self._timed.clear()
         if not holds:
             self.revoked.set()
             raise LeaseLost

@@ -7,15 +7,9 @@ import httpx2
 import pytest
 from django.db import OperationalError
 from django.db.backends.utils import CursorWrapper
-from prometheus_client.parser import text_string_to_metric_families
 
 from config.asgi import application
 from config.web import probes, readiness
-from sessions_app.models import Webhook
-from sessions_app.models.pulse import record_pulse
-from tests.fakes.model import Refusal
-from tests.fakes.platform import BLOCKED, RateLimited
-from tests.fakes.receiver import FakeReceiver
 from tests.support.unscoped import Client
 
 
@@ -42,24 +36,6 @@ def redis_down(install, settings):
             "default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": url}
         }
         yield
-
-
-@pytest.fixture
-def scrape(install, settings):
-    settings.THROUGHLINE_METRICS_TOKEN = "the-token"
-
-    def scrape():
-        """By name, then by the labels' values in the order of their names."""
-        found = {}
-        for family in text_string_to_metric_families(
-            probe("/metrics", Authorization="Bearer the-token").text
-        ):
-            for sample in family.samples:
-                labels = " ".join(value for _, value in sorted(sample.labels.items()))
-                found.setdefault(sample.name.removeprefix("throughline_"), {})[labels] = sample.value
-        return found
-
-    return scrape
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/healthz/", "/readyz", "/readyz/"])
@@ -145,66 +121,3 @@ def test_metrics_need_the_token_and_are_closed_without_one(settings, token, sent
     response = probe("/metrics", Authorization=sent)
     assert response.status_code == 401
     assert "THROUGHLINE_METRICS_TOKEN" in response.json()["detail"]
-
-
-def test_metrics_show_what_waits_and_for_how_long(scrape, api, telegram, configure, clock, crash):
-    configure(tenant={"max_running_turns": 1}, session_reset={"mode": "idle", "idle_minutes": 1})
-    session = api.say("hello", "idle")["session"]
-    api.post("/jobs", {"schedule": "in 2m", "text": "stretch", "session_id": session["id"]})
-    telegram.receive("in a dead worker's hands")
-    crash()
-    for chat in "ab":
-        api.say("parked", chat)
-    telegram.receive("/status")
-    with FakeReceiver() as receiver:
-        webhook = api.post("/webhooks", {"url": receiver.url}).json()
-    api.post(f"/webhooks/{webhook['id']}/test")
-    record_pulse("beat")
-    clock.advance(minutes=10)
-
-    found = scrape()
-
-    ages = {
-        "turns": 570,
-        "turns_over_cap": 600,
-        "deliveries": 600,
-        "jobs": 480,
-        "webhooks": 600,
-        "resets": 540,
-    }
-    assert found["queue_age_seconds"] == pytest.approx(ages, abs=14)
-    assert found["queue_length"] == dict.fromkeys(ages, 1) | {"turns_over_cap": 2}
-    assert found["turns_running"] == {"acme": 1}
-    never_seen = dict.fromkeys(["turns", "deliveries", "webhooks", "sweeps"], float("inf"))
-    assert found["pulse_age_seconds"] == pytest.approx({"beat": 600, **never_seen}, abs=14)
-
-    Webhook.objects.update(disabled_at=webhook["created_at"])
-    assert scrape()["queue_age_seconds"]["webhooks"] == 0
-
-
-def test_metrics_show_turns_failures_and_tokens(scrape, telegram, rival, model, clock, workers):
-    telegram.receive("slow", chat="1")
-    clock.advance(seconds=100)
-    workers.run()
-    telegram.fake.script(BLOCKED)
-    telegram.say("blocked", chat="2")
-    rival.say("hello")
-    model.script(Refusal(400, "No."))
-    telegram.fake.script(RateLimited(3600))
-    telegram.say("refused", chat="3")
-
-    found = scrape()
-
-    assert found["turns_recent"] == {"completed": 3, "failed": 1}
-    assert found["turn_seconds"] == pytest.approx({"0.5": 0, "0.9": 100, "0.99": 100}, abs=14)
-    assert found["delivery_failures"] == {"telegram failed acme": 1, "telegram pending acme": 1}
-    assert (found["tokens_total"]["human acme input"], found["tokens_total"]["human acme output"]) == (
-        200,
-        20,
-    )
-
-    clock.advance(minutes=6)
-    later = scrape()
-    assert later.keys().isdisjoint({"turns_recent", "turn_seconds"})
-    assert later["delivery_failures"] == {"telegram pending acme": 1}
-    assert later["tokens_total"] == found["tokens_total"]

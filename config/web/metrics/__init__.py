@@ -1,0 +1,1 @@
+"""Figures for the whole cluster. They are read from the database, so any web process can be scraped."""
