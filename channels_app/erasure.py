@@ -10,6 +10,7 @@ from channels_app.deliveries.line import make_due
 from channels_app.deliveries.routes import channel_for, destination_of
 from channels_app.deliveries.withdrawing import WAITING
 from channels_app.models import Channel, ChannelUser, Delivery, GroupAlbum, LogEntry, OverheardMessage, Route
+from channels_app.models.alert import AlertChat, forget_alert_chats
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.conversations.memory.scope import same_person
 from sessions_app.conversations.outbox import Kind
@@ -120,11 +121,20 @@ def _overheard(found: Footprint) -> QuerySet[OverheardMessage]:
     return OverheardMessage.objects.filter(user__contact__in=found.person.contact_ids)
 
 
+def _alert_chats(found: Footprint) -> QuerySet[AlertChat]:
+    person = found.person
+    theirs = _on_their_channels(person.direct_chat_ids, "chat_id") | _on_their_channels(
+        person.user_ids, "chat_id"
+    )
+    return AlertChat.objects.filter(theirs, chat_type=ChatType.DM)
+
+
 def _export(found: Footprint) -> Iterator[Section]:
     yield "channel_users", _users(found)
     yield "deliveries", _own_deliveries(found)
     yield "overheard_messages", _overheard(found)
     yield "channel_log", _log_entries(found)
+    yield "alert_chats", _alert_chats(found)
 
 
 def _withdraw(found: Footprint) -> None:
@@ -139,6 +149,7 @@ def _withdraw(found: Footprint) -> None:
     person = found.person
     Chat.objects.filter(pk__in=found.shared_chats).exclude(person_name="").update(person_name="")
     Route.objects.filter(_on_their_channels(person.direct_chat_ids, "external_id")).delete()
+    forget_alert_chats(_alert_chats(found))
     # Skip a locked album: it is being admitted, by a transaction that may be waiting for a chat we hold.
     albums = GroupAlbum.objects.select_for_update(skip_locked=True, of=("self",))
     theirs = albums.filter(_on_their_channels(person.user_ids, "user_id")).values_list("pk", flat=True)

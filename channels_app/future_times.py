@@ -2,11 +2,13 @@
 
 from datetime import timedelta
 
+from channels_app.alerts.watching import LOOK_EVERY
 from channels_app.deliveries import sending
 from channels_app.deliveries.previews.stored import LONGEST_WAIT
 from channels_app.inbound.access import CODE_LASTS
 from channels_app.inbound.connectors import supervisor
 from channels_app.models import Channel, ChannelUser, Connection, Delivery, GroupAlbum, StoredPreview
+from channels_app.models.alert import AlertChat
 from channels_app.upkeep import TRY_AGAIN_AFTER
 from sessions_app.future_times import TimeCheck
 
@@ -25,4 +27,5 @@ def correct_channel_times(check: TimeCheck) -> None:
     check.end_wait(Delivery.objects.filter(lease=""), "due_at", longest_wait)
     check.end_wait(StoredPreview.objects.all(), "due_at", LONGEST_WAIT)
     check.cap(ChannelUser.objects.all(), "pairing_expires_at", CODE_LASTS)
+    check.end_wait(AlertChat.objects.all(), "due_at", LOOK_EVERY)
     check.cap(GroupAlbum.objects.all(), "created_at")

@@ -3,12 +3,14 @@ from contextlib import suppress
 from celery import shared_task
 
 from channels_app.accounts import health
+from channels_app.alerts.watching import LOOK_TASK, look
 from channels_app.deliveries.line import DELIVER_TASK
 from channels_app.deliveries.previews import stored
 from channels_app.deliveries.sending import deliver_next
 from channels_app.inbound.albums import forget_old_albums
 from channels_app.inbound.holding import catch_up
 from channels_app.models import Channel, Delivery
+from channels_app.models.alert import AlertChat
 from channels_app.upkeep import UPKEEP_TASK, review_all, run_upkeep
 from sessions_app.core.log_context import logged_as
 from sessions_app.core.waking import Sweep
@@ -20,6 +22,7 @@ _sweep_deliveries = Sweep(
 )
 _sweep_previews = Sweep(lambda now: stored.abandoned(), stored.REMOVE_TASK)
 _sweep_channels = Sweep(lambda now: Channel.objects.filter(tenant__suspended_at=None), UPKEEP_TASK)
+_sweep_alert_chats = Sweep(lambda now: AlertChat.objects.filter(tenant__suspended_at=None), LOOK_TASK)
 
 
 @shared_task
@@ -55,6 +58,13 @@ def keep_up_channel(tenant_id: str, channel_id: str) -> None:
 def sweep_channels() -> None:
     _sweep_channels()
     forget_old_albums()
+    _sweep_alert_chats()
+
+
+@shared_task
+def look_for_alerts(tenant_id: str, alert_chat_id: str) -> None:
+    with tenant_scope(tenant_id):
+        look(tenant_id)
 
 
 @shared_task

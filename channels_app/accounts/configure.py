@@ -12,6 +12,7 @@ from rest_framework import serializers
 from channels_app.accounts.chats import move_to_agent
 from channels_app.accounts.health import review_channels
 from channels_app.models import Channel, GroupThread, OverheardMessage, Route
+from channels_app.models.alert import AlertChat, forget_alert_chats
 from channels_app.models.channel import (
     API_SERVER,
     BY_SLUG,
@@ -164,5 +165,6 @@ def is_in_use(channel: Channel) -> bool:
 def delete_channel(channel: Channel) -> None:
     if is_in_use(channel):
         raise WrongState("channel_in_use", "The channel has chats or is built in. Disable it instead.")
+    forget_alert_chats(AlertChat.objects.filter(channel=channel))
     channel.delete()
     transaction.on_commit(lambda: review_channels([channel.bot_digest]), robust=True)

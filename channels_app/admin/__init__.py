@@ -2,6 +2,7 @@
 
 # Importing a module registers its pages.
 from channels_app.admin import (  # noqa: F401
+    alerts,
     approvals,
     channels,
     chats,

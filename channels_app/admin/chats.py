@@ -6,7 +6,7 @@ from django import forms
 from django.conf import settings
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -16,8 +16,10 @@ from unfold.widgets import UnfoldAdminRadioSelectWidget
 from channels_app.admin.approval_cards import cards_of
 from channels_app.admin.session_lists import ChannelFilter
 from channels_app.admin.trail import explanation_of, trail_context
+from channels_app.alerts.configure import save_alert_chat
 from channels_app.deliveries.staff_actions import send
 from channels_app.models import Channel, LogEntry
+from channels_app.models.alert import AlertChat, can_notify
 from channels_app.models.channel import API_SERVER
 from sessions_app.admin.actions import Caution, RowAction
 from sessions_app.admin.base import RecordAdmin
@@ -39,6 +41,7 @@ from sessions_app.conversations.people.persons import with_linked
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Attachment, Chat, Contact, InboundMessage, Message, Session
 from sessions_app.models.named_model import OWN_MODEL
+from sessions_app.tenants.staff import Right
 
 
 class AnswerForm(forms.Form):
@@ -176,6 +179,23 @@ class ChatAdmin(RecordAdmin):
         choose_model(chat, slug)
         done = _("From the next answer on, this chat uses %(model)s. The conversation is kept.")
         return done % {"model": agent_in(chat).model_title}
+
+    @RowAction(
+        gettext_lazy("Send alerts here"),
+        "notifications",
+        (Right.MANAGE,),
+        when=lambda chat: can_notify(chat.platform),
+        confirm=gettext_lazy(
+            "Everyone in this chat will be told when a bot breaks or the budget runs low. "
+            "It replaces any earlier chat for alerts."
+        ),
+    )
+    def send_alerts(self, request: HttpRequest, chat: Chat) -> HttpResponse:
+        address = {"chat_id": chat.external_id, "chat_type": chat.chat_type, "thread_id": chat.thread_id}
+        alerts = AlertChat(tenant=chat.tenant, channel=Channel.of(chat), **address)
+        save_alert_chat(alerts)
+        self.message_user(request, _("Alerts now go to this chat. Send a test to be sure."))
+        return HttpResponseRedirect(page_url(alerts))
 
     @RowAction(
         gettext_lazy("Reset"),

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
+from django.db.models import Q
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from channels_app.models import Channel
+from channels_app.models.alert import AlertChat
 from sessions_app.admin.display import list_url, page_url
 from sessions_app.core.waking import WEBHOOKS
 from sessions_app.models import Agent, Budget, NamedModel, Tenant, Turn, Webhook
@@ -81,6 +83,7 @@ def all_stoppers(tenants: list[Tenant]) -> list[Stopper]:
                 *(one for pk, own in models.items() for one in _of_models(own.values(), agents[pk], own)),
                 *_of_channels(Channel.objects.select_related(*Channel.health_needs).order_by("slug")),
                 *_of_webhooks(),
+                *_of_alert_chats(),
             ]
         )
 
@@ -178,6 +181,15 @@ def _of_webhooks() -> Iterator[Stopper]:
         if webhook.health.is_failing:
             text = _("Webhook endpoint %(name)s is failing.") % {"name": webhook}
             yield _failing(text, webhook, webhook.health, webhook.tenant)
+
+
+def _of_alert_chats() -> Iterator[Stopper]:
+    for alerts in AlertChat.objects.filter(Q(channel=None) | Q(problem__gt="")).select_related("tenant"):
+        text, advice = (
+            _("Alerts do not reach their chat."),
+            _("Choose another chat, or mend this one and send a test."),
+        )
+        yield Stopper(text, advice, page_url(alerts), tenant=alerts.tenant, is_mild=True)
 
 
 def _failing(text: str, row: Watched, health: Health, tenant: Tenant, *, is_mild: bool = False) -> Stopper:

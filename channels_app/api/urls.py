@@ -1,4 +1,4 @@
-from channels_app.api import channels, chats, deliveries, messages, users, writing_first
+from channels_app.api import alerts, channels, chats, deliveries, messages, users, writing_first
 from sessions_app.api.base import route
 
 urlpatterns = [
@@ -15,6 +15,8 @@ urlpatterns = [
     route("channels/{channel_id}/send", writing_first.Send),
     route("channels/{channel_id}/log", channels.Log),
     route("channels/{channel_id}/weixin-login", channels.WeixinLogin),
+    route("alerts", alerts.Alerts),
+    route("alerts/test", alerts.TestAlert),
     route("channel-users", users.UserList),
     route("channel-users/{channel_user_id}", users.UserDetail),
     route("channel-users/{channel_user_id}/approve", users.Approve),

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from channels_app.deliveries.news import announce
 from channels_app.models import Channel, Delivery, GroupThread, OverheardMessage, StoredPreview
+from channels_app.models.alert import AlertChat
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.registry import ADAPTERS, is_hosted
 from sessions_app.conversations.chats import lock_chat, move_chats
@@ -195,3 +196,4 @@ def follow_move(channel: Channel, old_id: str, new_id: str) -> None:
     StoredPreview.objects.filter(chat__in=chats).delete()
     OverheardMessage.objects.filter(channel=channel, chat_id=old_id).update(chat_id=new_id, external_id="")
     GroupThread.objects.filter(channel=channel, chat_id=old_id).delete()
+    AlertChat.objects.filter(channel=channel, chat_id=old_id).update(chat_id=new_id)

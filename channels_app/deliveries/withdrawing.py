@@ -14,6 +14,7 @@ State = Delivery.State
 WAITING = (State.PENDING, State.HELD)
 UNPROMPTED = (Kind.STAFF, Kind.OUTREACH, Kind.JOB_TEXT, Kind.JOB_ANSWER)
 _WITHDRAWN = "It was stopped before this part was sent."
+_OUTDATED = "The alert was out of date before it could be sent."
 
 
 def stoppable(chat: Chat, *, also_jobs: bool) -> QuerySet[Delivery]:
@@ -49,6 +50,10 @@ def withdraw_from_sources(chat: Chat, source_ids: Iterable[str], cause: str) -> 
         del messages[head.source_id]  # it reports when it leaves the line
     for part in messages.values():
         line.report_if_ended(chat, part)
+
+
+def withdraw_alerts(chat: Chat) -> None:
+    _withdraw(chat, chat.deliveries.filter(state__in=WAITING, kind=Kind.ALERT), _OUTDATED)
 
 
 def _withdraw(chat: Chat, parts: QuerySet[Delivery], cause: str) -> Delivery | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 
 from channels_app.accounts.chats import lock_or_create_chat
 from channels_app.deliveries.outbox import ChannelOutbox
@@ -37,22 +38,43 @@ class Written:
     warning: str
 
 
+def chat_type_for(channel: Channel, known: QuerySet[Chat], chat_type: str, thread_id: str) -> str:
+    """The given type, or that of the `known` chats with the id. Raises if the platform has no such chat."""
+    types = {chat_type} if chat_type else set(known.values_list("chat_type", flat=True).distinct())
+    if len(types) > 1:
+        raise ValidationError({"chat_type": "A direct chat and a group have this id. Say which is meant."})
+    if adapter := ADAPTERS.get(channel.platform):
+        can = adapter.capabilities
+        if ChatType.GROUP in types and not can.groups:
+            raise ValidationError({"chat_type": f"A bot on {can.title} has no groups."})
+        if thread_id and not can.threads:
+            raise ValidationError({"thread_id": f"A bot on {can.title} has no threads."})
+    return types.pop() if types else ChatType.DM.value
+
+
 class Draft:
     """Making one renders the text, which can be slow, so do that before the transaction that posts it."""
 
-    def __init__(self, channel: Channel, agent: Agent, message: Outreach, *, is_named: bool = False) -> None:
-        """`is_named` says that the API's caller chose the agent."""
+    def __init__(
+        self,
+        channel: Channel,
+        agent: Agent,
+        message: Outreach,
+        *,
+        is_named: bool = False,
+        kind: Kind = Kind.OUTREACH,
+    ) -> None:
+        """`is_named` says that the API's caller chose the agent. The model hears of no other `kind`."""
         agent.tenant.require_active()
         channel.require_enabled()
         self._channel, self._agent, self._message, self._is_named = channel, agent, message, is_named
         self._known = Chat.objects.filter(channel=channel.slug, own_platform="", external_id=message.chat_id)
         if channel.slug == API_SERVER:
             self._known = self._known.filter(agent=agent)
-        self._chat_type = message.chat_type or self._known_type()
-        self._require_such_chats()
+        self._chat_type = chat_type_for(channel, self._known, message.chat_type, message.thread_id)
         self._text = storable(message.text) if message.text.strip() else ""
         unsaved = Chat(platform=channel.platform)
-        self._rendered = ChannelOutbox().draft(unsaved, self._text, Kind.OUTREACH, markdown=message.markdown)
+        self._rendered = ChannelOutbox().draft(unsaved, self._text, kind, markdown=message.markdown)
 
     @transaction.atomic
     def post(self) -> Written:
@@ -66,24 +88,9 @@ class Draft:
         if not (count := len(rendered.parts) + len(files)):
             raise ValidationError({"text": "Nothing of it would be visible in the chat."})
         rendered.post_to(message.thread_id, self._way_into_thread())
-        leave_outreach_note(chat, self._text, files)
+        if rendered.kind == Kind.OUTREACH:
+            leave_outreach_note(chat, self._text, files)
         return Written(chat, list(chat.deliveries.order_by("-number")[:count])[::-1], warning)
-
-    def _known_type(self) -> str:
-        types = set(self._known.values_list("chat_type", flat=True).distinct())
-        if len(types) > 1:
-            raise ValidationError(
-                {"chat_type": "A direct chat and a group have this id. Say which is meant."}
-            )
-        return types.pop() if types else ChatType.DM.value
-
-    def _require_such_chats(self) -> None:
-        if adapter := ADAPTERS.get(self._channel.platform):
-            can = adapter.capabilities
-            if self._chat_type == ChatType.GROUP and not can.groups:
-                raise ValidationError({"chat_type": f"A bot on {can.title} has no groups."})
-            if self._message.thread_id and not can.threads:
-                raise ValidationError({"thread_id": f"A bot on {can.title} has no threads."})
 
     def _check_reach(self, chat: Chat) -> str:
         """Raises if the platform has no way there. Returns why the message may be late, if it may."""

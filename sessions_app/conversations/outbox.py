@@ -21,6 +21,7 @@ class Kind(models.TextChoices):
     REFUSAL = "refusal"
     APOLOGY = "apology"
     APPROVAL = "approval"
+    ALERT = "alert"  # to the tenant's own staff, about its bots
 
 
 class OutgoingText(Protocol):

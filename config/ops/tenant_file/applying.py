@@ -8,9 +8,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import translation
 from rest_framework import serializers
 
 from channels_app.accounts.configure import api_channel, configure_channel
+from channels_app.alerts.configure import configure_alert_chat, warnings_about
+from channels_app.models.alert import AlertChat
 from config.ops.tenant_file.reading import Path, TenantFileError, at
 from sessions_app.core.errors import NotAllowed, WrongState
 from sessions_app.core.validation import Choice, Flag, Word, flatten_errors, unknown_keys
@@ -49,6 +52,7 @@ _SECTIONS = (
     "reset_by_type",
     "budget",
     "budget_cap",
+    "alerts",
 )
 
 
@@ -108,6 +112,7 @@ class _Application:
                 self._channels(tenant)
                 self._policies(tenant)
                 self._budgets(tenant)
+                self._alerts(tenant)
                 if change == Change.CREATED:
                     self._warn_if_currency_is_assumed(tenant)
         if self._problems:
@@ -189,6 +194,13 @@ class _Application:
                     change = configure_budget(tenant, self._document[section], set_by)
                     self._record(section.replace("_", " "), change)
         self._report.warnings += price_warnings(tenant)
+
+    def _alerts(self, tenant: Tenant) -> None:
+        if "alerts" in self._document:
+            with self._collecting_problems("alerts"), translation.override("en"):
+                self._record("alert chat", configure_alert_chat(tenant, self._document["alerts"]))
+                for alerts in AlertChat.objects.all():
+                    self._report.warnings += [at(("alerts",), one) for one in warnings_about(alerts)]
 
     def _section(self, name: str, kind: type) -> Any:
         value = self._document.get(name)

@@ -13,7 +13,7 @@ INDEXES = {
     "cron_app.tasks.sweep_jobs": ["job_due"],
     "cron_app.tasks.sweep_runs": ["run_due"],
     "sessions_app.tasks.sweep_keep_warm": ["keep_warm_due"],
-    "channels_app.tasks.sweep_channels": ["channel_due", "album_by_age"],
+    "channels_app.tasks.sweep_channels": ["channel_due", "album_by_age", "alert_chat_due"],
     "sessions_app.tasks.sweep_webhooks": ["webhook_send_due"],
     "sessions_app.tasks.sweep_erasures": ["erasure_due"],
     "sessions_app.tasks.sweep_remote_copies": ["remote_by_session"],

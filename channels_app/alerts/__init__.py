@@ -1,0 +1,1 @@
+"""Telling a tenant's own chat when its bots break or its budget runs low."""
