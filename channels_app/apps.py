@@ -9,6 +9,7 @@ class ChannelsConfig(AppConfig):
         from channels_app import upkeep  # noqa: F401
         from channels_app.accounts.allowance import old_counts
         from channels_app.accounts.log import expired_entries
+        from channels_app.alerts import watching  # noqa: F401
         from channels_app.commands import (  # noqa: F401
             approvals,
             keep_warm,

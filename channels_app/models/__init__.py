@@ -1,6 +1,7 @@
 """The tables of channels, their users, connections, deliveries and log."""
 
 from channels_app.models.album import GroupAlbum
+from channels_app.models.alert import AlertChat
 from channels_app.models.channel import Channel
 from channels_app.models.connection import Connection, Route
 from channels_app.models.day_count import DayCount
@@ -12,6 +13,7 @@ from channels_app.models.preview import StoredPreview
 from channels_app.models.user import ChannelUser
 
 __all__ = [
+    "AlertChat",
     "Channel",
     "ChannelUser",
     "Connection",

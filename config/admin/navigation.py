@@ -36,6 +36,7 @@ _GROUPS: tuple[tuple[Any, ...], ...] = (
         (gettext_lazy("Reset policies"), "restart_alt", "sessions_app.ResetPolicy"),
         (gettext_lazy("API keys"), "key", "sessions_app.ApiKey"),
         (gettext_lazy("Webhooks"), "webhook", "sessions_app.Webhook"),
+        (gettext_lazy("Alerts"), "notifications", "channels_app.AlertChat"),
         (gettext_lazy("Operator models"), "share", "sessions_app.OperatorModel"),
     ),
     (
