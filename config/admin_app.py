@@ -1,3 +1,4 @@
+from allauth.account.apps import AccountConfig
 from django.contrib.admin import apps
 
 
@@ -9,3 +10,9 @@ class AdminConfig(apps.AdminConfig):
 
         translate_models()
         super().ready()
+
+
+class AllauthAccountConfig(AccountConfig):
+    def ready(self) -> None:
+        """allauth's own demands its middleware, which every API request would pass. That serves only pages
+        that we do not mount."""

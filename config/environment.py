@@ -7,6 +7,9 @@ from urllib.parse import urlsplit
 
 import environ
 
+DISCOVERY_PATH = "/.well-known/openid-configuration"
+_ISSUER_CHARS = 200  # the column's width
+
 
 class Environment(environ.Env):
     def get_value(self, var: str, *args: Any, **kwargs: Any) -> Any:
@@ -33,6 +36,20 @@ class Environment(environ.Env):
             raise environ.ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}")
         return value
 
+    def issuer(self, name: str) -> str:
+        """An OpenID provider's. People often paste the address of its discovery document."""
+        url = self.ENVIRON.get(name, "").strip().removesuffix(DISCOVERY_PATH).rstrip("/")
+        if url and not (is_private_in_transit(url) and len(url) <= _ISSUER_CHARS):
+            raise environ.ImproperlyConfigured(
+                f"{name} must look like https://id.example.com, in at most {_ISSUER_CHARS} characters"
+            )
+        return url
+
+    def switch(self, name: str, default: bool) -> bool:
+        """For a guard, which `bool` would turn off at any word that it does not know."""
+        on, off = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+        return self.choice(name, on + off, str(default).lower()) in on
+
     def server_url(self, name: str) -> str:
         """Validated here, since a later error could show an unencoded password as a host or port."""
         url = self.str(name, "").strip()
@@ -48,6 +65,16 @@ class Environment(environ.Env):
                 "password percent-encoded."
             ) from None
         return cast("str", url)
+
+
+def is_private_in_transit(url: str) -> bool:
+    """Whether it is reached over TLS, or without leaving this machine."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    is_local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+    return bool(parts.hostname) and (parts.scheme == "https" or (parts.scheme == "http" and is_local))
 
 
 def raise_open_file_limit() -> int:

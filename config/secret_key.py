@@ -14,6 +14,7 @@ from sessions_app.core.encryption import LEFT_BEHIND, UnreadableSecret, decrypt
 
 # The secrets that people gave. Other tables hold only what follows from these, or what soon expires.
 _SETTINGS_TABLES = ("sessions_app_agent", "channels_app_channel", "sessions_app_webhook")
+_NEWER_TABLES = ("sessions_app_secondfactor",)  # which a database lacks until it is migrated
 _OF_A_SESSION = (
     "SELECT encrypted_mcp_config FROM sessions_app_session WHERE encrypted_mcp_config <> '' LIMIT 1"
 )
@@ -45,7 +46,7 @@ def refusal(problem: str, count: int, key_file: Path) -> str:
         f"{problem}, so {count:,} of the database's secrets cannot be read. "
         f"Put their key back in {key_file} (a backup has it), or in SECRET_KEY or SECRET_KEY_FALLBACKS. "
         "If it is gone for good, set THROUGHLINE_KEY_WAS_LOST=true until every agent, channel and webhook "
-        "has been given its secrets again."
+        "has been given its secrets again, and every second factor has been set up again or reset."
     )
 
 
@@ -66,7 +67,7 @@ def _stored_secrets(database: Mapping[str, Any]) -> list[str] | None:
     if database["ENGINE"].endswith("sqlite"):
         uri = f"{Path(database['NAME']).resolve().as_uri()}?mode=rw"  # which makes no file
         with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as sqlite:
-            return _read(sqlite)
+            return _read(sqlite, "SELECT name FROM sqlite_master")
         return []
     import psycopg
 
@@ -76,15 +77,17 @@ def _stored_secrets(database: Mapping[str, Any]) -> list[str] | None:
     options |= {name: database[setting] for name, setting in names.items() if database.get(setting)}
     try:
         with psycopg.connect(**options, autocommit=True) as postgres:
-            return _read(postgres)
+            return _read(postgres, "SELECT relname FROM pg_class WHERE pg_table_is_visible(oid)")
     except psycopg.errors.UndefinedTable:  # it is new
         return []
     except psycopg.Error:
         return None
 
 
-def _read(connection: Any) -> list[str]:
-    found = [token for table in _SETTINGS_TABLES for token in _tokens(connection, f"SELECT * FROM {table}")]
+def _read(connection: Any, listing_tables: str) -> list[str]:
+    newer = [name for (name,) in connection.execute(listing_tables) if name in _NEWER_TABLES]
+    tables = (*_SETTINGS_TABLES, *newer)
+    found = [token for table in tables for token in _tokens(connection, f"SELECT * FROM {table}")]
     return found or list(_tokens(connection, _OF_A_SESSION))
 
 

@@ -75,6 +75,10 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "axes",
+    "config.admin_app.AllauthAccountConfig",
+    "allauth.socialaccount",
+    "django_otp.plugins.otp_static",
+    "django_otp.plugins.otp_totp",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -243,12 +247,33 @@ UNFOLD = {
     "SCRIPTS": ["/static/throughline/keyboard.js", "/static/throughline/admin.js"],
     "DASHBOARD_CALLBACK": "config.admin.dashboard.dashboard",
     "ENVIRONMENT": "config.admin.navigation.time_zone_label",
+    "ACCOUNT": {"navigation": "config.sign_in.pages.account_links"},
     "SIDEBAR": {"navigation": "config.admin.navigation.sidebar", "show_all_applications": True},
 }
 FORMAT_MODULE_PATH = "config.formats"
 LOGIN_REDIRECT_URL = "admin:index"
 
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+THROUGHLINE_REQUIRE_SECOND_FACTOR = env.switch("THROUGHLINE_REQUIRE_SECOND_FACTOR", False)
+THROUGHLINE_PASSWORDS = env.switch("THROUGHLINE_PASSWORDS", True)
+THROUGHLINE_OIDC_ISSUER = env.issuer("THROUGHLINE_OIDC_ISSUER")
+THROUGHLINE_OIDC_CLIENT_ID = env.ENVIRON.get("THROUGHLINE_OIDC_CLIENT_ID", "").strip()
+THROUGHLINE_OIDC_CLIENT_SECRET = env.ENVIRON.get("THROUGHLINE_OIDC_CLIENT_SECRET", "").strip()
+THROUGHLINE_OIDC_NAME = env.ENVIRON.get("THROUGHLINE_OIDC_NAME", "").strip() or "SSO"
+if bool(THROUGHLINE_OIDC_ISSUER) != bool(THROUGHLINE_OIDC_CLIENT_ID):
+    raise environ.ImproperlyConfigured("Set both THROUGHLINE_OIDC_ISSUER and THROUGHLINE_OIDC_CLIENT_ID")
+if not (THROUGHLINE_PASSWORDS or THROUGHLINE_OIDC_ISSUER):
+    raise environ.ImproperlyConfigured("THROUGHLINE_PASSWORDS=false needs THROUGHLINE_OIDC_ISSUER")
+SOCIALACCOUNT_ADAPTER = "config.sign_in.oidc.Outcomes"
+OTP_TOTP_ISSUER = " ".join(filter(None, ["Throughline", urlsplit(THROUGHLINE_PUBLIC_URL).hostname]))
+OTP_TOTP_SYNC = False  # it would learn slow typing as the phone's drift
+OTP_STATIC_THROTTLE_FACTOR = 0  # recovery codes are too long to guess, so nobody can block them by trying
+
+# A session ends when the back end that began it leaves this list.
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    *(["django.contrib.auth.backends.ModelBackend"] if THROUGHLINE_PASSWORDS else []),
+    "sessions_app.tenants.logins.PasswordlessBackend",
+]
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # so that a stranger cannot lock anyone out
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
@@ -292,7 +317,7 @@ LOGGING = {
         "psycopg.pool": {"level": "WARNING"},
         "markdown_it": {"level": "WARNING"},
         # These log URLs and headers, which hold tokens.
-        **{name: {"level": "WARNING"} for name in ("httpx2", "httpcore2", "websockets")},
+        **{name: {"level": "WARNING"} for name in ("httpx2", "httpcore2", "websockets", "urllib3")},
         # The MCP SDK's, which log servers' raw messages even as errors.
         **{name: {"level": "CRITICAL"} for name in ("mcp", "client")},
     },

@@ -20,6 +20,7 @@ class SessionsConfig(AppConfig):
         from sessions_app.keep_warm.planning import expired_gaps
         from sessions_app.models.submission import expired_submissions
         from sessions_app.retention.pruning import EXPIRED_RECORDS
+        from sessions_app.tenants.logins import expired_sessions
         from sessions_app.tools.mcp.commands import check_setting
         from sessions_app.turns import slots  # noqa: F401
 
@@ -34,6 +35,7 @@ class SessionsConfig(AppConfig):
                 expired_sends,
                 expired_erasures,
                 expired_submissions,
+                expired_sessions,
                 abandoned_files,
             ]
         )

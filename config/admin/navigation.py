@@ -49,6 +49,7 @@ _GROUPS: tuple[tuple[Any, ...], ...] = (
         gettext_lazy("Access"),
         (gettext_lazy("Tenants"), "domain", "sessions_app.Tenant"),
         (gettext_lazy("Staff"), "badge", "sessions_app.Membership"),
+        (gettext_lazy("Invitations"), "person_add", "sessions_app.Invitation"),
         (gettext_lazy("Audit log"), "history", "sessions_app.AuditEntry"),
         (gettext_lazy("Logins"), "passkey", "auth.User"),
     ),

@@ -3,6 +3,7 @@
 from sessions_app.admin import (  # noqa: F401
     agents,
     contacts,
+    invitations,
     keys,
     memories,
     named_models,

@@ -21,14 +21,15 @@ from sessions_app.rules.prices import as_money
 from sessions_app.tenants.staff import Right
 
 _TONES = {
-    "good": "completed sent approved active succeeded healthy open armed nudged connected received ready",
+    "good": "completed sent approved active succeeded healthy open armed nudged connected received ready "
+    "accepted",
     "busy": "running queued pending waiting",
     "warn": "held paused interrupted while_paused missed skipped cancelled ignored duplicate refused unknown",
     "bad": "failed blocked unhealthy not_sent answer_failed not_stored unverified check_failed set_up_failed "
     "unpriced denied",
 }
 _TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
-STATES = (*_TONE_OF, "archived", "being deleted", "suspended")  # for the catalogue
+STATES = (*_TONE_OF, "archived", "expired", "revoked", "being deleted", "suspended")  # for the catalogue
 
 
 def page_url(row: Model, page: str = "change", *more: str) -> str:

@@ -18,7 +18,7 @@ from django.utils import timezone
 from django.utils.safestring import SafeData, mark_safe
 from django.utils.translation import gettext as _
 
-from sessions_app.admin.scope import View
+from sessions_app.admin.scope import View, still_due
 from sessions_app.core.database import release_connection
 from sessions_app.core.encryption import decrypt, encrypt
 from sessions_app.models import Submission
@@ -39,6 +39,8 @@ def once_middleware(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         is_admin_post = request.method == "POST" and request.path_info.startswith("/admin/")
         if not (is_admin_post and request.user.is_staff and "csrfmiddlewaretoken" in request.POST):
+            return get_response(request)
+        if still_due(request):  # its redirect would be taken for a sign that the form has acted
             return get_response(request)
         values = sorted(one for one in request.POST.lists() if one[0] not in _SAVE_BUTTONS)
         files = [(one.name, one.size) for _, chosen in request.FILES.lists() for one in chosen]

@@ -12,6 +12,7 @@ from django.utils.cache import patch_vary_headers
 from sessions_app.models import Erasure, Tenant
 from sessions_app.scoping import all_tenants, hiding_erased, tenant_scope
 from sessions_app.tenants.audit import tenant_id_of
+from sessions_app.tenants.second_factor import Due, due_from
 from sessions_app.tenants.staff import Access, Right, access_of
 
 View = Callable[[HttpRequest], HttpResponse]
@@ -28,7 +29,7 @@ def staff_scope_middleware(get_response: View) -> View:
             return get_response(request)
         if "%00" in (query := request.META.get("QUERY_STRING", "")):  # which PostgreSQL refuses
             request.GET = QueryDict(query.replace("%00", ""))
-        access = access_of(request.user)
+        access = Access({}) if still_due(request) else access_of(request.user)
         token, tenant_ids = _access.set(access), access.tenants_with(Right.VIEW)
         try:
             scope = all_tenants() if tenant_ids is None else tenant_scope(*tenant_ids)
@@ -47,6 +48,14 @@ def staff_scope_middleware(get_response: View) -> View:
             _access.reset(token)
 
     return middleware
+
+
+def still_due(request: HttpRequest) -> Due | None:
+    """As the request began. A page asks many times."""
+    if "still_due" not in (noted := vars(request)):
+        noted["still_due"] = due_from(request.user, request.session)
+    due: Due | None = noted["still_due"]
+    return due
 
 
 def _reads_during_erasure(request: HttpRequest) -> bool:

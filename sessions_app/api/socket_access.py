@@ -29,6 +29,7 @@ from sessions_app.models import ApiKey, ChatType, OperatorKey, Tenant
 from sessions_app.rules.permissions import Scope, covers
 from sessions_app.scoping import all_tenants
 from sessions_app.tenants.agents import require_agent
+from sessions_app.tenants.second_factor import due_from
 from sessions_app.tenants.staff import Right, access_of
 
 SOCKET_SCOPES = (Scope.MESSAGES, Scope.SESSIONS_READ, Scope.EVENTS_READ)
@@ -95,6 +96,8 @@ def _load_staff(identity: Identity) -> Principal:
     user, tenant = get_user(request), Tenant.objects.filter(pk=identity.id).first()
     if tenant is None or not user.is_authenticated:
         raise not_authenticated("The login has ended.")
+    if due_from(user, request.session):
+        raise not_authenticated("The login needs its second factor.")
     access, chat_id = access_of(user), trial_chat_id(user)
     scopes = frozenset(
         scope for scope, right in _STAFF_NEED.items() if access.may(right, tenant_id=tenant.pk)

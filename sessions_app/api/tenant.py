@@ -13,6 +13,7 @@ from sessions_app.core.validation import Choice, Flag, Moment, StrictSerializer,
 from sessions_app.models import AuditEntry, Membership, Tenant
 from sessions_app.rules.permissions import Scope
 from sessions_app.tenants.configure import OwnTenantFields, configure_tenant
+from sessions_app.tenants.invitations import revoke_lapsed
 from sessions_app.tenants.staff import STAFF_LINE, lockout
 
 
@@ -99,6 +100,7 @@ class StaffDetail(TenantView):
             if values.get("role", membership.role) != Membership.Role.OWNER:
                 _require_another_owner(membership)
             membership.update(**values)
+            revoke_lapsed(tenant=self.tenant)
         return Response(StaffSerializer(membership).data)
 
     @operation("Take a staff member off the tenant", Scope.ALL, statuses=(204,))

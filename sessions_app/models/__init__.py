@@ -17,6 +17,7 @@ from sessions_app.models.policy import ResetPolicy
 from sessions_app.models.pulse import Pulse
 from sessions_app.models.remote import RemoteConversation
 from sessions_app.models.session import ArchivedSession, Compaction, Session
+from sessions_app.models.sign_in import Invitation, SecondFactor
 from sessions_app.models.submission import Submission
 from sessions_app.models.tenant import Membership, Tenant
 from sessions_app.models.turn import Turn
@@ -43,6 +44,7 @@ __all__ = [
     "Feedback",
     "IdempotentRequest",
     "InboundMessage",
+    "Invitation",
     "KeepWarm",
     "Membership",
     "Memory",
@@ -55,6 +57,7 @@ __all__ = [
     "Pulse",
     "RemoteConversation",
     "ResetPolicy",
+    "SecondFactor",
     "Session",
     "Submission",
     "Tenant",

@@ -13,6 +13,7 @@ from sessions_app.core.signals import tenant_resumed
 from sessions_app.models import Membership, Tenant
 from sessions_app.models.keep_warm import recheck_caches
 from sessions_app.scoping import tenant_scope
+from sessions_app.tenants.invitations import revoke_lapsed
 
 
 @transaction.atomic
@@ -25,6 +26,7 @@ def set_suspended(tenant: Tenant, is_suspended: bool) -> None:
         raise WrongState("tenant_being_deleted", "The tenant is being deleted.")
     tenant.suspended_at = since
     recheck_caches(tenant.pk)
+    revoke_lapsed(tenant=tenant)
     if not is_suspended:
         with tenant_scope(tenant.pk):
             tenant_resumed.send(Tenant, tenant=tenant)

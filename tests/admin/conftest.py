@@ -55,6 +55,7 @@ def rows(telegram, make_bot, api, configure, staff):
     telegram.say("/jobs", sender_name=MARKUP)
     outside = api.post("/sessions/register", {"agent": "laptop"}).json()["session"]["id"]
     api.post(f"/sessions/{outside}/report", {"cache": {"expires_at": "2027-01-11T10:04Z", "tokens": 30_000}})
+    api.post("/invitations", {"note": MARKUP})
     make_bot("weixin").say(text)
     with FakeReceiver() as receiver:
         api.post("/webhooks", {"url": receiver.url, "description": MARKUP})

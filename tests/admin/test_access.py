@@ -57,7 +57,9 @@ def test_every_model_is_registered_and_every_other_url_is_known():
     assert others == {
         "",
         "inbox",
+        "join",
         "search",
+        "security",
         "try",
         "login",
         "logout",

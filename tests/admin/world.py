@@ -9,6 +9,7 @@ from sessions_app.models import (
     OperatorRequest,
     Pulse,
     RemoteConversation,
+    SecondFactor,
     Submission,
 )
 
@@ -23,6 +24,7 @@ NOT_A_TENANTS_TO_SEE = (
     OperatorRequest,
     Pulse,
     RemoteConversation,
+    SecondFactor,
     StoredPreview,
     Submission,
 )

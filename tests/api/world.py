@@ -19,6 +19,7 @@ from sessions_app.models import (
     Event,
     Feedback,
     InboundMessage,
+    Invitation,
     Membership,
     Memory,
     Message,
@@ -99,6 +100,7 @@ class World:
             "channel_user_id": ChannelUser.objects.all(),
             "policy_id": ResetPolicy.objects.all(),
             "staff_id": Membership.objects.all(),
+            "invitation_id": Invitation.objects.all(),
             "delivery_id": Delivery.objects.all(),
             "attachment_id": Attachment.objects.all(),
             "approval_id": Approval.objects.all(),
@@ -148,6 +150,7 @@ class World:
         )
         make_api_key(self.tenant, f"key {number}"), make_staff(self.tenant)
         api.post("/webhooks", {"url": self._receiver.url, "event_types": ["turn.finished"]})
+        api.post("/invitations")
         self._bot.say("hello")
         step = Message.objects.filter(tenant=self.tenant, role="assistant").latest("created_at", "number")
         of_turn, until = {"tenant": self.tenant, "turn": step.turn}, timezone.now() + timedelta(minutes=10)

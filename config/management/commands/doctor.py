@@ -10,7 +10,7 @@ from config.ops.terminal import terminal_safe, without_warnings_logged
 
 
 class Command(DataCommand):
-    help = "Check the database, broker, beat, workers, agents, channels and webhooks, and say what to mend."
+    help = "Check the database, processes, sign-in, agents, channels and webhooks, and say what to mend."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")

@@ -16,6 +16,7 @@ from config.ops.doctor.findings import (
     remedy_for_private_address,
 )
 from config.ops.doctor.services import how_to_start
+from config.ops.doctor.sign_in import SIGN_IN, check_sign_in
 from config.ops.terminal import command_line, tenants_named
 from sessions_app.backends.base import Failure
 from sessions_app.core.errors import WrongState
@@ -29,7 +30,7 @@ from sessions_app.usage.pricing import price_warning, refusal_of
 
 MAX_WAIT_SECONDS = 120
 
-PARTS = ("database", "broker", "beat", "worker", "agents", "channels", "webhooks")
+PARTS = ("database", "broker", "beat", "worker", SIGN_IN, "agents", "channels", "webhooks")
 
 Row = TypeVar("Row", Agent, Channel)
 
@@ -116,6 +117,10 @@ def examine(
         return
     if "beat" in parts or "worker" in parts:
         yield from (finding for finding in services.check_processes() if finding.subject in parts)
+    if SIGN_IN in parts:
+        yield from (found := list(check_sign_in()))
+        if not found and parts != PARTS:
+            yield Finding(Verdict.SKIPPED, SIGN_IN, "No provider is set, so staff log in with passwords.")
     if {"agents", "channels", "webhooks"}.intersection(parts):
         if not (tenants := tenants_named(tenant)):
             yield Finding(Verdict.FAILED, "tenants", "There is none.", f"Run `{command_line('init')}`.")

@@ -187,7 +187,7 @@ def test_services_that_are_down_are_named_without_their_passwords(tmp_path, clos
     assert verdicts(result.stdout) == {
         "database": "FAILED",
         "broker": "FAILED",
-        "beat, worker, agents, channels, webhooks": "skipped",
+        "beat, worker, sign-in, agents, channels, webhooks": "skipped",
     }
     assert PASSWORD not in result.stdout
 
