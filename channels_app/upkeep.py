@@ -10,7 +10,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import QuerySet
 from django.dispatch import receiver
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from channels_app.accounts.chats import move_to_agent
 from channels_app.accounts.health import (
@@ -21,7 +21,6 @@ from channels_app.accounts.health import (
     record_webhook_set,
 )
 from channels_app.accounts.log import What, record
-from channels_app.commands.registry import descriptions
 from channels_app.deliveries.line import release_held_for_credentials
 from channels_app.models import Channel
 from channels_app.platforms.base import PlatformError
@@ -33,6 +32,8 @@ from sessions_app.core.signals import language_changed
 from sessions_app.core.waking import wake
 from sessions_app.models import Tenant
 from sessions_app.scoping import all_tenants, tenant_scope
+from sessions_app.texts.menu import descriptions
+from sessions_app.texts.speaking import speaking_for
 
 UPKEEP_TASK = "channels_app.tasks.keep_up_channel"
 TRY_AGAIN_AFTER = timedelta(minutes=5)
@@ -74,7 +75,7 @@ def _channels_with_setup() -> QuerySet[Channel]:
 def _set_up(channel: Channel) -> bool:
     """Register the webhook and the command menu. Returns False if that should be retried."""
     kind = ADAPTERS[channel.platform]
-    with translation.override(channel.tenant.language):
+    with speaking_for(channel.tenant):
         menu = descriptions(channel.tenant) if kind.has_command_menu else {}
     url = channel.webhook_url if kind.sets_own_webhook and settings.THROUGHLINE_PUBLIC_URL else ""
     setup = [menu, url, kind.webhook_events, channel.account_digest]

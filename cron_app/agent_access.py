@@ -8,14 +8,15 @@ from typing import Any
 
 from django.conf import settings
 from django.dispatch import receiver
-from django.utils.translation import gettext as _
 
 from channels_app.commands.registry import Declined
 from cron_app.in_chat import ACTIONS, ChatJobs, LimitReached
 from cron_app.jobs import read_as_person, read_as_program
+from cron_app.notices import confirmation, describe
 from sessions_app.backends.base import ToolSpec
 from sessions_app.core.signals import jobs_returned
 from sessions_app.models import Session, Turn
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.tools.registry import SHOWN_TO_USER, BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 
@@ -65,15 +66,16 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
         if action == "list":
             return chat_jobs.listing()
         if action == "create":
-            done = chat_jobs.create(fields, read_as_person)
+            job, in_words = chat_jobs.create(fields, read_as_person), confirmation
         elif action in ACTIONS and number.isdecimal() and len(number) < 10:
-            done = chat_jobs.act(action, int(number))
+            job, in_words = chat_jobs.act(action, int(number)), describe
         else:
             raise ToolError("Use the action create or list; or pause, resume or cancel with a job's number.")
     except Declined as declined:
-        raise ToolError(str(declined), tell_user=isinstance(declined, LimitReached)) from None
-    tell(session, turn, chat_jobs.latest, done)
-    return f"{done}\n{SHOWN_TO_USER}"
+        raise ToolError(declined.args[0], tell_user=isinstance(declined, LimitReached)) from None
+    with speaking_for(session.tenant):
+        tell(session, turn, chat_jobs.latest, in_words(job))
+    return f"{in_words(job)}\n{SHOWN_TO_USER}"
 
 
 @receiver(jobs_returned)
@@ -83,9 +85,9 @@ def _create_returned(session: Session, turn: Turn, jobs: Sequence[Any], **signal
     chat_jobs, lines = _chat_jobs(session, turn), []
     for fields in jobs[: settings.THROUGHLINE_MAX_JOBS_PER_CHAT + 1]:
         try:
-            lines.append(chat_jobs.create(fields, read_as_program))
+            lines.append(confirmation(chat_jobs.create(fields, read_as_program)))
         except Declined as declined:
-            lines.append(_("A job could not be scheduled. %(problem)s") % {"problem": declined})
+            lines.append(say("job_not_scheduled", problem=declined))
             if isinstance(declined, LimitReached):
                 break
     tell(session, turn, chat_jobs.latest, "\n".join(lines))

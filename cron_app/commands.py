@@ -4,15 +4,16 @@ import re
 import unicodedata
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
 from cron_app.in_chat import ACTIONS, ChatJobs
 from cron_app.jobs import context_in
+from cron_app.notices import confirmation, describe
 from cron_app.schedules.refusals import BadSchedule, Unclear
 from cron_app.schedules.reminders import read_reminder
 from sessions_app.core.clock import zone_name
+from sessions_app.texts.speaking import say
 
 
 @command("remind", gettext_lazy("Set a reminder, as in /remind in 20m stretch"))
@@ -20,14 +21,12 @@ def remind(call: Invocation) -> str:
     try:
         reminder = read_reminder(call.argument, context_in(call.state.chat.zone_name))
     except Unclear as question:
-        raise Declined(
-            _("%(question)s Nothing is set yet, so send /remind again.") % {"question": question}
-        ) from None
+        raise Declined(say("remind_question", question=question)) from None
     except BadSchedule as error:
         raise Declined(str(error)) from None
     fields = {"schedule": reminder.when, "text": reminder.text}
-    confirmation = _jobs(call).create(fields, lambda _typed, _zone: reminder.reading)
-    return f"{confirmation}\n{reminder.remark}".rstrip()
+    job = _jobs(call).create(fields, lambda _typed, _zone: reminder.reading)
+    return f"{confirmation(job)}\n{reminder.remark}".rstrip()
 
 
 @command("jobs", gettext_lazy("List this chat's jobs; add pause, resume or cancel and a number"))
@@ -37,8 +36,8 @@ def jobs(call: Invocation) -> str:
         return _jobs(call).listing()
     found = re.fullmatch(rf"({'|'.join(ACTIONS)})\s*#?([0-9]{{1,9}})[.。]?", typed)
     if not found:
-        raise Declined(_("Send /jobs for the list, or as in: /jobs cancel 1"))
-    return _jobs(call).act(found[1], int(found[2]))
+        raise Declined(say("jobs_how"))
+    return describe(_jobs(call).act(found[1], int(found[2])))
 
 
 @command("timezone", gettext_lazy("Show this chat's time zone, or add one to change it"))
@@ -49,8 +48,8 @@ def timezone(call: Invocation) -> str:
         try:
             chat.update(timezone=zone_name(call.argument[:100]))
         except ValidationError:
-            raise Declined(_("I do not know that time zone. Use a name such as Asia/Shanghai.")) from None
-    return _("New jobs in this chat use the time zone %(zone)s.") % {"zone": chat.zone_name}
+            raise Declined(say("timezone_unknown")) from None
+    return say("timezone_current", zone=chat.zone_name)
 
 
 def _jobs(call: Invocation) -> ChatJobs:

@@ -7,19 +7,19 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
-from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from channels_app.commands.registry import Declined
 from channels_app.models import Channel
 from cron_app import jobs
 from cron_app.models import Job
-from cron_app.notices import confirmation, describe
+from cron_app.notices import describe
 from cron_app.origins import Origin, same_place
 from cron_app.people import actor_for, require_room_for
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import describe_errors
 from sessions_app.models import Chat, InboundMessage
+from sessions_app.texts.speaking import say
 
 ACTIONS = {"pause": jobs.pause_job, "resume": jobs.resume_job, "cancel": jobs.cancel_job}
 
@@ -30,7 +30,7 @@ class LimitReached(Declined):
 
 @dataclass(frozen=True)
 class ChatJobs:
-    """Each method returns what to tell the chat, or raises `Declined`. The caller holds the chat's lock.
+    """To refuse, a method raises `Declined`. The caller holds the chat's lock.
 
     `asked_in` may have several senders: one turn can answer them all, and the agent does not say whom it acts
     for.
@@ -44,9 +44,9 @@ class ChatJobs:
     def latest(self) -> InboundMessage:
         return self.asked_in[-1]
 
-    def create(self, fields: Any, read: jobs.Reader) -> str:
+    def create(self, fields: Any, read: jobs.Reader) -> Job:
         if len({message.thread_id for message in self.asked_in}) > 1:
-            raise Declined(_("I heard from several threads at once, so please ask for that again."))
+            raise Declined(say("job_several_threads"))
         senders = {message.sender_id for message in self.asked_in}
         owner_id = self.latest.sender_id if len(senders) == 1 else None
         job = Job(tenant=self.chat.tenant, owner_id=owner_id, created_by=self._actor)
@@ -54,25 +54,25 @@ class ChatJobs:
         with _declining():
             values = jobs.JobFields.read(fields)
             if earlier := self._made_before_retry(values):
-                return confirmation(earlier)
+                return earlier
             require_room_for([message.sender_external_id for message in self.asked_in], self.chat)
-            return confirmation(jobs.create_job(job, values, origin, read))
+            return jobs.create_job(job, values, origin, read)
 
     def listing(self) -> str:
         live = self._jobs_posting_here().filter(state__in=Job.LIVE).order_by("number")
-        return "\n".join(map(describe, live)) or _("This chat has no jobs.")
+        return "\n".join(map(describe, live)) or say("jobs_none")
 
-    def act(self, action: str, number: int) -> str:
+    def act(self, action: str, number: int) -> Job:
         job = self._jobs_posting_here().filter(number=number).order_by("created_at").last()
         if job is None:
-            raise Declined(_("This chat has no job with that number."))
+            raise Declined(say("jobs_unknown_number"))
         channel = Channel.of(self.chat)
         for message in self.asked_in:
             is_theirs = job.owner_id is not None and job.owner_id == message.sender_id
             if not is_theirs and not channel.lets_control(self.chat, message.sender_external_id):
-                raise Declined(_("Only its creator and this bot's admins can change that job."))
+                raise Declined(say("jobs_not_yours"))
         with _declining():
-            return describe(ACTIONS[action](job.pk, self._actor))
+            return ACTIONS[action](job.pk, self._actor)
 
     def _jobs_posting_here(self) -> QuerySet[Job]:
         """Includes the jobs of related `Chat` rows, which users would otherwise have no way to stop."""

@@ -30,6 +30,7 @@ from sessions_app.core.signals import agent_changed, user_blocked
 from sessions_app.core.text import storable
 from sessions_app.core.validation import LongText, StrictSerializer, TimeZone
 from sessions_app.models import Agent
+from sessions_app.texts.speaking import say
 
 Reader = Callable[[str, str], Reading]  # (typed schedule, time zone) -> Reading
 
@@ -164,7 +165,7 @@ def resume_job(job_id: str, actor: str) -> Job:
     _require_live(job)
     if job.state == Job.State.PAUSED:
         if is_any_blocked(creators(job)):
-            raise WrongState("creator_blocked", _("That job stays paused while its creator is blocked."))
+            raise WrongState("creator_blocked", say("jobs_creator_blocked"))
         if due_at := _next_due(job):
             job.set_due(
                 due_at, state=Job.State.ACTIVE, state_cause="", state_actor=actor, failures_in_a_row=0
@@ -196,12 +197,12 @@ def stop(job: Job, state: Job.State, actor: str, cause: str) -> None:
 
 def require_not_cancelled(job: Job) -> None:
     if job.state == Job.State.CANCELLED:
-        raise WrongState("job_ended", _("That job has ended."))
+        raise WrongState("job_ended", say("jobs_ended"))
 
 
 def _require_live(job: Job) -> None:
     if job.state not in Job.LIVE:
-        raise WrongState("job_ended", _("That job has ended."))
+        raise WrongState("job_ended", say("jobs_ended"))
 
 
 def _move(job: Job, origin: Origin) -> None:
@@ -217,9 +218,7 @@ def _move(job: Job, origin: Origin) -> None:
 def _require_room(job: Job) -> None:
     limit = settings.THROUGHLINE_MAX_JOBS_PER_CHAT
     if job.chat and job.chat.jobs.filter(state__in=Job.LIVE).count() >= limit:
-        raise WrongState(
-            "too_many_jobs", _("This chat has reached its limit of %(limit)d jobs.") % {"limit": limit}
-        )
+        raise WrongState("too_many_jobs", say("job_limit_chat", limit=limit))
 
 
 def _save(job: Job, values: Mapping[str, Any], read: Reader) -> Job:

@@ -1,30 +1,27 @@
 """What a chat is told about its jobs, in the active language."""
 
-from django.utils.translation import gettext as _
-
 from channels_app.deliveries.outbox import ChannelOutbox
 from channels_app.deliveries.routes import reach_warning
 from cron_app.models import Job
 from cron_app.schedules.wording import in_words, time_in_words
+from sessions_app.texts.speaking import say
 
 
 def describe(job: Job) -> str:
     about = {"number": job.number, "what": job.excerpt, "schedule": in_words(job.timing)}
     if job.due_at:
-        return _("Job %(number)d “%(what)s”: %(schedule)s, next at %(time)s") % (
-            about | {"time": time_in_words(job.due_at, job.timezone)}
-        )
+        return say("job_active", **about, time=time_in_words(job.due_at, job.timezone))
     if job.state == Job.State.PAUSED:
-        return _("Job %(number)d “%(what)s”: %(schedule)s, paused") % about
+        return say("job_paused", **about)
     if job.state == Job.State.CANCELLED:
-        return _("Job %(number)d “%(what)s”: cancelled") % about
-    return _("Job %(number)d “%(what)s”: finished") % about
+        return say("job_cancelled", **about)
+    return say("job_finished", **about)
 
 
 def confirmation(job: Job) -> str:
-    lines = [_("Scheduled. %(job)s") % {"job": describe(job)}]
+    lines = [say("job_scheduled", job=describe(job))]
     if job.repeat and not job.timing.is_once:
-        lines.append(_("Runs in all: %(count)d.") % {"count": job.repeat})
+        lines.append(say("job_run_count", count=job.repeat))
     return "\n".join(filter(None, (*lines, delivery_warning(job))))
 
 

@@ -6,8 +6,6 @@ from datetime import time, timedelta
 from zoneinfo import ZoneInfo
 
 from django.db.models import Q, QuerySet
-from django.utils import translation
-from django.utils.translation import gettext as _
 
 from channels_app.accounts.allowance import ANONYMOUS, OverLimit, Use, spend
 from channels_app.models import ChannelUser
@@ -17,6 +15,7 @@ from cron_app.notices import tell_chat
 from sessions_app.core.clock import local_time, moment_of
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Chat, Contact
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.usage.budgets import today
 
 CREATOR_BLOCKED = "Its creator is blocked."
@@ -59,11 +58,7 @@ def require_room_for(user_ids: Iterable[str], chat: Chat) -> None:
     users = _users_in(chat).filter(external_id__in=user_ids)
     for user, limit in _lock_limited(users, "jobs_per_user"):
         if live_jobs_of(user).count() >= limit:
-            refusal = _(
-                "You have reached the limit of %(limit)d jobs across your chats, so I made no more. "
-                "Send /jobs to see this chat's, and cancel one."
-            )
-            raise WrongState("too_many_jobs", refusal % {"limit": limit})
+            raise WrongState("too_many_jobs", say("job_limit_person", limit=limit))
 
 
 def reason_to_ration(job: Job, users: Sequence[ChannelUser]) -> str | None:
@@ -76,13 +71,9 @@ def reason_to_ration(job: Job, users: Sequence[ChannelUser]) -> str | None:
         until = moment_of(day + timedelta(days=1), time(), ZoneInfo(job.tenant.timezone))
         if not contact.knows_job_runs_limit and job.chat and job.deliver == Job.Deliver.ORIGIN:
             contact.update(knows_job_runs_limit=True)
-            with translation.override(job.tenant.language):
-                notice = _(
-                    "Job %(number)d did not run: its creator has reached the limit of %(limit)d runs a day. "
-                    "None of their jobs that need the model will run until %(time)s. Reminders still come."
-                )
+            with speaking_for(job.tenant):
                 about = {"number": job.number, "limit": limit, "time": local_time(until, job.chat.zone_name)}
-                tell_chat(job, notice % about)
+                tell_chat(job, say("job_runs_limit", **about))
         returns_at = local_time(until, job.tenant.timezone)
         return f"Its creator has reached job_runs_per_day ({limit}), until {returns_at}."
     return None

@@ -65,6 +65,7 @@ SERVICES = (
     "sessions_app/tenants/lending.py",
     "sessions_app/tenants/named_models.py",
     "sessions_app/tenants/operating.py",
+    "sessions_app/texts/placeholders.py",
     "sessions_app/tools/mcp/config.py",
     "sessions_app/turns/*.py",
     "sessions_app/usage/budgets.py",

@@ -10,7 +10,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
-from django.utils import timezone, translation
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from rest_framework import serializers
@@ -30,6 +30,7 @@ from sessions_app.models import ChatType, ResetPolicy, Tenant
 from sessions_app.models.policy import POLICY_FIELDS
 from sessions_app.rules.resets import Clocks, Policy, next_reset
 from sessions_app.tenants import configure
+from sessions_app.texts.speaking import speaking_for
 
 _PLATFORMS = {name: kind.capabilities.title for name, kind in ADAPTERS.items()} | {
     API_SERVER: gettext_lazy("The REST API")
@@ -192,7 +193,7 @@ def _preview(policy: Policy, tenant: Tenant, platform: str) -> dict[str, Any]:
     is_told = not why_no_notice(policy, platform)
     reasons = [reason for reason in _REASONS if is_told and policy.mode in (reason, "both")]
     excluded = [one for one in policy.notify_exclude_platforms if platform in ("", one)]
-    with translation.override(tenant.language):
+    with speaking_for(tenant):
         notices = [reset_notice(reason, policy, carries_over=policy.carry_over) for reason in reasons]
     next_at = f"{local_time(deadline.at, policy.timezone)} ({_REASONS[deadline.reason]})" if deadline else ""
     return {

@@ -23,7 +23,7 @@ from sessions_app.api.socket_access import trial_chat_id
 from sessions_app.backends.base import Failure
 from sessions_app.conversations.approvals import pending_approvals
 from sessions_app.core.text import joined
-from sessions_app.models import Agent, Chat, ChatType, InboundMessage, Message, Turn
+from sessions_app.models import Agent, Chat, ChatType, InboundMessage, Message, Tenant, Turn
 from sessions_app.rules.address import Address
 from sessions_app.rules.health import Health, State, cause_of_model_failure
 from sessions_app.tenants.staff import Right
@@ -97,11 +97,11 @@ def _own_chat(request: HttpRequest, agent: Agent) -> Chat | None:
 def _bubbles(chat: Chat) -> list[Bubble]:
     received = chat.inbound_messages.exclude(state=InboundMessage.State.DELETED)
     messages = list(received.select_related("turn").order_by("-pk")[:_SHOWN])[::-1]
-    bubbles = [*_exchanges(messages, chat.tenant.language), *_notes(chat)]
+    bubbles = [*_exchanges(messages, chat.tenant), *_notes(chat)]
     return sorted(bubbles, key=lambda one: one.at)[-_SHOWN:]
 
 
-def _exchanges(messages: list[InboundMessage], language: str) -> Iterator[Bubble]:
+def _exchanges(messages: list[InboundMessage], tenant: Tenant) -> Iterator[Bubble]:
     last_of_turn = {one.turn_id: one for one in messages if one.turn_id}
     steps = defaultdict(list)
     answers = Message.objects.filter(turn__in=list(last_of_turn), role=Message.Role.ASSISTANT)
@@ -113,7 +113,7 @@ def _exchanges(messages: list[InboundMessage], language: str) -> Iterator[Bubble
             yield Bubble(f"{one.public_id}-reply", one.created_at, "note", told)
         if (turn := one.turn) and last_of_turn[turn.pk] is one:
             said = steps[turn.pk][-1:] if turn.runs_elsewhere else steps[turn.pk]
-            sorry = apology(turn, language) if turn.status == Turn.Status.FAILED else ""
+            sorry = apology(turn, tenant) if turn.status == Turn.Status.FAILED else ""
             text = joined([*said, sorry])
             if text or turn.status != Turn.Status.COMPLETED:
                 yield Bubble(turn.pk, one.created_at, "assistant", text, turn=turn)

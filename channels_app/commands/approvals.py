@@ -3,7 +3,6 @@
 import unicodedata
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.parsing import TypedCommand
@@ -14,6 +13,7 @@ from sessions_app.conversations.outbox import Kind
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Approval, ChatType
 from sessions_app.rules.address import API_SERVER
+from sessions_app.texts.speaking import say
 
 Status, By = Approval.Status, Approval.By
 
@@ -22,21 +22,21 @@ Status, By = Approval.Status, Approval.By
 def approve(call: Invocation) -> str:
     approval = _meant(call)
     if approval.needs_staff or call.inbound.is_anonymous:
-        raise Declined(_("Only our staff can approve this."))
+        raise Declined(say("approval_staff_only"))
     by = _standing(call, approval)
     unsent = approval.turn.deliveries.filter(kind=Kind.APPROVAL, created_at__gte=approval.created_at)
     if not call.argument and unsent.exclude(state=Delivery.State.SENT).exists():
         # As after a second tap, which was meant for the call before.
-        raise Declined(_("Please read my request first, and send its code too."))
+        raise Declined(say("approval_unread"))
     _decide(call, approval, Status.APPROVED, by)
-    return _("Approved.")
+    return say("approval_approved")
 
 
 @command("deny", gettext_lazy("Refuse the tool call that I asked about"))
 def deny(call: Invocation) -> str:
     approval = _meant(call)
     _decide(call, approval, Status.DENIED, _standing(call, approval, is_refusing=True))
-    return _("Denied. It will not run.")
+    return say("approval_denied")
 
 
 def names_waiting_call(channel: Channel, group_id: str, typed: TypedCommand | None) -> bool:
@@ -57,10 +57,8 @@ def _meant(call: Invocation) -> Approval:
     if approval := here.select_related("turn").first():
         return approval
     if code:
-        raise Declined(
-            _("No request with that code is waiting. It may have been decided, or have timed out.")
-        )
-    raise Declined(_("Nothing is waiting for an approval."))
+        raise Declined(say("approval_unknown_code"))
+    raise Declined(say("approval_none"))
 
 
 def _in_sight(call: Invocation) -> QuerySet[Approval]:
@@ -88,11 +86,11 @@ def _standing(call: Invocation, approval: Approval, *, is_refusing: bool = False
         return By.ADMIN
     if is_refusing and approval.turn.inbound_messages.filter(sender=contact_id).exists():
         return By.USER
-    raise Declined(_("Only the person who asked, or one of this bot's admins, can decide this."))
+    raise Declined(say("approval_not_yours"))
 
 
 def _decide(call: Invocation, approval: Approval, status: Approval.Status, by: Approval.By) -> None:
     try:
         decide(approval, status, by, call.inbound)
     except WrongState:
-        raise Declined(_("Nothing is waiting for an approval.")) from None
+        raise Declined(say("approval_none")) from None

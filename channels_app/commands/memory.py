@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.parsing import comparable
@@ -23,6 +22,7 @@ from sessions_app.conversations.senders import sole_sender
 from sessions_app.core.signals import session_changed
 from sessions_app.models import Chat, Memory, Session, Turn
 from sessions_app.models.memory import FACT_CHARS, MOST_FACTS
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.tools.registry import SHOWN_TO_USER, BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 
@@ -47,13 +47,13 @@ _SPEC = ToolSpec(
 
 @command("memory", gettext_lazy("Show what I remember"))
 def memory(call: Invocation) -> str:
-    chat, lines = call.state.chat, [_("I have kept no facts here.")]
+    chat, lines = call.state.chat, [say("memory_none")]
     if known := list(facts_seen_from(chat)):
         is_private = known[0].is_private
-        heading = _("What I remember about you:") if is_private else _("What I remember for this group:")
+        heading = say("memory_heading") if is_private else say("memory_heading_group")
         lines = [heading, _numbered(chat, known)]
     if "memory" in chat.agent.kind.cannot:
-        lines.append(_("This agent may have a memory of its own, which I can neither show nor change."))
+        lines.append(say("memory_elsewhere"))
     return "\n".join(lines)
 
 
@@ -70,7 +70,7 @@ def _numbered(chat: Chat, listed: Sequence[Memory]) -> str:
     """Saves the list's order, so that `/forget 2` later means the fact that was shown as 2."""
     chat.update(listed_memories=[one.pk for one in listed])
     lines = [f"{number}. “{one.text}”" for number, one in enumerate(listed, start=1)]
-    return "\n".join([*lines, _("Send /forget with a number to drop one, or /forget all.")])
+    return "\n".join([*lines, say("memory_how")])
 
 
 def _choose(chat: Chat, known: list[Memory], argument: str) -> list[Memory]:
@@ -88,17 +88,17 @@ def _choose(chat: Chat, known: list[Memory], argument: str) -> list[Memory]:
         matches = [one for one in known if comparable(one.text, FACT_CHARS) == typed]
         matches = matches or [one for one, text in texts.items() if typed and typed in text]
     if len(matches) > 1:
-        raise Declined(f"{_('Several facts match:')}\n{_numbered(chat, matches)}")
+        raise Declined(f"{say('forget_several')}\n{_numbered(chat, matches)}")
     if not matches:
-        raise Declined(_("No fact matches that. Send /memory for the list."))
+        raise Declined(say("forget_no_match"))
     return matches
 
 
 def _forget(chosen: Sequence[Memory], session: Session | None) -> str:
     """The session, if there is one, is locked."""
-    lines = [_("Forgotten: “%(fact)s”") % {"fact": one.text} for one in chosen]
+    lines = [say("memory_forgotten", fact=one.text) for one in chosen]
     if facts.forget(chosen):
-        lines.append(_("I also no longer see the exchange in which I was told."))
+        lines.append(say("memory_exchange_hidden"))
     if session:
         session_changed.send(Session, session=session, was_compacted=True)
     return "\n".join(lines)
@@ -112,15 +112,16 @@ def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str
     _require_control(chat, turn)
     told_by = asked.sender_id if (asked := sole_sender(turn)) else None
     try:
-        if action == "add":
-            fact = facts.learn(chat, text, told_by, turn)
-            done = _("I will remember: “%(fact)s”") % {"fact": fact.text}
-        elif action == "change":
-            fact = _named(chat, arguments)
-            done = _change(fact, text, turn, told_by)
-        else:
-            fact = _named(chat, arguments)
-            done = _forget([fact], session)
+        with speaking_for(session.tenant):  # `done` is for the user alone
+            if action == "add":
+                fact = facts.learn(chat, text, told_by, turn)
+                done = say("memory_added", fact=fact.text)
+            elif action == "change":
+                fact = _named(chat, arguments)
+                done = _change(fact, text, turn, told_by)
+            else:
+                fact = _named(chat, arguments)
+                done = _forget([fact], session)
     except ValidationError as error:
         raise ToolError(f"{error.messages[0]} Nothing was kept.") from None
     tell(session, turn, turn.inbound_messages.order_by("pk").last(), done)
@@ -131,7 +132,7 @@ def _require_control(chat: Chat, turn: Turn) -> None:
     """The agent may do for a group's member only what they could do with /forget."""
     channel, senders = Channel.of(chat), turn.inbound_messages.values_list("sender_external_id", flat=True)
     if not all(channel.lets_control(chat, one) for one in senders or [""]):
-        raise ToolError(_("Only this bot's admins can change what I remember here."), tell_user=True)
+        raise ToolError(say("memory_admins_only"), tell_user=True)
 
 
 def _named(chat: Chat, arguments: Mapping[str, Any]) -> Memory:
@@ -149,7 +150,7 @@ def _change(fact: Memory, text: str, turn: Turn, told_by: str | None) -> str:
         raise ToolError("That note is the whole group's, and a thread cannot change it. Add one instead.")
     before = fact.text
     facts.reword(fact, text, turn=turn, told_by=told_by)
-    return _("I will remember “%(fact)s” instead of “%(before)s”") % {"fact": fact.text, "before": before}
+    return say("memory_changed", fact=fact.text, before=before)
 
 
 register_tool(BuiltinTool(_SPEC, _run_tool, has_memory))

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from django.dispatch import receiver
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
@@ -14,6 +13,7 @@ from sessions_app.conversations import takeover
 from sessions_app.core.signals import person_wanted
 from sessions_app.models import Session, Turn
 from sessions_app.models.chat import Asker
+from sessions_app.texts.speaking import say
 from sessions_app.tools.registry import BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 
@@ -43,15 +43,15 @@ def human(call: Invocation) -> str:
 def bot(call: Invocation) -> str:
     _require_no_staff(call)
     if not call.state.chat.asked_by:
-        raise Declined(_("You are talking to me already. Send /human to ask for a person."))
+        raise Declined(say("person_not_asked"))
     call.require_control()
     takeover.cancel_request(call.state)
-    return _("I am back, and no person is coming. Write to me and I will answer.")
+    return say("person_cancelled")
 
 
 def _require_no_staff(call: Invocation) -> None:
     if call.state.chat.paused_at and not call.state.chat.asked_by:
-        raise Declined(_("A person is looking after this chat, and will answer here."))
+        raise Declined(say("person_present"))
 
 
 def _may_ask(session: Session) -> bool:
@@ -66,7 +66,7 @@ def _refusal(session: Session, turn: Turn) -> str:
     senders = turn.inbound_messages.values_list("sender_external_id", flat=True)
     if any(channel.lets_control(session.chat, one) for one in ("", *senders)):
         return ""
-    return _("Only this bot's admins can ask for a person in this group.")
+    return say("person_admins_only")
 
 
 def _run_tool(session: Session, turn: Turn, arguments: Mapping[str, Any]) -> str:

@@ -7,13 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from channels_app.models import Channel, ChannelUser
 from sessions_app.conversations.lifecycle import ChatState
 from sessions_app.conversations.model_choice import agent_in
-from sessions_app.models import Chat, InboundMessage, Session, Tenant
+from sessions_app.models import Chat, InboundMessage, Session
 from sessions_app.models.erasure import is_hidden
+from sessions_app.texts.catalogue import add_to_menu
+from sessions_app.texts.speaking import say
+from sessions_app.texts.text import LABEL, Text
 from sessions_app.usage.budgets import budget_notice, exhaustion
 
 if TYPE_CHECKING:
@@ -35,7 +38,7 @@ class Invocation:
     def require_control(self) -> None:
         """Call it before changing the session. Declines if the sender may not."""
         if not self.channel.lets_control(self.state.chat, self.sender.external_id):
-            raise Declined(_("Only this bot's admins can change the group's session."))
+            raise Declined(say("command_admins_only"))
 
     def require_budget(self) -> None:
         """Call it before anything that needs the model. Declines if the budget is used up."""
@@ -44,7 +47,7 @@ class Invocation:
 
     def require_session(self) -> Session:
         if self.state.open_session is None:
-            raise Declined(_("There is no open session. Your next message starts one."))
+            raise Declined(say("command_no_session"))
         return self.state.open_session
 
 
@@ -54,9 +57,7 @@ Handler = Callable[[Invocation], str]
 @dataclass(frozen=True)
 class Command:
     name: str
-    description: "_StrOrPromise"
     handler: Handler
-    listed: bool  # in /help and the menus
     goes_first: bool  # its reply passes the reminders and staff messages that wait
     hands_over: bool  # it moves the chat between the bot and staff, so it works while the chat is paused
 
@@ -64,6 +65,8 @@ class Command:
         """Where it does not, it is ordinary text. Whoever waits for a person keeps the way back."""
         return not self.hands_over or chat.tenant.ask_for_person or bool(chat.asked_by)
 
+
+_IN_MENU = gettext_lazy("Beside the command, in /help and in the platform's menu")
 
 COMMANDS: dict[str, Command] = {}  # by name and by alias
 
@@ -78,8 +81,10 @@ def command(
     hands_over: bool = False,
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        made = Command(name, description, handler, listed, goes_first, hands_over)
+        made = Command(name, handler, goes_first, hands_over)
         COMMANDS.update(dict.fromkeys((name, *aliases), made))
+        if listed:  # in /help and the menus
+            add_to_menu(Text(f"help_{name}", description, _IN_MENU, LABEL, is_about_people=hands_over))
         return handler
 
     return register
@@ -87,15 +92,8 @@ def command(
 
 def run_command(name: str, call: Invocation) -> str:
     if name != "stop" and is_hidden(call.state.chat.pk):  # the reply could quote what is being erased
-        return _("I am deleting someone's data from this chat. Please send that again in a minute.")
+        return say("command_during_erasure")
     try:
         return COMMANDS[name].handler(call)
     except Declined as declined:
         return str(declined)
-
-
-def descriptions(tenant: Tenant) -> dict[str, str]:
-    """In the active language."""
-    offered = (one for one in COMMANDS.values() if tenant.ask_for_person or not one.hands_over)
-    listed = sorted((one for one in offered if one.listed), key=lambda one: one.name)
-    return {one.name: str(one.description) for one in listed}

@@ -1,41 +1,44 @@
 """Commands that report and change nothing."""
 
 from django.db.models import F, Sum
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.keep_warm import keep_warm_lines
 from channels_app.commands.model import fallback_lines
-from channels_app.commands.registry import Invocation, command, descriptions
+from channels_app.commands.registry import Invocation, command
 from sessions_app.conversations.context.store import load_context
 from sessions_app.conversations.model_choice import agent_for, agent_in
 from sessions_app.conversations.turn_queue import waiting_message_count
 from sessions_app.core.clock import local_time
+from sessions_app.core.text import name_in_label
 from sessions_app.models import Session
 from sessions_app.models.usage import TOKEN_COUNTS
 from sessions_app.rules.resets import Policy, next_reset
+from sessions_app.texts.menu import command_list
+from sessions_app.texts.speaking import say
 
 
 @command("help", gettext_lazy("List the commands"))
 def help_(call: Invocation) -> str:
-    offered = descriptions(call.state.chat.tenant)
-    return "\n".join(f"/{name} – {description}" for name, description in offered.items())
+    return say("help", commands=command_list(call.state.chat.tenant))
 
 
 @command("start", gettext_lazy("Say hello"), listed=False)
 def start(call: Invocation) -> str:
     """Telegram sends it when someone first opens the chat."""
-    return "\n\n".join([_("Hello! Write to me and I will answer. These are my commands:"), help_(call)])
+    return say(
+        "greeting", commands=command_list(call.state.chat.tenant), name=name_in_label(call.sender.name)
+    )
 
 
 @command("status", gettext_lazy("Show the model, the context used and the next reset"))
 def status(call: Invocation) -> str:
     session, agent = call.state.open_session, agent_in(call.state.chat)
-    model = _("Model: %(model)s") % {"model": agent.model_title}
+    model = say("status_model", model=agent.model_title)
     if session is None:
-        return "\n".join([model, _("There is no open session. Your next message starts one.")])
+        return "\n".join([model, say("command_no_session")])
     lines = [
-        _("Session: %(title)s (%(id)s)") % {"title": session.title, "id": session.pk},
+        say("status_session", title=session.title, id=session.pk),
         model,
         *fallback_lines(session),
         _context_line(session),
@@ -43,9 +46,7 @@ def status(call: Invocation) -> str:
         *keep_warm_lines(session, call.state.chat),
     ]
     if session.status == Session.Status.RUNNING:
-        lines.append(
-            _("Answering now. Messages waiting: %(count)d") % {"count": waiting_message_count(session)}
-        )
+        lines.append(say("status_answering", count=waiting_message_count(session)))
     return "\n".join(lines)
 
 
@@ -54,36 +55,32 @@ def usage(call: Invocation) -> str:
     lines = []
     if session := call.state.open_session:
         counts = {name: f"{getattr(session, name):,}" for name in (*TOKEN_COUNTS, "total_tokens")}
-        line = _(
-            "This session: %(total_tokens)s tokens (input %(input_tokens)s, output %(output_tokens)s, "
-            "cache read %(cache_read_tokens)s, cache write %(cache_write_tokens)s)"
-        )
-        lines.append(line % counts)
+        lines.append(say("usage_session", **counts))
         if session.tokens_estimated:
-            lines.append(_("Some of these are estimates."))
+            lines.append(say("usage_estimated"))
     first, *others = map(F, TOKEN_COUNTS)
     total = call.state.chat.sessions.aggregate(tokens=Sum(sum(others, first), default=0))["tokens"]
-    return "\n".join([*lines, _("This chat in all: %(total)s tokens") % {"total": f"{total:,}"}])
+    return "\n".join([*lines, say("usage_chat", total=f"{total:,}")])
 
 
 def _context_line(session: Session) -> str:
     if session.agent.kind.self_contained or session.agent.kind.keeps_conversation:
-        return _("Context: managed by the agent itself")
+        return say("status_context_elsewhere")
     used, window = (
         session.context_tokens or load_context(session).tokens,
         agent_for(session).context_window_in_force,
     )
     if window is None:
-        return _("Context: about %(used)s tokens") % {"used": f"{used:,}"}
+        return say("status_context_no_window", used=f"{used:,}")
     amounts = {"used": f"{used:,}", "window": f"{window:,}", "percent": round(100 * used / window)}
-    return _("Context: about %(used)s of %(window)s tokens (%(percent)d%%)") % amounts
+    return say("status_context", **amounts)
 
 
 def _reset_line(session: Session, policy: Policy) -> str:
     deadline = next_reset(policy, session.clocks)
     if deadline is None:
-        return _("Resets: never by itself")
+        return say("status_reset_never")
     when = {"time": local_time(deadline.at, policy.timezone)}
     if deadline.reason == "idle":
-        return _("Resets: %(time)s, if you write nothing until then") % when
-    return _("Resets: %(time)s, at the daily reset") % when
+        return say("status_reset_idle", **when)
+    return say("status_reset_daily", **when)

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from django.utils.timesince import timesince
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.parsing import comparable
@@ -13,6 +12,7 @@ from sessions_app.conversations.lifecycle import start_afresh
 from sessions_app.core.text import one_line
 from sessions_app.models import Chat, Session
 from sessions_app.models.chat import TITLE_CHARS
+from sessions_app.texts.speaking import say
 
 _LISTED = 10
 _SEARCHED = 1000  # the most recent conversations in which a title is looked for
@@ -23,13 +23,10 @@ _SEARCHED = 1000  # the most recent conversations in which a title is looked for
 )
 def new(call: Invocation) -> str:
     call.require_control()
-    if call.state.open_session is None:
-        lines = [_("There is no open session to reset. Your next message starts a new one.")]
-    else:
-        lines = [_("Session reset. Your next message starts a new one.")]
+    lines = [say("reset_by_command") if call.state.open_session else say("new_no_session")]
     lines += start_afresh(call.state, call.sender.contact).describe()
     if title := one_line(call.argument, TITLE_CHARS):
-        lines += [_title_next_session(call, title), _("If that was a question, please send it by itself.")]
+        lines += [_title_next_session(call, title), say("new_with_title")]
     return "\n".join(lines)
 
 
@@ -40,21 +37,17 @@ def title(call: Invocation) -> str:
         if call.state.open_session is None:
             return _title_next_session(call, typed)
         call.state.open_session.update(title=typed)
-    return _("This conversation is titled “%(title)s”.") % {"title": call.require_session().title}
+    return say("title_current", title=call.require_session().title)
 
 
 @command("sessions", gettext_lazy("List this chat's conversations"))
 def sessions(call: Invocation) -> str:
     current = call.state.open_session
-    lines = (
-        [_("Now: %(conversation)s") % {"conversation": _described(current, call.state.now)}]
-        if current
-        else []
-    )
+    lines = [say("sessions_current", conversation=_described(current, call.state.now))] if current else []
     earlier = list(in_chat.earlier_conversations(call.state.chat)[:_LISTED])
     if not earlier:
-        return "\n".join([*lines, _("There are no earlier conversations in this chat.")])
-    return "\n".join([*lines, _("Earlier conversations:"), _numbered(call, earlier)])
+        return "\n".join([*lines, say("sessions_none")])
+    return "\n".join([*lines, say("sessions_heading"), _numbered(call, earlier)])
 
 
 @command("resume", gettext_lazy("Go back to an earlier conversation, by number, title or id"))
@@ -64,16 +57,16 @@ def resume(call: Invocation) -> str:
         return sessions(call)
     chosen = _choose(call)
     if chosen.is_open and chosen.chat_id == call.state.chat.pk:
-        raise Declined(_("You are already in that conversation."))
+        raise Declined(say("resume_current"))
     if chosen.is_open and chosen.status == Session.Status.RUNNING:
-        raise Declined(_("I am still answering in that conversation. Please try again in a moment."))
+        raise Declined(say("resume_busy"))
     stopped = in_chat.resume(call.state, chosen, call.sender.contact)
-    return "\n".join([_("Resumed “%(title)s”.") % {"title": chosen.title}, *stopped.describe()])
+    return "\n".join([say("resume_done", title=chosen.title), *stopped.describe()])
 
 
 def _title_next_session(call: Invocation, title: str) -> str:
     call.state.chat.update(next_title=title)
-    return _("The next session will be titled “%(title)s”.") % {"title": title}
+    return say("title_next", title=title)
 
 
 def _numbered(call: Invocation, conversations: list[Session]) -> str:
@@ -85,14 +78,14 @@ def _numbered(call: Invocation, conversations: list[Session]) -> str:
         f"{number}. {_described(one, call.state.now)}{places.get(one.chat_id or '', '')}"
         for number, one in enumerate(conversations, start=1)
     ]
-    return "\n".join([*lines, _("Send /resume with a number or a title to go back to one.")])
+    return "\n".join([*lines, say("sessions_how")])
 
 
 def _described(session: Session, now: datetime) -> str:
     if (now - session.last_real_prompt_at).total_seconds() < 60:
-        return _("%(title)s (just now)") % {"title": session.title}
+        return say("sessions_entry_recent", title=session.title)
     age = timesince(session.last_real_prompt_at, now, depth=1).replace("\xa0", " ")
-    return _("%(title)s (%(age)s ago)") % {"title": session.title, "age": age}
+    return say("sessions_entry", title=session.title, age=age)
 
 
 def _choose(call: Invocation) -> Session:
@@ -113,9 +106,9 @@ def _choose(call: Invocation) -> Session:
     if not matches and typed and not typed.isdecimal():
         matches = [one for title, one in titled if typed in title]
     if len(matches) > 1:
-        raise Declined("\n".join([_("Several conversations match:"), _numbered(call, matches[:_LISTED])]))
+        raise Declined("\n".join([say("resume_several"), _numbered(call, matches[:_LISTED])]))
     if not matches:
-        raise Declined(_("No earlier conversation in this chat matches that. Send /sessions for the list."))
+        raise Declined(say("resume_no_match"))
     return resumable.get(pk=matches[0].pk)
 
 

@@ -1,6 +1,5 @@
 """Commands that act on the conversation's turns."""
 
-from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.commands.registry import Declined, Invocation, command
@@ -15,6 +14,7 @@ from sessions_app.conversations.turn_queue import (
 )
 from sessions_app.core.text import one_line
 from sessions_app.models import Turn
+from sessions_app.texts.speaking import say
 
 _QUOTED_CHARS = 80
 
@@ -23,7 +23,7 @@ _QUOTED_CHARS = 80
 def stop(call: Invocation) -> str:
     call.require_control()
     stopped = stop_answering(call.state.chat, call.state.open_session, call.state.now, also_jobs=True)
-    return "\n".join(stopped.describe()) or _("There is nothing to stop.")
+    return "\n".join(stopped.describe()) or say("stop_nothing")
 
 
 @command("undo", gettext_lazy("Take back your last message and its answer"))
@@ -33,17 +33,15 @@ def undo(call: Invocation) -> str:
     if waiting_message_count(session):
         return "\n".join(cancel_waiting(session, call.state.now).describe())
     if "undo" in session.agent.kind.cannot:
-        raise Declined(
-            _("This agent keeps the conversation itself and cannot undo. Send /new to start afresh.")
-        )
+        raise Declined(say("undo_unsupported"))
     last_turn = own_last_turn(session)
     if not last_turn:
-        raise Declined(_("There is nothing to undo."))
+        raise Declined(say("undo_nothing"))
     stopped = in_chat.undo(call.state, last_turn, call.sender.contact)
     said = one_line(last_turn[0].content, _QUOTED_CHARS)
-    lines = [_("Undone: “%(text)s”") % {"text": said} if said else _("Your last message is undone.")]
+    lines = [say("undo_done", text=said) if said else say("undo_done_no_text")]
     if any(message.tool_calls for message in last_turn):
-        lines.append(_("What its tools did is not undone."))
+        lines.append(say("undo_tools_stay"))
     return "\n".join([*lines, *stopped.describe()])
 
 
@@ -52,17 +50,17 @@ def retry(call: Invocation) -> str:
     call.require_control()
     session = call.require_session()
     if waiting_message_count(session):
-        raise Declined(_("I am about to answer your last message."))
+        raise Declined(say("retry_waiting"))
     if "retry" in session.agent.kind.cannot:
-        raise Declined(_("This agent keeps the conversation itself and cannot retry. Please ask again."))
+        raise Declined(say("retry_unsupported"))
     last_turn = own_last_turn(session)
     if not last_turn:
-        raise Declined(_("There is nothing to retry."))
+        raise Declined(say("retry_nothing"))
     if session.agent.kind.self_contained and any(message.tool_calls for message in last_turn):
-        raise Declined(_("This agent cannot retry that answer, because it would run its tools again."))
+        raise Declined(say("retry_would_repeat_tools"))
     call.require_budget()
     call.inbound.turn, stopped = in_chat.retry(call.state, last_turn, call.sender.contact)
-    return "\n".join([_("Trying again."), *stopped.describe()])
+    return "\n".join([say("retry_started"), *stopped.describe()])
 
 
 @command("compact", gettext_lazy("Replace the older messages with a summary"))
@@ -70,11 +68,11 @@ def compact(call: Invocation) -> str:
     call.require_control()
     session = call.require_session()
     if session.agent.kind.self_contained:
-        raise Declined(_("This agent compacts its conversation by itself."))
+        raise Declined(say("compact_automatic"))
     if "compact" in session.agent.kind.cannot:
-        raise Declined(_("This agent cannot summarise its conversation."))
+        raise Declined(say("compact_unsupported"))
     if not load_context(session).earlier:
-        raise Declined(_("There is nothing to compact."))
+        raise Declined(say("compact_nothing"))
     call.require_budget()
     call.inbound.turn = queue_turn(session, call.state.now, Turn.Kind.SUMMARY)
-    return _("I will summarise the earlier part of our conversation.")
+    return say("compact_started")

@@ -3,9 +3,6 @@
 import re
 from dataclasses import replace
 
-from django.utils import translation
-from django.utils.translation import gettext as _
-
 from channels_app.models import Delivery, StoredPreview
 from channels_app.platforms.base import (
     Adapter,
@@ -19,7 +16,9 @@ from channels_app.platforms.base import (
 from sessions_app.attachments.for_staff import picture_type
 from sessions_app.attachments.links import in_place_of
 from sessions_app.core import storage
+from sessions_app.core.database import release_connection
 from sessions_app.models import Attachment
+from sessions_app.texts.speaking import say, speaking_for
 
 
 class Call:
@@ -33,7 +32,7 @@ class Call:
             self._preview = StoredPreview.objects.filter(pk=delivery.preview_id).first()
         if delivery.attachment_id:
             self._file = Attachment.objects.filter(pk=delivery.attachment_id).first()
-        self._language = delivery.chat.tenant.language
+        self._tenant = delivery.chat.tenant
 
     def make(self, adapter: Adapter) -> SendResult:
         delivery = self._delivery
@@ -81,9 +80,10 @@ class Call:
         if delivery.has_extras:  # so that the delivery shows what became of it
             detail = "The platform takes no such file, or none so large." if content else "The file is gone."
             return SendResult(Outcome.REFUSED, detail)
-        with translation.override(self._language):
-            gone = _("The file “%(name)s” is no longer available.") % {"name": delivery.plain_text}
+        with speaking_for(self._tenant):
+            gone = say("sent_file_gone", name=delivery.plain_text)
             text = in_place_of(file) if file and content else gone
+        release_connection()  # the tenant's wordings may just have been read
         return adapter.send(self._message("", adapter.render(text, markdown=False)[0].plain))
 
 

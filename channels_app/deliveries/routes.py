@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from channels_app.models import Channel, Route
 from channels_app.platforms.base import Destination, IncomingMessage
@@ -13,6 +12,7 @@ from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.statements import Query
 from sessions_app.models import Chat
 from sessions_app.models.changes import readable_secret
+from sessions_app.texts.speaking import say
 
 # The key, in a route's values, of {message id: [time received, its `reply_route`]}, oldest first.
 _REPLIES = "replies"
@@ -78,15 +78,11 @@ def reach_warning(chat: Chat) -> str:
     if chat.platform not in ADAPTERS:
         return ""
     if window := ADAPTERS[chat.platform].capabilities.send_window:
-        warning = _(
-            "I can write here only within %(hours)d hours of your last message, and only %(messages)d times. "
-            "Anything beyond that waits until you next write."
-        )
-        return warning % {"hours": window.hours, "messages": window.messages}
+        return say("job_send_window", hours=window.hours, messages=window.messages)
     channel = channel_for(chat)
     try:
         if channel.adapter().can_send_unprompted(destination_of(channel, chat)):
             return ""
     except UnreadableSecret:
         return ""  # each delivery will say so
-    return _("I cannot write here unprompted, so the message may wait until you next write.")
+    return say("job_reply_only")

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.inbound.attachments import nothing_to_answer, whole_text
 from channels_app.models import Channel, ChannelUser
@@ -20,7 +19,9 @@ from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.conversations.turn_queue import waiting_message_count
 from sessions_app.core.clock import CLOCK_SLACK
 from sessions_app.core.signals import user_blocked
+from sessions_app.core.text import name_in_label
 from sessions_app.models import Chat, ChatType, InboundMessage
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.usage.budgets import budget_notice, exhaustion, sender_knows
 
 Why = InboundMessage.Refusal
@@ -52,11 +53,7 @@ def message_refusal(state: ChatState, message: IncomingMessage) -> Refusal | Non
         return too_long
     limit = settings.THROUGHLINE_MAX_WAITING_MESSAGES
     if state.open_session and waiting_message_count(state.open_session) >= limit:
-        reply = _(
-            "The limit of %(limit)d waiting messages is reached, so I did not take this one. "
-            "Please send it again after my next answer."
-        )
-        return Refusal(Why.BACKLOG, reply % {"limit": limit})
+        return Refusal(Why.BACKLOG, say("too_many_waiting", limit=limit))
     return None
 
 
@@ -67,8 +64,7 @@ def edit_refusal(state: ChatState, edit: IncomingMessage) -> Refusal | None:
 
 def length_refusal(message: IncomingMessage) -> Refusal | None:
     if len(whole_text(message)) > (limit := settings.THROUGHLINE_MAX_MESSAGE_CHARS):
-        reply = _("That message is over the limit of %(limit)d characters, so I did not take it.")
-        return Refusal(Why.TOO_LONG, reply % {"limit": limit})
+        return Refusal(Why.TOO_LONG, say("message_too_long", limit=limit))
     return None
 
 
@@ -103,15 +99,13 @@ def access_refusal(channel: Channel, sender: ChannelUser, chat: Chat, now: datet
     if is_allowed(channel, sender, chat):
         return None
     if channel.access == Channel.Access.ALLOWLIST:
-        reply = _("This bot is private. To use it, ask its owner to allow your id: %(id)s")
-        return Refusal(
-            Why.NOT_ALLOWED, reply % {"id": sender.external_id}, told_once=True, repeat_after=_REPEAT_AFTER
-        )
+        reply = say("private_bot", id=sender.external_id, name=name_in_label(sender.name))
+        return Refusal(Why.NOT_ALLOWED, reply, told_once=True, repeat_after=_REPEAT_AFTER)
     _give_code(sender, now)
-    reply = _("I do not know you yet. Ask this bot's owner to approve your pairing code: %(code)s")
+    reply = say("pairing_code", code=sender.pairing_code, name=name_in_label(sender.name))
     return Refusal(
         Why.NOT_PAIRED,
-        reply % {"code": sender.pairing_code},
+        reply,
         sender.pairing_expires_at,
         told_once=True,
         repeat_after=_REPEAT_AFTER,
@@ -137,10 +131,8 @@ def set_status(user: ChannelUser, status: ChannelUser.Status) -> None:
     is_news = ChannelUser.objects.locked().get(pk=user.pk).status != status
     user.set_status(status)
     if chat and is_news and status == Status.APPROVED:
-        with translation.override(chat.tenant.language):
-            outbox().draft(chat, _("You are approved. Please send your message again."), Kind.NOTICE).post(
-                asked
-            )
+        with speaking_for(chat.tenant):
+            outbox().draft(chat, say("pairing_approved"), Kind.NOTICE).post(asked)
 
 
 def may_talk(channel: Channel, user: ChannelUser, chat: Chat) -> bool:

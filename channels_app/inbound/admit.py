@@ -8,8 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.accounts.chats import lock_or_create_chat
 from channels_app.accounts.log import What, record
@@ -54,6 +53,7 @@ from sessions_app.models import Agent, Chat, ErasureMark, InboundMessage
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.rules.address import Address, key_digest
 from sessions_app.rules.silence import MAY_STAY_SILENT
+from sessions_app.texts.speaking import say, speaking_for
 
 _MAX_UNNAMED_IDS = 50
 _BY_DIGEST = Query(
@@ -107,7 +107,7 @@ def _admit(
     channel: Channel, agent: Agent, message: IncomingMessage, is_named: bool, *, is_unprompted: bool = False
 ) -> InboundMessage | None:
     who, address = _log_ids(message), _address(channel, agent, message)
-    with transaction.atomic(), translation.override(agent.tenant.language):
+    with transaction.atomic(), speaking_for(agent.tenant):
         chat = lock_or_create_chat(
             channel, agent, address, is_named=is_named, person_name=message.sender_name
         )
@@ -180,7 +180,7 @@ def _route_message(
     elif command:
         reply = run_command(command.name, replace(call, argument=command.argument))
         if message.attachments or message.forwards:
-            reply += "\n" + _("I did not read what came with the command. Please send it by itself.")
+            reply += "\n" + say("command_with_files")
         _reply_as_command(call, reply)
         if COMMANDS[command.name].goes_first:
             outbox().let_replies_pass(state.chat)

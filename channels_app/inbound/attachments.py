@@ -26,6 +26,7 @@ from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.models import Attachment, Chat, InboundMessage
 from sessions_app.models.attachment import AttachmentProblem
 from sessions_app.rules.address import key_digest
+from sessions_app.texts.speaking import say
 
 Origin = Attachment.Origin
 _KINDS = {"image": Attachment.Kind.IMAGE, "voice": Attachment.Kind.AUDIO}
@@ -85,7 +86,7 @@ def nothing_to_answer(chat: Chat, message: IncomingMessage) -> str | None:
     quote = _quote_of(message)
     if files and not (quote and quote.text.strip() and all(file.origin == Origin.QUOTED for file in files)):
         return _notice(files)
-    return None if quote else _("I am here. Send me a message to get an answer.")
+    return None if quote else say("message_empty")
 
 
 def record_attachments(inbound: InboundMessage, message: IncomingMessage) -> None:

@@ -1,7 +1,5 @@
 """Messages that their sender has edited. An edit starts no turn and does not postpone a reset."""
 
-from django.utils.translation import gettext as _
-
 from channels_app.commands.registry import Invocation
 from channels_app.inbound.attachments import record_attachments
 from channels_app.platforms.base import IncomingMessage
@@ -13,6 +11,7 @@ from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.core.text import one_line, without_brackets
 from sessions_app.models import InboundMessage
 from sessions_app.rules.address import Address
+from sessions_app.texts.speaking import say
 
 State = InboundMessage.State
 
@@ -47,9 +46,7 @@ def apply_edit(
     assert original
     edit.state, edit.session = State.EDIT, state.open_session
     if is_command or original.state == State.COMMAND:
-        edit.reply = _(
-            "An edit does not carry out a command or change what one did. Please send a new message."
-        )
+        edit.reply = say("command_edited")
     edit.save()
     has_new_files = versions[-1].files_digest != edit.files_digest
     if edit.reply:

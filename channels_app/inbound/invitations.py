@@ -8,12 +8,12 @@ import secrets
 from datetime import datetime, timedelta
 
 from django.utils.crypto import salted_hmac
-from django.utils.translation import gettext as _
 
 from channels_app.commands.registry import Invocation
 from channels_app.models import Channel, ChannelUser
 from sessions_app.models import ChatType
 from sessions_app.tenants.audit import audit
+from sessions_app.texts.speaking import say
 
 LASTS_HOURS = 24
 # Telegram sends the code of a link after /start.
@@ -39,7 +39,7 @@ def accept_invitation(call: Invocation) -> str | None:
             return None
         sender.set_status(ChannelUser.Status.APPROVED)
         audit(f"channel user {sender.pk}", "accept_invitation", channel)
-    return _("You are this bot's owner. Send me a message, or /help for the commands.")
+    return say("owner_welcome")
 
 
 def _is_valid(channel: Channel, typed: str, now: datetime) -> bool:

@@ -9,11 +9,11 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Q
-from django.utils.translation import gettext as _
 
 from channels_app.inbound.access import Refusal, Why
 from channels_app.models import Channel, ChannelUser
 from sessions_app.models import InboundMessage
+from sessions_app.texts.speaking import say
 
 MINUTE = timedelta(minutes=1)
 _BATCH_TAKES = timedelta(seconds=2)
@@ -52,11 +52,7 @@ def rate_limit_refusal(channel: Channel, sender: ChannelUser, inbound: InboundMe
     here = Q(chat__channel=inbound.chat.channel, chat__external_id=inbound.chat.external_id)
     if recent.filter(here, refusal=Why.RATE_LIMIT, refused_until=until, is_unprompted=False).exists():
         return Refusal(Why.RATE_LIMIT, "", until)
-    reply = _(
-        "You have reached the limit of %(limit)d messages a minute, so I did not take that one and will "
-        "take no more for now. Please send them again in a minute."
-    )
-    return Refusal(Why.RATE_LIMIT, reply % {"limit": limit}, until)
+    return Refusal(Why.RATE_LIMIT, say("rate_limit", limit=limit), until)
 
 
 def _counted(messages: Iterable[_Sent]) -> list[_Sent]:

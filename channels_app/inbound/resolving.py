@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from channels_app.accounts.chats import lock_or_create_chat
 from channels_app.accounts.configure import api_channel
@@ -23,6 +23,7 @@ from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.models.chat import NAME_CHARS
 from sessions_app.rules.address import Address
 from sessions_app.tenants.agents import require_agent
+from sessions_app.texts.speaking import speaking_for
 from sessions_app.turns.external.guards import require_external
 
 _NAME = re.compile("[a-z0-9][a-z0-9_-]{0,31}")
@@ -132,7 +133,7 @@ def _reset_and_open(
     if state.open_session:
         return Resolution(state.open_session, contact)
     previous = state.latest
-    with translation.override(agent.tenant.language):
+    with speaking_for(agent.tenant):
         session, notice = start_empty_session(state, contact or (previous.owner if previous else None))
     return Resolution(session, contact, True, previous.end_reason if previous else "", notice)
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from channels_app.accounts.allowance import OverLimit, Use, spend
 from channels_app.accounts.chats import lock_or_create_chat
@@ -22,6 +21,7 @@ from sessions_app.backends.base import File
 from sessions_app.core.errors import Problem
 from sessions_app.models import Attachment, ChatType, InboundMessage, Session, Turn
 from sessions_app.rules.address import Address
+from sessions_app.texts.speaking import say
 
 CHARS_PER_TURN = 4000  # a longer message costs as much as several, and counts so
 
@@ -100,7 +100,7 @@ def _turns_for(inbound: InboundMessage, weight: int) -> int:
 
 def _limit_notice(limit: OverLimit) -> str:
     if limit.setting == "upload_mb_per_day":
-        return _("That is more than can be uploaded today. Please send your message without the files.")
+        return say("web_limit_uploads")
     if limit.is_everyones:
-        return _("This chat has reached its limit for today. Please come back tomorrow.")
-    return _("That would pass your limit for today. Please come back tomorrow.")
+        return say("web_limit_everyone")
+    return say("web_limit_visitor")

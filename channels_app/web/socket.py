@@ -12,8 +12,6 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.utils import translation
-from django.utils.translation import gettext as _
 
 from channels_app.api.socket.consumer import Socket, open_sockets
 from channels_app.api.socket.streams import TooSlow, Wire
@@ -28,6 +26,7 @@ from sessions_app.core.shares import on_behalf_of
 from sessions_app.events.live.deltas import AnswerSoFar, Delta, watching
 from sessions_app.events.live.listening import listening, off_loop, wait_for_hint
 from sessions_app.scoping import tenant_scope
+from sessions_app.texts.speaking import say, speaking_for
 
 SOCKETS_PER_ADDRESS = 20  # in each process
 _TOKEN_SECONDS = 10
@@ -129,8 +128,8 @@ class VisitorSocket(Socket):
 def _draft(channel: Channel, text: str, tool: str) -> tuple[str, float]:
     """With the processor time that it took."""
     began_at = time.thread_time()
-    with translation.override(channel.tenant.language):
-        status = _("Using %(tool)s…") % {"tool": as_words(tool)} if tool else ""
+    with speaking_for(channel.tenant):
+        status = say("live_tool", tool=as_words(tool)) if tool else ""
     frame = frame_of(channel.adapter(), text, status)[0]
     return frame.part.formatted if frame else "", time.thread_time() - began_at
 

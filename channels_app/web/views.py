@@ -12,7 +12,6 @@ from django.http.multipartparser import MultiPartParserError
 from django.template.loader import render_to_string
 from django.urls import re_path
 from django.utils import translation
-from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.csrf import csrf_exempt
 
@@ -29,9 +28,12 @@ from sessions_app.attachments.limits import MAX_FILES_PER_MESSAGE
 from sessions_app.backends.base import File
 from sessions_app.core.errors import Problem
 from sessions_app.scoping import tenant_scope
+from sessions_app.texts.catalogue import TEXTS
+from sessions_app.texts.speaking import say, speaking_for
 
 _SHOWN, _MOST_SHOWN = 50, 1000
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_ON_PAGE = ("web_", "live_writing", "sessions_none")  # how the keys of its texts start
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors "
@@ -51,7 +53,7 @@ def _route(method: str) -> Callable[[View], View]:
                 if request.method not in (method, "HEAD" if method == "GET" else method):
                     raise Problem(405, "method_not_allowed", f"Use {method}.")
                 channel = find_channel(tenant, slug)
-                with tenant_scope(channel.tenant_id), translation.override(channel.tenant.language):
+                with tenant_scope(channel.tenant_id), speaking_for(channel.tenant):
                     count_request(channel, _network(request))
                     response = view(request, channel, **named)
             except Exception as error:
@@ -91,13 +93,18 @@ def _context(channel: Channel) -> dict[str, Any]:
 def page(request: HttpRequest, channel: Channel) -> HttpResponse:
     policy = _POLICY + (" ".join(channel.allowed_origins) or "'none'")
     headers = {"Content-Security-Policy": policy, "Referrer-Policy": "same-origin"}
-    return HttpResponse(render_to_string("chat/page.html", _context(channel)), headers=headers)
+    words = {
+        key: say(key) for key, text in TEXTS.items() if key.startswith(_ON_PAGE) and not text.placeholders
+    }
+    return HttpResponse(
+        render_to_string("chat/page.html", _context(channel) | {"words": words}), headers=headers
+    )
 
 
 @_route("GET")
 def widget(request: HttpRequest, channel: Channel) -> HttpResponse:
     headers = {"Cache-Control": "max-age=300", "Cross-Origin-Resource-Policy": "cross-origin"}
-    labels = {"open_label": _("Open the chat"), "unread_label": _("Open the chat, which has a new message")}
+    labels = {"open_label": say("web_open"), "unread_label": say("web_open_unread")}
     script = render_to_string("chat/widget.js", _context(channel) | labels)
     return HttpResponse(script, "text/javascript; charset=utf-8", headers=headers)
 
@@ -124,13 +131,12 @@ def messages(request: HttpRequest, channel: Channel) -> HttpResponse:
     if not (text.strip() or uploads):
         raise Problem(400, "invalid", "text: Required without files.")
     if len(text) > (limit := settings.THROUGHLINE_MAX_MESSAGE_CHARS):
-        detail = _("That message is over the limit of %(limit)d characters, so I did not take it.")
-        raise Problem(413, "too_long", detail % {"limit": limit})
+        raise Problem(413, "too_long", say("message_too_long", limit=limit))
     size = sum(one.size or 0 for one in uploads)
     if len(uploads) > MAX_FILES_PER_MESSAGE or size > settings.THROUGHLINE_MAX_ATTACHMENT_BYTES:
         raise _too_many_files()
     if empty := next((one.name for one in uploads if not one.size), None):
-        raise Problem(400, "empty_file", _("The file “%(name)s” is empty.") % {"name": empty})
+        raise Problem(400, "empty_file", say("web_empty_file", name=empty))
     files = [
         File(name=one.name or "", media_type=one.content_type or "", content=one.read()) for one in uploads
     ]
@@ -157,7 +163,7 @@ def file(request: HttpRequest, channel: Channel, attachment_id: str) -> HttpResp
     chat = _visitor(request, channel).chat()
     found = file_in(chat, attachment_id) if chat else None
     if not (found and (response := download(found, shows_pictures=True))):
-        raise Problem(404, "not_found", _("That file is no longer available."))
+        raise Problem(404, "not_found", say("web_file_gone"))
     return response
 
 
@@ -171,9 +177,8 @@ def _form(request: HttpRequest) -> Any:
 
 
 def _too_many_files() -> Problem:
-    detail = _("A message can have up to %(count)d files, of %(size)d MB in all.")
     most = {"count": MAX_FILES_PER_MESSAGE, "size": settings.THROUGHLINE_MAX_ATTACHMENT_BYTES // 2**20}
-    return Problem(413, "body_too_large", detail % most)
+    return Problem(413, "body_too_large", say("web_too_many_files", **most))
 
 
 _CHAT = r"^(?P<tenant>[\w-]+)/(?P<slug>[\w-]+)"

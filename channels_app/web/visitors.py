@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import jwt
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from channels_app.accounts.allowance import ANONYMOUS
 from channels_app.accounts.log import What, record_sparingly
@@ -23,6 +22,7 @@ from sessions_app.models.base import without_erased
 from sessions_app.models.changes import readable_secret
 from sessions_app.rules.address import key_digest
 from sessions_app.scoping import all_tenants
+from sessions_app.texts.speaking import say
 
 CHAT_PATH = re.compile(r"/chat/(?P<tenant>[\w-]+)/(?P<channel>[\w-]+)(?:/.*)?")
 LONGEST_SIGN_IN_SECONDS = 24 * 3600
@@ -76,7 +76,7 @@ def network_of(address: str) -> str:
 def count_request(channel: Channel, network: str) -> None:
     minute, second = divmod(time.time(), 60)
     if count_in_cache(f"visits:{channel.pk}:{key_digest(network)}:{minute:.0f}") > REQUESTS_PER_MINUTE:
-        detail = _("There are too many requests from your network. Please try again in a minute.")
+        detail = say("web_too_many_requests")
         raise Problem(429, "too_many_requests", detail, retry_after=60 - second)
 
 
@@ -87,10 +87,10 @@ def visitor_with(channel: Channel, token: str) -> Visitor:
             return _signed_user(channel, token)
         except jwt.InvalidTokenError as error:
             record_sparingly(channel, What.UNVERIFIED, _why_refused(error))
-            detail = _("Your sign-in has expired or is not valid. Please reload the page.")
+            detail = say("web_sign_in_expired")
             raise Problem(401, "not_signed_in", detail) from None
     if not (channel.allow_anonymous and re.fullmatch("[0-9a-f]{64}", token)):
-        raise Problem(401, "not_signed_in", _("Please sign in to the site to use this chat."))
+        raise Problem(401, "not_signed_in", say("web_sign_in"))
     return Visitor(channel, ANONYMOUS + hashlib.sha256(token.encode()).hexdigest()[:32])
 
 

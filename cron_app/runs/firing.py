@@ -6,8 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.models import Channel
 from cron_app.jobs import lock_job, require_not_cancelled, stop
@@ -26,6 +25,7 @@ from cron_app.schedules.wording import time_in_words
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Agent, Budget
 from sessions_app.scoping import tenant_scope
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.usage.budgets import exhaustion, require_budget
 
 SCHEDULE = "schedule"
@@ -120,9 +120,8 @@ def _unused(job: Job, due_at: datetime) -> datetime:
 def _pause_at_limit(job: Job, reason: str) -> None:
     """Even skipped runs take room, and a script can make any number of visitors."""
     stop(job, Job.State.PAUSED, "system", reason)
-    with translation.override(job.tenant.language):
-        notice = _("Job %(number)d is paused, since this chat has reached its limit for today. See /jobs.")
-        tell_chat(job, notice % {"number": job.number})
+    with speaking_for(job.tenant):
+        tell_chat(job, say("job_chat_runs_limit", number=job.number))
 
 
 def _reason_to_skip(job: Job) -> str | None:
@@ -153,5 +152,5 @@ def _tell_missed(job: Job, run: Run) -> None:
         "what": job.excerpt,
         "time": time_in_words(run.scheduled_for, job.timezone),
     }
-    with translation.override(job.tenant.language):
-        tell_chat(job, _("Job %(number)d “%(what)s” was due at %(time)s and was missed.") % about)
+    with speaking_for(job.tenant):
+        tell_chat(job, say("job_missed", **about))

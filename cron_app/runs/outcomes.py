@@ -6,8 +6,7 @@ from typing import Any
 
 from django.db import transaction
 from django.dispatch import receiver
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.accounts.chats import follow_channel
 from channels_app.deliveries.line import message_ended, message_retried
@@ -31,6 +30,7 @@ from sessions_app.core.waking import wake
 from sessions_app.events.log import emit
 from sessions_app.models import Chat, Event, Message, Turn
 from sessions_app.rules.silence import is_silence
+from sessions_app.texts.speaking import say, speaking_for
 
 RECHECK_AFTER = timedelta(minutes=5)  # a fallback, since a deleted turn sends no `turn_ended`
 _INSTRUCTIONS = (
@@ -168,13 +168,9 @@ def _note_in_chat(chat: Chat, run: Run) -> None:
 def _count_failure(job: Job, cause: str) -> None:
     job.update(failures_in_a_row=job.failures_in_a_row + 1)
     about = {"number": job.number, "what": job.excerpt}
-    with translation.override(job.tenant.language):
+    with speaking_for(job.tenant):
         if job.state == Job.State.FINISHED:  # no later run will make up for it
-            tell_chat(job, _("Sorry, job %(number)d “%(what)s” failed.") % about)
+            tell_chat(job, say("job_failed", **about))
         elif job.state == Job.State.ACTIVE and job.failures_in_a_row >= FAILURES_BEFORE_PAUSE:
             stop(job, Job.State.PAUSED, "system", f"{job.failures_in_a_row} runs failed in a row: {cause}")
-            notice = _(
-                "Job %(number)d “%(what)s” keeps failing, so I paused it. "
-                "Send /jobs resume %(number)d to go on."
-            )
-            tell_chat(job, notice % about)
+            tell_chat(job, say("job_keeps_failing", **about))

@@ -7,7 +7,6 @@ from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from django.utils.translation import gettext as _
 
 from cron_app.schedules import refusals, zones
 from cron_app.schedules.once import moment_meant
@@ -16,6 +15,7 @@ from cron_app.schedules.repeats import repeat_meant
 from cron_app.schedules.said import LIMIT_FIELDS, Context, Said
 from cron_app.schedules.schedule import Schedule
 from cron_app.schedules.words.finding import Folded, phrases_in, said_by
+from sessions_app.texts.speaking import say
 
 LONGEST_SCHEDULE = 200  # characters
 _TIMES_COMPARED = 65  # more runs than fit in an hour
@@ -48,8 +48,7 @@ def read_schedule(typed: str, context: Context) -> Reading:
         raise refusals.not_a_schedule()
     for start, end in ((0, phrases[0].start), (phrases[0].end, len(text))):
         if unread := folded.original(start, end).strip(" ,."):
-            question = _("What does “%(words)s” mean for the time? I cannot read it as part of a schedule.")
-            raise refusals.Unclear(question % {"words": unread})
+            raise refusals.Unclear(say("remind_unread_words", words=unread))
     return reading_of(said_by(phrases[0].pieces), context)
 
 
@@ -63,13 +62,13 @@ def reading_of(said: Said, context: Context) -> Reading:
     except CronSimError as error:
         if not said.cron:
             raise refusals.no_such_time() from None
-        raise BadSchedule(_("That cron expression cannot fire: %(problem)s.") % {"problem": error}) from None
+        raise BadSchedule(say("remind_bad_cron", problem=error)) from None
     except OverflowError:
         raise refusals.no_such_time() from None
     if first is None and reading.schedule.is_once:
         raise refusals.in_the_past()
     if first is None or reading.runs == 0:
-        raise BadSchedule(_("That schedule never fires."))
+        raise BadSchedule(say("remind_never"))
     if not said.cron and first - context.now > _FURTHEST:
         raise refusals.too_far()
     return reading
@@ -86,7 +85,7 @@ def _once(said: Said, context: Context) -> Reading:
 
 def _repeating(said: Said, context: Context) -> Reading:
     shortest = context.shortest
-    too_often = _("A job runs at most once in %(seconds)d seconds.") % {"seconds": shortest.total_seconds()}
+    too_often = say("remind_too_often", seconds=int(shortest.total_seconds()))
     if said.every and round(said.every.total_seconds) < max(shortest.total_seconds(), 1):
         raise BadSchedule(too_often)
     zone = zones.name_for_a_job(zones.zone_named(said.zone, context.zone, context.now), context.now)

@@ -3,7 +3,8 @@
 from datetime import date, time
 
 from django.utils.dates import WEEKDAYS
-from django.utils.translation import gettext as _
+
+from sessions_app.texts.speaking import say
 
 
 class BadSchedule(Exception):
@@ -19,7 +20,7 @@ def day_in_words(day: date) -> str:
 
 
 def _either(one: str, other: str) -> Unclear:
-    return Unclear(_("Do you mean %(one)s or %(other)s?") % {"one": one, "other": other})
+    return Unclear(say("remind_either", one=one, other=other))
 
 
 def which_day(one: date, other: date) -> Unclear:
@@ -28,61 +29,52 @@ def which_day(one: date, other: date) -> Unclear:
 
 def which_half(morning: time) -> Unclear:
     about = {"time": f"{morning.hour or 12}:{morning:%M}"}
-    return _either(_("%(time)sam") % about, _("%(time)spm") % about)
+    return _either(say("time_am", **about), say("time_pm", **about))
 
 
 def which_midnight() -> Unclear:
-    return Unclear(_("Which day will it be by then? Name that day with a time such as 00:30, or use 23:59."))
+    return Unclear(say("remind_midnight"))
 
 
 def what_day() -> Unclear:
-    return Unclear(_("On which day?"))
+    return Unclear(say("remind_what_day"))
 
 
 def what_time() -> Unclear:
-    return Unclear(_("At what time of day?"))
+    return Unclear(say("remind_what_time"))
 
 
 def which_one() -> Unclear:
-    return Unclear(_("That names more than one time, and one job cannot hold them all. Which do you mean?"))
+    return Unclear(say("remind_several_times"))
 
 
 def how_often() -> Unclear:
-    return Unclear(_("Is that once, or repeating? Say one time, or as in “every day at 9am for 5 days”."))
+    return Unclear(say("remind_how_often"))
 
 
 def which_zone(typed: str) -> Unclear:
-    question = _("Which time zone is “%(zone)s”? Use a name such as Asia/Shanghai.")
-    return Unclear(question % {"zone": typed})
+    return Unclear(say("remind_unknown_zone", zone=typed))
 
 
 def not_a_schedule() -> BadSchedule:
-    return BadSchedule(
-        _(
-            "That is not a schedule. Try “in 2h”, “tomorrow at 9am”, “every weekday at 18:00” or “0 "
-            "8 * * 1-5”."
-        )
-    )
+    return BadSchedule(say("remind_not_a_schedule"))
 
 
 def no_such_time() -> BadSchedule:
-    return BadSchedule(_("There is no such date or time."))
+    return BadSchedule(say("remind_no_such_time"))
 
 
 def in_the_past() -> BadSchedule:
-    return BadSchedule(_("That time is in the past."))
+    return BadSchedule(say("remind_past"))
 
 
 def too_far() -> BadSchedule:
-    return BadSchedule(_("That is more than ten years away."))
+    return BadSchedule(say("remind_too_far"))
 
 
 def passed_or_later(passed: date, later: date) -> Unclear:
-    question = _("That time on %(passed)s has passed. Do you mean %(later)s?")
-    return Unclear(question % {"passed": day_in_words(passed), "later": day_in_words(later)})
+    return Unclear(say("remind_passed", passed=day_in_words(passed), later=day_in_words(later)))
 
 
 def cannot_repeat() -> Unclear:
-    return Unclear(
-        _("One job cannot repeat in that way. Can you put it more simply, or as several reminders?")
-    )
+    return Unclear(say("remind_cannot_repeat"))

@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
-from django.utils.translation import gettext as _
-
 from cron_app.schedules import refusals
 from cron_app.schedules.reading import LONGEST_SCHEDULE, Reading, reading_of
 from cron_app.schedules.said import DAY, DAY_FIELDS, LIMIT_FIELDS, Context, Said
@@ -13,6 +11,7 @@ from cron_app.schedules.wording import time_in_words
 from cron_app.schedules.words import leftovers
 from cron_app.schedules.words.finding import BARE_DELAYS, REMIND_ME, Folded, Phrase, phrases_in, said_by
 from sessions_app.core.text import skip
+from sessions_app.texts.speaking import say
 
 LONGEST_SENTENCE = 4096  # characters, since it is read while the chat is locked
 _LEAD_IN = re.compile(
@@ -53,8 +52,7 @@ class Reminder:
 
 def read_reminder(typed: str, context: Context) -> Reminder:
     if len(typed) > LONGEST_SENTENCE:
-        problem = _("A reminder can have at most %(limit)d characters.")
-        raise refusals.BadSchedule(problem % {"limit": LONGEST_SENTENCE})
+        raise refusals.BadSchedule(say("remind_too_long", limit=LONGEST_SENTENCE))
     return _Sentence(typed).read(context)
 
 
@@ -86,7 +84,7 @@ class _Sentence:
             first = time_in_words(
                 reading.schedule.next_after(context.now, reading.zone) or context.now, reading.zone
             )
-            raise refusals.Unclear(_("What shall I remind you of at %(time)s?") % {"time": first})
+            raise refusals.Unclear(say("remind_what", time=first))
         when = " ".join(self._folded.original(phrase.start, phrase.end).strip() for phrase in chosen)
         return Reminder(when[:LONGEST_SCHEDULE], text, reading, _remark(said, reading, context))
 
@@ -122,7 +120,7 @@ class _Sentence:
         ):
             raise self._ask_about(others[-1].start, others[-1].end)
         if head is None and not others:
-            raise refusals.Unclear(_("When shall I remind you? Say when and what, as in “in 20m stretch”."))
+            raise refusals.Unclear(say("remind_when"))
         if head is None or not others:
             return [head or others[-1]]
         last, opening = others[-1], head.said
@@ -223,11 +221,9 @@ class _Sentence:
 
     def _ask_about(self, start: int, end: int) -> refusals.Unclear:
         end = skip(re.compile("[a-z0-9:']{0,20}"), self._text, min(end, start + 60, len(self._text)))
-        question = _(
-            "Is “%(words)s” part of the time? If so, write the exact day and time together. "
-            "If not, put the reminder's text in quotation marks."
+        return refusals.Unclear(
+            say("remind_unclear_words", words=self._folded.original(start, end).strip(" ,.，。"))
         )
-        return refusals.Unclear(question % {"words": self._folded.original(start, end).strip(" ,.，。")})
 
 
 def _is_length_of_the_task(phrase: Phrase, said: Said) -> bool:
@@ -246,4 +242,4 @@ def _remark(said: Said, reading: Reading, context: Context) -> str:
     day, today = (one.astimezone(ZoneInfo(context.zone)) for one in (reading.schedule.first_at, context.now))
     if day.isocalendar()[:2] != today.isocalendar()[:2]:
         return ""
-    return _("That is this week. If you meant the week after, cancel it and send the date.")
+    return say("job_this_week")

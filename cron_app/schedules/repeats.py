@@ -5,14 +5,13 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from django.utils.translation import gettext as _
-
 from cron_app.schedules import refusals
 from cron_app.schedules.clocks import ONE_DAY, as_time, times_of
 from cron_app.schedules.days import after, day_of
 from cron_app.schedules.once import days_meant, moment_meant, moment_on
 from cron_app.schedules.said import DAY, DAY_FIELDS, LAST, MONTH, WEEK, Context, Said, Span
 from cron_app.schedules.schedule import Schedule
+from sessions_app.texts.speaking import say
 
 _MAX_RUNS_COUNTED = 1000
 _TICK = timedelta(microseconds=1)
@@ -107,8 +106,7 @@ def _monthly(time_fields: str, said: Said, every: Span, context: Context, zone: 
         days, weekdays = "*", _weekday_field(said) + ("L" if said.nth == LAST else f"#{said.nth}")
     elif said.month_days and not said.weekdays:
         if not is_yearly and 28 < (latest := max(said.month_days)) <= 31:
-            question = _("Not every month has a day %(day)d. Do you mean the last day of every month?")
-            raise refusals.Unclear(question % {"day": latest})
+            raise refusals.Unclear(say("remind_short_month", day=latest))
         days, weekdays = ",".join("L" if day == LAST else str(day) for day in said.month_days), "*"
     else:
         raise refusals.what_day()

@@ -7,11 +7,11 @@ from cronsim import CronSim
 from django.utils import timezone, translation
 from django.utils.dates import MONTHS, WEEKDAYS
 from django.utils.text import get_text_list
-from django.utils.translation import gettext as _
 
 from cron_app.schedules.schedule import Schedule
 from sessions_app.conversations.resets.wording import duration
 from sessions_app.core.clock import local_time
+from sessions_app.texts.speaking import say
 
 _MAX_TIMES_LISTED = 6
 
@@ -22,10 +22,10 @@ def in_words(schedule: Schedule) -> str:
     if schedule.interval:
         minutes, rest = divmod(schedule.interval, timedelta(minutes=1))
         span = (
-            _("%(seconds)ds") % {"seconds": schedule.interval.total_seconds()} if rest else duration(minutes)
+            say("time_seconds", seconds=int(schedule.interval.total_seconds())) if rest else duration(minutes)
         )
-        return _("every %(span)s") % {"span": span}
-    return _("once")
+        return say("schedule_interval", span=span)
+    return say("schedule_once")
 
 
 def time_in_words(moment: datetime, zone: str) -> str:
@@ -34,7 +34,7 @@ def time_in_words(moment: datetime, zone: str) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    return get_text_list(list(names), _("and"))
+    return get_text_list(list(names), say("time_and"))
 
 
 def _cron_in_words(cron: str, interval: timedelta | None) -> str:
@@ -47,33 +47,33 @@ def _cron_in_words(cron: str, interval: timedelta | None) -> str:
         ]
         days = _days_in_words(fields, cron, interval)
         if days and (interval or len(times) <= _MAX_TIMES_LISTED):
-            return _("%(days)s at %(times)s") % {"days": days, "times": _listed(times)}
+            return say("schedule_days_and_times", days=days, times=_listed(times))
     if translation.get_language() == "en":  # the only language that cronsim speaks
         words = CronSim(cron, timezone.now()).explain()
         return words[0].lower() + words[1:]
-    return _("on the cron schedule %(cron)s") % {"cron": cron}
+    return say("schedule_cron", cron=cron)
 
 
 def _days_in_words(fields: CronSim, cron: str, interval: timedelta | None) -> str:
     day, month, weekday = cron.upper().split()[2:]
     if day == month == weekday == "*":
-        return _("every %(count)d days") % {"count": interval.days} if interval else _("every day")
+        return say("schedule_every_few_days", count=interval.days) if interval else say("schedule_daily")
     if day == month == "*" and weekday[-1] != "L" and "#" not in weekday:
         numbers = sorted({(one - 1) % 7 for one in fields.weekdays if isinstance(one, int)})
         names = _listed([str(WEEKDAYS[number]) for number in numbers])
         if interval:
-            return _("every %(count)d weeks on %(day)s") % {"count": interval.days // 7, "day": names}
-        return _("every weekday") if numbers == [0, 1, 2, 3, 4] else _("every %(day)s") % {"day": names}
+            return say("schedule_every_few_weeks", count=interval.days // 7, day=names)
+        return say("schedule_weekdays") if numbers == [0, 1, 2, 3, 4] else say("schedule_weekly", day=names)
     if day == month == "*":
         about = {"day": WEEKDAYS[(int(weekday[0]) - 1) % 7], "nth": weekday[-1]}
         if weekday[-1] == "L":
-            return _("on the last %(day)s of every month") % about
-        return _("on %(day)s number %(nth)s of every month") % about
+            return say("schedule_last_weekday", **about)
+        return say("schedule_nth_weekday", **about)
     if weekday != "*" or day == "*" or ("L" in day and (day, month) != ("L", "*")):
         return ""
     if day == "L":
-        return _("on the last day of every month")
+        return say("schedule_last_day")
     days = _listed(day.split(","))
     if month == "*":
-        return _("on day %(day)s of every month") % {"day": days}
-    return _("every year on %(month)s %(day)s") % {"month": MONTHS[int(month)], "day": days}
+        return say("schedule_monthly", day=days)
+    return say("schedule_yearly", month=MONTHS[int(month)], day=days)

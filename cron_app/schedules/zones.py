@@ -2,14 +2,14 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cache
+from functools import cache, reduce
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 
 from cron_app.schedules import refusals
 from sessions_app.core.clock import zone_name
+from sessions_app.texts.speaking import say
 
 LOCAL = "local"
 # Each zone's abbreviations and other names. The cities in IANA's own names need no entry.
@@ -117,8 +117,8 @@ def _abbreviated(typed: str, chat_zone: ZoneInfo, now: datetime) -> ZoneInfo:
         return chat_zone
     zones = [zone for zone, (short, _names) in _ZONES.items() if typed in short.split()]
     if len(zones) > 1:
-        question = _("Is %(zone)s the time of %(zones)s? Use that name.")
-        raise refusals.Unclear(question % {"zone": typed.upper(), "zones": _(" or ").join(zones)})
+        choices = reduce(lambda one, other: say("time_or", one=one, other=other), zones)
+        raise refusals.Unclear(say("remind_ambiguous_zone", zone=typed.upper(), zones=choices))
     return ZoneInfo(zones[0])
 
 
@@ -135,8 +135,7 @@ def require_in_season(typed: str | None, zone: tzinfo, moment: datetime, chat_zo
         return
     in_use = f"{moment.astimezone(zone):%Z}"
     if typed and typed != in_use.lower() and typed in _abbreviations_of(zone, moment):
-        question = _("%(zone)s is on %(in_use)s then, not %(typed)s. Do you mean %(in_use)s?")
-        raise refusals.Unclear(question % {"zone": zone, "in_use": in_use, "typed": typed.upper()})
+        raise refusals.Unclear(say("remind_summer_time", zone=zone, in_use=in_use, typed=typed.upper()))
 
 
 def name_for_a_job(zone: tzinfo, now: datetime) -> str:

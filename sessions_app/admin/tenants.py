@@ -10,16 +10,18 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminDecimalFieldWidget
 
 from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin, StaffAdmin, TenantOwnedAdmin
-from sessions_app.admin.display import badge
+from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
+from sessions_app.admin.display import badge, page_url
 from sessions_app.admin.filters import DaysFilter
 from sessions_app.admin.forms import TenantOwnedForm
 from sessions_app.admin.scope import actor_of
+from sessions_app.admin.texts import TextsAdmin
 from sessions_app.admin.vocabulary import lazy_word
 from sessions_app.erasure.tenants import begin_deleting
 from sessions_app.models import AuditEntry, Membership, Session, Tenant
@@ -55,9 +57,9 @@ class TenantForm(forms.ModelForm):
 
 
 @admin.register(Tenant)
-class TenantAdmin(StaffAdmin):
+class TenantAdmin(TextsAdmin):
     form = TenantForm
-    list_display = ("slug", "name", "timezone", "language", "state")
+    list_display = ("slug", "name", "timezone", "language", "state", "texts")
     fields = (
         *("slug", "name", "timezone", "language", "currency", "exchange_rate", "retention_days"),
         *("ask_for_person", "require_second_factor"),
@@ -72,6 +74,13 @@ class TenantAdmin(StaffAdmin):
         return badge(
             "being deleted" if tenant.deleting_since else "suspended" if tenant.suspended_at else "active"
         )
+
+    @admin.display(description=gettext_lazy("Texts"))
+    def texts(self, tenant: Tenant) -> str:
+        return format_html('<a class="tl-link" href="{}">{}</a>', page_url(tenant, "texts"), _("Reword"))
+
+    def related_lists(self, row: Tenant) -> dict[str, str]:
+        return {_("Texts"): page_url(row, "texts")}
 
     def get_fields(self, request: HttpRequest, obj: Model | None = None) -> Any:
         is_fixed = "currency" in self.get_readonly_fields(request, obj)

@@ -4,8 +4,6 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from django.utils import translation
-
 from sessions_app.attachments.links import in_place_of
 from sessions_app.attachments.rows import files_sent_in
 from sessions_app.conversations.approvals import is_behind_approval, waiting_notice
@@ -18,6 +16,7 @@ from sessions_app.conversations.serializers import (
 from sessions_app.core.text import joined
 from sessions_app.models import Session, Turn
 from sessions_app.models.base import IsBeingDeleted
+from sessions_app.texts.speaking import speaking_for
 from sessions_app.turns.finish import answer_of, apology
 
 
@@ -45,7 +44,7 @@ def turn_result(turn_id: str, *, may_read: bool = True) -> TurnResult:
 def notice_of(turn: Turn) -> str:
     if not is_behind_approval(turn):
         return turn.notice
-    with translation.override(turn.tenant.language):
+    with speaking_for(turn.tenant):
         return waiting_notice()
 
 
@@ -60,7 +59,7 @@ def leave_out_error_bodies(session: Session | None, turn: Turn | None) -> None:
 
 def reply_with_links(turn: Turn) -> str:
     """For readers who are shown only text."""
-    with translation.override(turn.tenant.language) if turn.file_count else nullcontext():
+    with speaking_for(turn.tenant) if turn.file_count else nullcontext():
         return joined([reply_of(turn) or "", *map(in_place_of, files_sent_in(turn))])
 
 
@@ -69,5 +68,5 @@ def reply_of(turn: Turn) -> str | None:
         return answer_of(turn) or None
     if turn.status == Turn.Status.FAILED and turn.session.chat:
         said = "" if turn.runs_elsewhere else answer_of(turn)
-        return joined([said, apology(turn, turn.tenant.language)])
+        return joined([said, apology(turn, turn.tenant)])
     return None

@@ -75,7 +75,9 @@ class OwnTenant(TenantView):
             require_scope(self.key, Scope.SESSIONS_WRITE)  # retention deletes sessions
         if bool(body.get("require_second_factor", kept := self.tenant.require_second_factor)) != kept:
             require_scope(self.key, Scope.ALL)  # as for the staff's rights
-        tenant, _ = configure_tenant(body | {"slug": self.tenant.slug}, by_operator=False)
+        tenant, _ = configure_tenant(
+            body | {"slug": self.tenant.slug}, by_operator=False, actor=f"API key {self.key.name}"
+        )
         return Response(TenantSerializer(tenant).data)
 
 

@@ -17,6 +17,7 @@ from sessions_app.api import (
     policies,
     sessions,
     tenant,
+    texts,
     uploads,
     usage,
     webhooks,
@@ -26,6 +27,8 @@ from sessions_app.api.socket_access import SocketTickets
 
 urlpatterns = [
     route("tenant", tenant.OwnTenant),
+    route("texts", texts.TextList),
+    route("texts/preview", texts.TextPreview),
     route("staff", tenant.StaffList),
     route("staff/{staff_id}", tenant.StaffDetail),
     route("invitations", invitations.InvitationList),

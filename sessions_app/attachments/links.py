@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.core.signing import BadSignature, TimestampSigner
-from django.utils.translation import gettext as _
 
 from sessions_app.models import Attachment
+from sessions_app.texts.speaking import say
 
 LINK_HOURS = 24
 _SALT = "link to a file"
@@ -22,9 +22,8 @@ def link_to(attachment: Attachment) -> str:
 def in_place_of(file: Attachment) -> str:
     """What a person reads where the file itself cannot go."""
     if not settings.THROUGHLINE_PUBLIC_URL:
-        return _("I cannot send the file “%(name)s” in this chat.") % {"name": file.file_name}
-    text = _("I cannot attach “%(name)s” here. You can download it within %(hours)d hours:")
-    return f"{text % {'name': file.file_name, 'hours': LINK_HOURS}}\n{link_to(file)}"
+        return say("sent_file_no_link", name=file.file_name)
+    return say("sent_file_link", name=file.file_name, hours=LINK_HOURS, link=link_to(file))
 
 
 def linked_id(token: str) -> str | None:

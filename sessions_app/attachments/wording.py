@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from sessions_app.attachments.limits import MAX_AUDIO_SECONDS
 from sessions_app.models.attachment import AttachmentProblem
+from sessions_app.texts.speaking import say
 
 
 def problems_notice(problems: Iterable[tuple[str, str]], *, can_retry: bool = False) -> str:
@@ -16,75 +16,62 @@ def problems_notice(problems: Iterable[tuple[str, str]], *, can_retry: bool = Fa
 
 
 def about(name: str, sentence: str) -> str:
-    return f"“{name}”: {sentence}" if name else sentence
+    return say("file_named", name=name, problem=sentence) if name else sentence
 
 
 def cut_notice(name: str, characters: int) -> str:
-    sentence = _("That file is long, so I read only its first %(count)d characters.")
-    return about(name, sentence % {"count": characters})
+    return about(name, say("file_cut", count=characters))
 
 
 def unread_parts_notice(name: str) -> str:
-    return about(name, _("I read that file's text, but not the pictures or other files inside it."))
+    return about(name, say("file_partly_read"))
 
 
 def cut_quote_notice(characters: int) -> str:
-    return _("What you quoted or forwarded is long, so I read only its first %(count)d characters.") % {
-        "count": characters
-    }
+    return say("quote_cut", count=characters)
 
 
 def refused_notice() -> str:
-    return _("The model would not take a picture or file, so I am answering without it.")
+    return say("file_refused")
 
 
 def _explanation(problem: AttachmentProblem, can_retry: bool) -> str:
     match problem:
         case AttachmentProblem.TOO_LARGE:
             limit = _size(settings.THROUGHLINE_MAX_ATTACHMENT_BYTES)
-            return _("That file is over the limit of %(limit)s, so I did not take it.") % {"limit": limit}
+            return say("file_too_large", limit=limit)
         case AttachmentProblem.TOO_MANY:
-            return _("That is more files than I can take at once. Please send the rest after my answer.")
+            return say("file_too_many")
         case AttachmentProblem.NOT_DOWNLOADED:
-            return _("I could not download that attachment. Please send it again.")
+            return say("file_not_downloaded")
         case AttachmentProblem.UNSUPPORTED:
-            return _(
-                "I cannot read that kind of attachment. "
-                "Please send text, a picture, a PDF, or a .docx, .xlsx or .pptx file."
-            )
+            return say("file_unsupported")
         case AttachmentProblem.UNREADABLE | AttachmentProblem.UNKNOWN_ENCODING:
-            return _("I could not open that file. It may be damaged, locked or too complex.")
+            return say("file_unreadable")
         case AttachmentProblem.NO_TEXT:
-            return _("I found no text in that file.")
+            return say("file_no_text")
         case AttachmentProblem.IMAGES_NOT_ACCEPTED:
-            return _("I cannot see pictures. Please describe it in words.")
+            return say("file_no_pictures")
         case AttachmentProblem.NO_TRANSCRIPT:
-            return _("I cannot listen to voice messages. Please send your message as text.")
+            return say("voice_no_transcriber")
         case AttachmentProblem.NOT_TRANSCRIBED:
             if can_retry:
-                return _("I could not turn that recording into text. Send /retry, or write your message.")
-            return _("I could not turn that recording into text. Send it again, or write your message.")
+                return say("voice_failed")
+            return say("voice_failed_no_retry")
         case AttachmentProblem.TRANSCRIBER_UNPRICED:
-            return _(
-                "I cannot listen to recordings, because this bot has a spending limit and its transcriber's "
-                "prices are not set. Please send your message as text."
-            )
+            return say("voice_unpriced")
         case AttachmentProblem.NO_DECODER:
-            return _(
-                "I cannot listen to that audio format, because this bot's server lacks the voice extra. "
-                "Please send your message as text."
-            )
+            return say("voice_no_decoder")
         case AttachmentProblem.NO_SPEECH:
-            return _("I heard no speech in that recording. Please try again, or write your message.")
+            return say("voice_no_speech")
         case AttachmentProblem.TOO_LONG:
-            sentence = _("That recording is over the limit of %(count)d minutes. Please send it in parts.")
-            return sentence % {"count": MAX_AUDIO_SECONDS // 60}
+            return say("voice_too_long", count=MAX_AUDIO_SECONDS // 60)
         case AttachmentProblem.NO_FILES_HERE:
-            return _("I cannot receive that attachment here. Please send your message as text.")
+            return say("file_not_here")
         case AttachmentProblem.QUOTE_NOT_FOUND:
-            return _("I could not read the message that you quoted. Please paste its text.")
+            return say("quote_not_found")
         case AttachmentProblem.FORWARD_NOT_FOUND:
-            return _("I could not read what you forwarded. Please paste its text.")
+            return say("forward_not_found")
 
 
 def _size(count: int) -> str:

@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.conversations import history
 from sessions_app.conversations.context.context import NOT_RUN
@@ -18,6 +17,7 @@ from sessions_app.core.waking import wake
 from sessions_app.events.live.publisher import hint_after_commit
 from sessions_app.events.log import emit
 from sessions_app.models import Approval, Event, InboundMessage, Message, Turn
+from sessions_app.texts.speaking import say
 
 Status, By = Approval.Status, Approval.By
 
@@ -46,7 +46,7 @@ def is_behind_approval(turn: Turn) -> bool:
 
 
 def waiting_notice() -> str:
-    return _("I am waiting for an approval, and will answer this afterwards.")
+    return say("approval_waiting")
 
 
 @transaction.atomic
@@ -78,7 +78,8 @@ def settle(
     """Records the decision, and lets the locked turn go on."""
     approval.update(status=status, decided_by=by, decided_at=now, **values)
     announce(approval, turn)
-    # The question heads the notice, and its code is on its last line. Nobody should be asked it any more.
+    # The question heads the notice, and in any wording its code is on its last line, which is why the texts
+    # for that line are `LINE`s that need the code. Nobody should be asked it any more.
     if approval.code in turn.notice:
         turn.update(notice=turn.notice.rpartition(approval.code)[2].partition("\n")[2])
     if turn.due_at and not turn.lease:

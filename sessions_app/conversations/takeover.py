@@ -15,8 +15,7 @@ from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from sessions_app.attachments.rows import attachment_ids_by_inbound
 from sessions_app.conversations import history
@@ -34,6 +33,7 @@ from sessions_app.events.log import emit
 from sessions_app.models import Attachment, Chat, Event, InboundMessage, Message, Session
 from sessions_app.models.chat import AUTHOR_CHARS, Asker
 from sessions_app.rules.resets import reset_reason
+from sessions_app.texts.speaking import say, speaking_for
 
 _NOT_FOR_THE_BOT = "left for a human colleague to answer"
 _AUTHOR = re.compile(r"your human colleague (.+) sent this here, ")
@@ -74,9 +74,8 @@ def ask_for_person(chat: Chat, session: Session | None, asker: Asker, now: datet
     chat.update(asked_by=asker, waiting_since=now)
     _emit(chat, session, Event.Type.PERSON_REQUESTED, asked_by=asker.value)
     _cover_busy_threads(chat, now)
-    with translation.override(chat.tenant.language):
-        asked = _("I have asked for a person, who will answer here. Until then I will stay quiet.")
-        return asked if chat.own_platform else f"{asked} {_way_back()}"
+    with speaking_for(chat.tenant):
+        return say("person_asked_no_commands") if chat.own_platform else say("person_asked")
 
 
 def follow_parent(thread: ChatState, parent: Chat) -> None:
@@ -114,11 +113,7 @@ def _locked(chats: QuerySet[Chat], now: datetime) -> list[ChatState]:
 
 
 def still_waiting_notice() -> str:
-    return f"{_('A person has been asked for, and has not come yet.')} {_way_back()}"
-
-
-def _way_back() -> str:
-    return _("Send /bot to talk to me again instead.")
+    return say("person_still_waiting")
 
 
 def needs_reminder(state: ChatState) -> bool:
@@ -178,8 +173,8 @@ def unpause(chat: Chat) -> None:
     state = apply_reset_policy(lock_chat(chat.pk), timezone.now())
     chat = state.chat
     if chat.asked_by:
-        with translation.override(chat.tenant.language):
-            notice = _("No person can join right now, so I am back. Write to me and I will answer.")
+        with speaking_for(chat.tenant):
+            notice = say("person_not_coming")
         last = chat.inbound_messages.exclude(state=State.REFUSED).order_by("pk").last()
         outbox().draft_unasked_notice(chat, notice).post(last)
     if chat.paused_at:

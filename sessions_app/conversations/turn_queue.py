@@ -9,8 +9,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from sessions_app.conversations import history
 from sessions_app.core.signals import turn_ended
@@ -19,6 +17,7 @@ from sessions_app.core.text import with_body
 from sessions_app.core.waking import wake
 from sessions_app.events.live.publisher import hint_after_commit
 from sessions_app.models import InboundMessage, Message, Session, Turn
+from sessions_app.texts.speaking import say
 
 ANSWER_TASK = "sessions_app.tasks.answer_turn"
 _REPORTED = "The external agent reported a failure."
@@ -47,17 +46,13 @@ class Stopped:
     withdrawn_parts: int = 0
 
     def describe(self) -> list[str]:
-        lines = [_("The answer in progress was stopped.")] if self.was_running or self.withdrawn_parts else []
+        lines = [say("stop_done")] if self.was_running or self.withdrawn_parts else []
         if count := self.withdrawn_parts:
-            unsent = ngettext("%(count)d part was not sent.", "%(count)d parts were not sent.", count)
-            lines.append(unsent % {"count": count})
+            lines.append(say("stop_part_unsent") if count == 1 else say("stop_parts_unsent", count=count))
         if count := self.cancelled_messages:
-            cancelled = ngettext(
-                "%(count)d waiting message was cancelled.",
-                "%(count)d waiting messages were cancelled.",
-                count,
+            lines.append(
+                say("stop_message_cancelled") if count == 1 else say("stop_messages_cancelled", count=count)
             )
-            lines.append(cancelled % {"count": count})
         return lines
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, Max, OuterRef, Q, QuerySet
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from sessions_app.conversations.chats import lock_session
 from sessions_app.conversations.memory import facts
@@ -36,6 +36,7 @@ from sessions_app.models import (
     Turn,
 )
 from sessions_app.retention.removal import batches, empty_inbound
+from sessions_app.texts.speaking import speaking_for
 from sessions_app.turns.claim import wait_for_erasure
 
 _ADMIT_TAKES_AT_MOST = timedelta(seconds=30)
@@ -146,6 +147,6 @@ def _waiting(turn: Turn) -> QuerySet[InboundMessage]:
 
 def _notify_other_askers(session: Session, turn: Turn) -> None:
     if session.chat and (asked := turn.inbound_messages.order_by("pk").last()):
-        with translation.override(session.tenant.language):
+        with speaking_for(session.tenant):
             notice = "\n".join(Stopped(was_running=True).describe())
         outbox().draft(session.chat, notice, MessageKind.NOTICE).post(asked)

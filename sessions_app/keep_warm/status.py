@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.conversations.model_choice import agent_for
 from sessions_app.keep_warm.evaluation import apply_decision
 from sessions_app.keep_warm.facts import facts_of
 from sessions_app.models import KeepWarm, Session
 from sessions_app.rules.keep_warm import Reason, decide, window_end
+from sessions_app.texts.speaking import say
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,8 @@ class Status:
     def detail(self) -> str:
         record, agent = self.record, agent_for(self.session)
         if record.reason == Reason.CANNOT_REPORT and not agent.kind.has_cache_state:
-            why = _("the %(backend)s back end does not say when its cache expires")
-            return why % {"backend": agent.in_force.backend}
-        return str(Reason(record.reason).label) if record.reason else ""
+            return say("keepwarm_why_backend", backend=agent.in_force.backend)
+        return say(f"keepwarm_why_{record.reason}") if record.reason else ""
 
     @property
     def budget_ends_at(self) -> datetime | None:

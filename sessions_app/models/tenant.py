@@ -32,7 +32,8 @@ class Tenant(models.Model):
         max_length=16,
         choices=settings.LANGUAGES,
         default="en",
-        help_text="The language of the notices and command replies that chat users get.",
+        help_text="The language of the notices and command replies that chat users get. Texts that you have "
+        "reworded stay as they are.",
     )
     currency = models.CharField(
         max_length=3,
@@ -76,6 +77,8 @@ class Tenant(models.Model):
     deleting_since = models.DateTimeField(null=True, blank=True, editable=False)
     move = models.CharField(max_length=16, choices=Move, blank=True, editable=False)
     move_stamp = models.CharField(max_length=64, blank=True, editable=False)  # tells one move from another
+    # Changes with its wordings, which are too large for a row that every message reads. Empty if it has none.
+    texts_version = models.CharField(max_length=16, blank=True, editable=False)
 
     # False only if the query that loaded the tenant found no such rows; see `models.presence`.
     may_have_budget = may_have_erasures = may_have_policies = may_have_webhooks = True
@@ -100,6 +103,20 @@ class Tenant(models.Model):
         """For callers that try again by themselves after a 503."""
         if self.move and self.suspended_at and not self.deleting_since:
             raise Problem(503, "tenant_moving", "The tenant is being moved. Try again soon.", retry_after=30)
+
+
+class Wording(TenantOwned):
+    """A tenant's own words for one of the texts in `sessions_app.texts`. Only `reword` writes them."""
+
+    id = id_field("wor")
+    key = models.CharField(max_length=64)
+    text = models.TextField()
+
+    class Meta(TenantOwned.Meta):
+        constraints = [models.UniqueConstraint(fields=["tenant", "key"], name="one_wording_per_text")]
+
+    def __str__(self) -> str:
+        return self.key
 
 
 class Membership(TenantOwned):

@@ -35,6 +35,8 @@ from sessions_app.rules.permissions import Scope
 from sessions_app.rules.resets import Policy
 from sessions_app.scoping import tenant_scope
 from sessions_app.tenants.api_keys import assign_key, generate_key
+from sessions_app.tenants.rewording import Wordings, reword
+from sessions_app.texts.catalogue import TEXTS
 from sessions_app.tools.mcp.config import McpConfig
 from sessions_app.usage.currency import check_rate, convert_amounts
 from sessions_app.usage.pricing import money_limits
@@ -63,6 +65,7 @@ class OwnTenantFields(ChangeFields):
     retention_days = serializers.IntegerField()
     ask_for_person = Flag()
     require_second_factor = Flag()
+    texts = Wordings(help_text="Wordings by key. Null in place of one, or of all, restores the default.")
 
 
 class TenantFields(OwnTenantFields):
@@ -144,7 +147,9 @@ class AgentFields(OwnAgentFields):
 _AGENT_GROUPS = {"tools": ToolFields, "keep_warm": KeepWarmFields, "prices": PriceFields}
 
 
-def configure_tenant(data: Any, *, by_operator: bool = True) -> tuple[Tenant, Change]:
+def configure_tenant(
+    data: Any, *, by_operator: bool = True, actor: str = "tenant file"
+) -> tuple[Tenant, Change]:
     values = TenantFields.read(data)
     if "currency" in values:  # null is not the default here: sending back what was read must not choose one
         values["currency"] = (values["currency"] or "").upper()
@@ -161,10 +166,14 @@ def configure_tenant(data: Any, *, by_operator: bool = True) -> tuple[Tenant, Ch
         detail = "Only the operator can change the currency, since their cap or a locked agent depends on it."
         raise NotAllowed("currency_locked", detail)
     rate, before = values.pop("exchange_rate", None), copy(tenant)
+    wordings = values.pop("texts", {})
     change = assign(tenant, values)
     tenant.full_clean()
     check_rate(before, tenant.currency, rate)
     save_tenant(tenant, rate)
+    is_reworded = wordings != {} and reword(tenant, wordings or dict.fromkeys(TEXTS), actor)
+    if is_reworded and change == Change.UNCHANGED:
+        change = Change.UPDATED
     return tenant, change
 
 
@@ -186,7 +195,8 @@ def is_currency_locked(tenant: Tenant) -> bool:
 
 
 def save_tenant(tenant: Tenant, exchange_rate: Decimal | None = None) -> None:
-    before = Tenant.objects.filter(pk=tenant.pk).first() or tenant
+    before = Tenant.objects.select_for_update(no_key=True).filter(pk=tenant.pk).first() or tenant
+    tenant.texts_version = before.texts_version  # a text may have been reworded since it was read
     tenant.save()
     if (before.language, before.ask_for_person) != (tenant.language, tenant.ask_for_person):  # for the menus
         language_changed.send(Tenant, tenant=tenant)

@@ -4,8 +4,7 @@ import logging
 from datetime import timedelta
 
 from django.db import OperationalError
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from sessions_app.backends.base import BackendError, Failure, Usage
 from sessions_app.conversations.context.store import has_lost_words, load_context, save_context
@@ -16,6 +15,7 @@ from sessions_app.core.waking import wake
 from sessions_app.models import Turn
 from sessions_app.outbound.deadline import Stopped
 from sessions_app.tenants.agents import record_health
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.turns import slots
 from sessions_app.turns.approving import AwaitsApproval
 from sessions_app.turns.attachments import gather_attachments
@@ -43,7 +43,7 @@ def answer(turn_id: str) -> None:
     with (
         logged_as(session_id=session.pk, turn_id=turn.pk),
         keeper.holding(turn) as revoked,
-        translation.override(session.tenant.language),
+        speaking_for(session.tenant),
     ):
         run = TurnRun(claim, revoked)
         try:
@@ -122,7 +122,7 @@ def _compact(run: TurnRun) -> None:
         with run.commit():
             if not has_lost_words(run.session, context):
                 save_context(run.session, smaller)
-                done = _("The earlier part of our conversation is now a summary.")
+                done = say("compact_done")
                 tell(run.session, run.turn, run.in_reply_to, done)
                 end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
                 return

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.backends.base import ToolSpec
 from sessions_app.conversations import approvals, history
@@ -19,6 +18,7 @@ from sessions_app.core.text import one_line, with_lines
 from sessions_app.core.waking import wake
 from sessions_app.models import Approval, Turn
 from sessions_app.tenants.agents import warn
+from sessions_app.texts.speaking import say
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 
@@ -53,7 +53,7 @@ def seek_approval(
         turn, now = run.turn, timezone.now()
         if approval.status == Status.PENDING and approval.expires_at <= now:
             approvals.settle(approval, turn, Status.DENIED, By.TIMEOUT, now)
-            notice = _("Nobody approved “%(tool)s” in time, so it did not run.") % {"tool": _title(spec)}
+            notice = say("approval_timed_out", tool=_title(spec))
             tell(run.session, turn, run.in_reply_to, notice)
         lacks_staff = needs_staff and approval.decided_by in (By.USER, By.ADMIN)  # the lists have changed
         if until := _waits_until(run, approval, now):
@@ -126,20 +126,21 @@ def _is_corrected(run: TurnRun) -> bool:
 
 
 def _tell_chat(run: TurnRun, approval: Approval, spec: ToolSpec, arguments: dict[str, Any]) -> None:
-    session, turn, values = run.session, run.turn, {"tool": _title(spec), "code": approval.code}
+    session, turn, tool, code = run.session, run.turn, _title(spec), approval.code
     assert session.chat
     what = one_line(spec.description.strip().partition("\n")[0], _DESCRIPTION_CHARS)
     lines = [what, *argument_lines(arguments)]
-    commands = [(_("Approve"), f"/approve {approval.code}"), (_("Deny"), f"/deny {approval.code}")]
+    commands = [
+        (say("approval_approve_button"), f"/approve {code}"),
+        (say("approval_deny_button"), f"/deny {code}"),
+    ]
     if approval.needs_staff:
-        heading = _("I need our staff's approval to use “%(tool)s”, and have asked for it.")
-        how, commands = _("To withdraw the request, send /deny %(code)s"), []
+        heading = say("approval_staff_question", tool=tool)
+        how, commands = say("approval_staff_how", code=code), []
     else:
-        heading = _("May I use “%(tool)s”?")
-        how = _("Send /approve %(code)s or /deny %(code)s")
-        if not approval.asker_id:
-            how = _("Several people asked, so one of this bot's admins must decide.") + f" {how}"
-    text, how = "\n".join(filter(None, [heading % values, *lines])), how % values
+        heading = say("approval_question", tool=tool)
+        how = say("approval_how", code=code) if approval.asker_id else say("approval_how_admins", code=code)
+    text = "\n".join(filter(None, [heading, *lines]))
     turn.update(notice=f"{text}\n\n{how}\n{turn.notice}".rstrip())
     outbox().draft_question(session.chat, text, how, commands).post(run.in_reply_to, turn)
 

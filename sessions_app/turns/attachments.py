@@ -41,7 +41,7 @@ from sessions_app.models import Agent, Attachment, Message
 from sessions_app.models.attachment import AttachmentProblem, Unusable
 from sessions_app.outbound.deadline import Stopped, closed_when
 from sessions_app.outbound.effort import keeping_room
-from sessions_app.turns.finish import tell
+from sessions_app.turns.finish import tell, was_told
 from sessions_app.turns.run import LeaseLost, TurnRun
 from sessions_app.turns.summarising import limits_of
 from sessions_app.turns.voice import hear, try_again_on_retry, write_into_message
@@ -178,7 +178,7 @@ def _store(run: TurnRun, attachment: Attachment, outcome: dict[str, Any]) -> boo
     pending = Attachment.objects.filter(pk=attachment.pk, state=State.PENDING)
     is_first = bool(pending.update(encrypted_source="", **outcome))
     attachment.refresh_from_db()
-    if is_first and (notice := _notice(run, attachment)) not in run.turn.notice:
+    if is_first and not was_told(run.turn, notice := _notice(run, attachment)):
         tell(run.session, run.turn, run.in_reply_to, notice)
     return is_first
 
@@ -206,7 +206,7 @@ def _problems_notice(run: TurnRun, attachments: Sequence[Attachment]) -> str:
 
 def tell_of_unseen_files(run: TurnRun, taken_for: Agent) -> None:
     """The turn's files were taken for one model, and a fallback that gets nothing of some has answered."""
-    if run.agent is taken_for or (notice := refused_notice()) in run.turn.notice:
+    if run.agent is taken_for or was_told(run.turn, notice := refused_notice()):
         return
     files = attachments_of(list(run.turn.messages.filter(role=Message.Role.USER))).values()
     if any(one.is_sent_to(taken_for) and not (one.text or one.is_sent_to(run.agent)) for one in files):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from sessions_app.attachments.limits import MAX_FILES_PER_TURN
 from sessions_app.attachments.reading import read_file
@@ -21,6 +20,7 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.text import storable, with_lines
 from sessions_app.models import Attachment, Message
 from sessions_app.models.attachment import Unusable
+from sessions_app.texts.speaking import say
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 
@@ -124,4 +124,4 @@ class AnswersFiles:
             run.turn.update(file_count=run.turn.file_count + len(self.rows))
         if self.problems:
             run.turn.update(warning=with_lines(run.turn.warning, self.problems))
-            tell(run.session, run.turn, run.in_reply_to, _("I could not attach a file to that answer."))
+            tell(run.session, run.turn, run.in_reply_to, say("sent_file_failed"))

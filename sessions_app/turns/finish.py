@@ -3,8 +3,7 @@
 from dataclasses import asdict
 
 from django.db.models import QuerySet
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from sessions_app.attachments.rows import files_sent_in
 from sessions_app.backends.base import OVER_LIMIT, Completion, Failure
@@ -14,9 +13,10 @@ from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.conversations.takeover import ask_for_person
 from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.text import joined, storable
-from sessions_app.models import InboundMessage, Message, Session, Turn
+from sessions_app.models import InboundMessage, Message, Session, Tenant, Turn
 from sessions_app.models.chat import Asker
 from sessions_app.rules.silence import MAY_STAY_SILENT, SILENT, is_silence
+from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.usage.budgets import Exhaustion, budget_notice, sender_knows
 
 
@@ -55,6 +55,11 @@ def tell(session: Session, turn: Turn, in_reply_to: InboundMessage | None, notic
         outbox().draft(session.chat, notice, Kind.NOTICE).post(in_reply_to, turn)
 
 
+def was_told(turn: Turn, notice: str) -> bool:
+    """Whole lines count, since a tenant's wording of one notice may be a part of another's."""
+    return not notice or f"\n{notice}\n" in f"\n{turn.notice}\n"
+
+
 def _steps(turn: Turn) -> QuerySet[Message]:
     return turn.messages.filter(role=Message.Role.ASSISTANT).order_by("number")
 
@@ -76,8 +81,8 @@ def is_silent(session: Session, turn: Turn, text: str) -> bool:
 
 def say_nothing(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
     if not turn.is_unprompted:
-        with translation.override(session.tenant.language):
-            tell(session, turn, in_reply_to, _("I have nothing to add."))
+        with speaking_for(session.tenant):
+            tell(session, turn, in_reply_to, say("answer_silent"))
 
 
 def call_person(session: Session, turn: Turn, in_reply_to: InboundMessage | None) -> None:
@@ -119,9 +124,7 @@ def fail(
         if _record_budget_refusal(turn, spent):
             tell(session, turn, in_reply_to, budget_notice(spent, session.chat))
     elif not turn.asks_for_person:
-        outbox().draft(session.chat, apology(turn, session.tenant.language), Kind.APOLOGY).post(
-            in_reply_to, turn
-        )
+        outbox().draft(session.chat, apology(turn, session.tenant), Kind.APOLOGY).post(in_reply_to, turn)
 
 
 def _has_spoken(turn: Turn) -> bool:
@@ -135,19 +138,15 @@ def _record_budget_refusal(turn: Turn, spent: Exhaustion) -> bool:
     return not all(map(sender_knows, turn.inbound_messages.all()))
 
 
-def apology(failed: Turn, language: str) -> str:
-    with translation.override(language):
+def apology(failed: Turn, tenant: Tenant) -> str:
+    with speaking_for(tenant):
         if failed.kind == Turn.Kind.SUMMARY:
-            return _("Sorry, I could not summarise the conversation. Nothing was changed.")
+            return say("apology_summary")
         match failed.error_code:
             case Failure.CONTENT_REFUSED:
-                return _(
-                    "The model's content filter refused that, so I have left it out of our conversation."
-                )
+                return say("apology_content_filter")
             case Failure.CONTEXT_OVERFLOW:
-                return _(
-                    "That is too long for the model, so I have left it out. Please send something shorter."
-                )
+                return say("apology_too_long")
             case Failure.MAX_TURNS:
-                return _("Sorry, I reached my limit of steps before finishing. Ask me to go on if you like.")
-        return _("Sorry, I could not answer that. Please try again.")
+                return say("apology_step_limit")
+        return say("apology")

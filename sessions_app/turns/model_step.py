@@ -4,8 +4,6 @@ session."""
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from django.utils.translation import gettext as _
-
 from sessions_app.attachments.wording import refused_notice
 from sessions_app.backends.base import BackendError, Completion, Failure
 from sessions_app.conversations.context import cuts, media
@@ -15,6 +13,7 @@ from sessions_app.core.text import one_line
 from sessions_app.models import Attachment, Message
 from sessions_app.tenants.agents import note_truncation
 from sessions_app.tenants.fallbacks import calls_for_fallback
+from sessions_app.texts.speaking import say
 from sessions_app.turns.brief import brief_for
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
@@ -74,9 +73,7 @@ class Step:
                 needs_last_answer=not is_model, is_about_bytes=media.is_about_bytes(error)
             )
         elif is_model and failure in _REFUSALS and self._run.session.error_code == failure:
-            notice = _(
-                "The model refused part of our earlier conversation, so I am going on without that part."
-            )
+            notice = say("history_refused")
             for context in cuts.after_repeated_refusal(
                 self._context, all_or_nothing=self._kind.self_contained
             ):
@@ -111,8 +108,7 @@ class Step:
             return None
         notice = ""
         if bulk[0].role == Message.Role.USER:
-            notice = _("I have left out the message “%(start)s…”, which is too long for the model.")
-            notice %= {"start": one_line(current.content_of(bulk[0]), 20)}
+            notice = say("history_message_left_out", start=one_line(current.content_of(bulk[0]), 20))
         return Remedy(self._context.without_current(bulk), notice)
 
     def _keep(self, remedy: Remedy) -> None:

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.attachments.wording import refused_notice
 from sessions_app.backends.base import BackendError, Failure, Media, Question
@@ -21,6 +20,7 @@ from sessions_app.conversations.context.context import Context, Exchange
 from sessions_app.core.database import release_connection
 from sessions_app.core.text import storable, with_lines
 from sessions_app.models import RemoteConversation, Session, Turn
+from sessions_app.texts.speaking import say
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import LeaseLost, TurnRun
 from sessions_app.turns.summarising import too_long_notice
@@ -148,7 +148,7 @@ class TurnRemote:
         run = self._run
         with self._commit():
             RemoteConversation.objects.filter(pk=self._row.pk).update(digest="")
-            notice = _("The agent has lost its copy of our conversation, so I am giving it a recap.")
+            notice = say("history_lost")
             tell(run.session, run.turn, run.in_reply_to, notice)
 
     def _while(self, digest: str) -> Any:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from django.conf import settings
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.attachments.rows import files_sent_in
 from sessions_app.attachments.staging import Stage, staging
@@ -19,6 +18,7 @@ from sessions_app.conversations.turn_queue import end_turn
 from sessions_app.core.signals import jobs_returned, person_wanted
 from sessions_app.core.text import joined, storable
 from sessions_app.models import Attachment, Message, Turn
+from sessions_app.texts.speaking import say
 from sessions_app.tools.registry import BUILTIN_TOOLS, SHOWN_TO_USER
 from sessions_app.turns.approving import open_approval_of
 from sessions_app.turns.attachments import gather_attachments, tell_of_unseen_files
@@ -69,7 +69,7 @@ def _respond(run: TurnRun, stage: Stage) -> None:
             _follow_up(run, last)
         elif not (run.turn.is_unprompted or run.turn.asks_for_person or _was_confirmed(so_far)):
             # Its last words may have been "Let me look that up."
-            tell(run.session, run.turn, run.in_reply_to, _("That is all. Ask again if something is missing."))
+            tell(run.session, run.turn, run.in_reply_to, say("answer_missing"))
         call_person(run.session, run.turn, run.in_reply_to)
         end_turn(run.session, run.turn, Turn.Status.COMPLETED, timezone.now())
     run.send_answer = send
@@ -168,10 +168,10 @@ def _follow_up(run: TurnRun, last: Completion) -> None:
         say_nothing(run.session, run.turn, run.in_reply_to)
     elif last.cut_off:
         run.turn.update(cut_off=True)
-        notice = _("That answer was cut off at its limit of length. Ask me to go on if you like.")
+        notice = say("answer_cut_off")
         tell(run.session, run.turn, run.in_reply_to, notice)
     if last.lost_call:
-        notice = _("I tried to use a tool, but it did not run. That step has not been done.")
+        notice = say("answer_tool_lost")
         tell(run.session, run.turn, run.in_reply_to, notice)
     if last.jobs:
         jobs_returned.send(Turn, session=run.session, turn=run.turn, jobs=last.jobs)

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from django.utils.translation import gettext as _
-
 from sessions_app.backends.base import OVER_LIMIT, BackendError, Completion, Failure
 from sessions_app.conversations.context.context import Context, Exchange
 from sessions_app.conversations.context.cuts import Limits, oldest_to_cut
@@ -13,6 +11,7 @@ from sessions_app.conversations.context.store import has_lost_words, load_contex
 from sessions_app.conversations.context.summary import bounded_summary, summary_request
 from sessions_app.core.text import storable
 from sessions_app.models import Agent, Session, Turn
+from sessions_app.texts.speaking import say
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 
@@ -70,7 +69,7 @@ def compact_full(run: TurnRun, context: Context) -> Context:
 
 
 def too_long_notice() -> str:
-    return _("Our conversation grew too long for the model, so I am going on without its earlier part.")
+    return say("history_too_long")
 
 
 def carry_over(run: TurnRun) -> None:

@@ -24,10 +24,11 @@ from sessions_app.core.text import storable
 from sessions_app.models import Agent, Attachment, Message
 from sessions_app.rules.tools import Verdict
 from sessions_app.scoping import tenant_scope
+from sessions_app.texts.speaking import default_wording, said_again
 from sessions_app.tools.registry import BUILTIN_TOOLS, Recalled, ToolError
 from sessions_app.turns.approving import close_approval, seek_approval
 from sessions_app.turns.files_out import send_tool_files, stage_tool_files
-from sessions_app.turns.finish import add_model_step, tell
+from sessions_app.turns.finish import add_model_step, tell, was_told
 from sessions_app.turns.outages import record_calls, record_starts, tell_model, tell_staff
 from sessions_app.turns.run import LeaseLost, TurnRun
 
@@ -133,13 +134,13 @@ class Toolbox:
     def _run_builtin(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         tool = BUILTIN_TOOLS[name]
         try:
-            with nullcontext() if tool.only_reads else transaction.atomic():
+            with nullcontext() if tool.only_reads else transaction.atomic(), default_wording():
                 result = tool.run(self._run.session, self._run.turn, arguments)
             return ToolResult(result) if isinstance(result, str) else result
         except ToolError as error:
             run = self._run
-            if error.tell_user and str(error) not in run.turn.notice:
-                tell(run.session, run.turn, run.in_reply_to, str(error))
+            if error.tell_user and not was_told(run.turn, notice := said_again(error.args[0])):
+                tell(run.session, run.turn, run.in_reply_to, notice)
             return ToolResult(str(error), True)
         except OperationalError:
             raise

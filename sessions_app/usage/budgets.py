@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from sessions_app.backends.base import Failure
 from sessions_app.core.clock import iso_utc, local_time, moment_of
@@ -18,6 +17,7 @@ from sessions_app.events.log import emit
 from sessions_app.models import Agent, Budget, Chat, Event, InboundMessage, Tenant, UsageDay
 from sessions_app.models.usage import TOKEN_COUNTS
 from sessions_app.rules.prices import as_money, to_nanos
+from sessions_app.texts.speaking import say
 from sessions_app.usage.pricing import pricing_problem
 
 LIMITS = ("daily_cost", "monthly_cost", "daily_tokens", "monthly_tokens")
@@ -216,17 +216,10 @@ def announce_thresholds(tenant: Tenant) -> bool:
 
 def budget_notice(exhaustion: Exhaustion, chat: Chat) -> str:
     if exhaustion.unpriced:
-        return _(
-            "I cannot answer, because this bot has a spending limit and its model's prices are not set. "
-            "Please ask its owner to set them. Commands still work."
-        )
+        return say("budget_unpriced")
     if exhaustion.returns_at is None:
-        return _("I have reached my usage limit and cannot answer for now. Commands still work.")
-    notice = _(
-        "I have reached my usage limit and cannot answer until %(time)s. "
-        "Please write again then. Commands still work."
-    )
-    return notice % {"time": local_time(exhaustion.returns_at, chat.zone_name)}
+        return say("budget_used_up_for_now")
+    return say("budget_used_up", time=local_time(exhaustion.returns_at, chat.zone_name))
 
 
 def sender_knows(inbound: InboundMessage) -> bool:

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.accounts.log import What, record_sparingly
 from channels_app.deliveries import pacing
@@ -38,6 +37,7 @@ from sessions_app.core.text import storable
 from sessions_app.models import Chat, Turn
 from sessions_app.models.changes import readable_secret
 from sessions_app.scoping import tenant_scope
+from sessions_app.texts.speaking import say, speaking_for
 
 logger = logging.getLogger(__name__)
 
@@ -123,7 +123,7 @@ class Previewer(LiveAnswer):
         return showing
 
     def work(self) -> None:
-        with tenant_scope(self._chat.tenant_id), translation.override(self._chat.tenant.language):
+        with tenant_scope(self._chat.tenant_id), speaking_for(self._chat.tenant):
             try:
                 while not self._done.wait(TICK_SECONDS):
                     self._tick(self._showing)
@@ -178,11 +178,11 @@ class Previewer(LiveAnswer):
     def _frame(self, place: _Place, showing: _Showing) -> Frame | None:
         so_far = storable(showing.read())
         if showing.tool:
-            status = _("Using %(tool)s…") % {"tool": as_words(showing.tool)}
+            status = say("live_tool", tool=as_words(showing.tool))
         else:
-            status = "" if so_far else _("Thinking…")
+            status = "" if so_far else say("live_thinking")
         if showing.fitting_text and so_far.startswith(showing.fitting_text):
-            so_far, status = showing.fitting_text, status or _("Still writing…")
+            so_far, status = showing.fitting_text, status or say("live_writing")
         frame, is_full = frame_of(place.adapter, so_far, status)
         if frame and is_full:
             showing.fitting_text = frame.text

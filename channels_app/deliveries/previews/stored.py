@@ -7,8 +7,7 @@ from datetime import timedelta
 
 from django.db import OperationalError, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from channels_app.accounts.log import What, record
 from channels_app.deliveries.line import end_of_line
@@ -20,6 +19,7 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.statements import Query
 from sessions_app.core.waking import wake
 from sessions_app.models import Turn
+from sessions_app.texts.speaking import say, speaking_for
 
 logger = logging.getLogger(__name__)
 
@@ -105,9 +105,9 @@ def _take(preview_id: str) -> StoredPreview | None:
 def _ask_platform(channel: Channel, preview: StoredPreview) -> SendResult:
     if not channel.enabled or channel.unhealthy_since:
         return SendResult(Outcome.RETRY, "The channel is disabled, or its credentials are refused.")
-    with translation.override(preview.chat.tenant.language):
+    with speaking_for(preview.chat.tenant):
         was_stopped = preview.turn and preview.turn.status == Turn.Status.INTERRUPTED
-        mark = _("Stopped.") if was_stopped else "…"
+        mark = say("live_stopped") if was_stopped else "…"
     destination = destination_of(channel, preview.chat, preview.thread_id, preview.reply_to)
     release_connection()
     try:

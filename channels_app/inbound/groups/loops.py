@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from channels_app.inbound.access import Refusal, Why
 from channels_app.models import Channel, Delivery
 from channels_app.platforms.base import IncomingMessage
 from sessions_app.models import InboundMessage
+from sessions_app.texts.speaking import say
 
 # Each is a number of replies in a row to one sender in one group, and the pause that ends the row.
 UNADDRESSED = 15, timedelta(minutes=30)
@@ -63,15 +63,9 @@ def loop_refusal(inbound: InboundMessage) -> Refusal | None:
         by_turn[turn_id or pk] = _Reply(later.at, later.is_unprompted and is_unprompted)
     replies = list(by_turn.values())
     if _is_unbroken(replies, now, *ANY):
-        reply = _(
-            "I have answered you %(count)d times without a break. In case you are another bot, I will "
-            "take nothing more from you here for five minutes."
-        ) % {"count": ANY[0]}
+        reply = say("loop_pause", count=ANY[0])
     elif _is_unbroken(replies, now, *UNADDRESSED) and _none_addressed(inbound, replies[: UNADDRESSED[0]]):
-        reply = _(
-            "I have answered you %(count)d times in a row. In case you are another bot, I will stay quiet "
-            "until you mention me."
-        ) % {"count": UNADDRESSED[0]}
+        reply = say("loop_until_mentioned", count=UNADDRESSED[0])
     else:
         return None
     was_told = theirs.filter(refusal=Why.LOOP, created_at__gte=replies[0].at, reply=reply).exists()

@@ -1,7 +1,7 @@
 """Stopping, archiving and restoring a session from outside its chat."""
 
 from django.db import transaction
-from django.utils import timezone, translation
+from django.utils import timezone
 
 from sessions_app.conversations.chains import in_chat
 from sessions_app.conversations.chats import lock_chat, lock_session
@@ -10,6 +10,7 @@ from sessions_app.conversations.outbox import Kind, outbox
 from sessions_app.conversations.turn_queue import Stopped
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Chat, Session
+from sessions_app.texts.speaking import speaking_for
 
 
 @transaction.atomic
@@ -61,7 +62,7 @@ def _tell_chat(chat: Chat | None, stopped: Stopped) -> None:
     """Tells the chat what was stopped, so that nobody keeps waiting for an answer."""
     if chat is None or stopped == Stopped():
         return
-    with translation.override(chat.tenant.language):
+    with speaking_for(chat.tenant):
         notice = "\n".join(stopped.describe())
     outbox().draft(chat, notice, Kind.NOTICE).post(chat.inbound_messages.order_by("pk").last())
     outbox().let_replies_pass(chat)

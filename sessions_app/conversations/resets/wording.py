@@ -3,36 +3,23 @@
 from django.utils.translation import gettext as _
 
 from sessions_app.rules.resets import Policy
+from sessions_app.texts.speaking import say
 
 
 def reset_notice(
     reason: str, policy: Policy, *, carries_over: bool = False, has_commands: bool = True
 ) -> str:
+    variant = "_summary" if carries_over else "" if has_commands else "_no_commands"
     if reason == "idle":
-        cause = _("inactive for %(duration)s") % {"duration": duration(policy.idle_minutes)}
-    else:
-        cause = _("daily reset at %(time)s") % {"time": f"{policy.at_hour:02}:{policy.at_minute:02}"}
-    if carries_over:
-        notice = _(
-            "This session was reset automatically (%(cause)s). Only a summary of its history is still in "
-            "play. Send /resume 1 to bring it all back."
-        )
-    elif not has_commands:
-        notice = _("This session was reset automatically (%(cause)s). Its history is no longer in play.")
-    else:
-        notice = _(
-            "This session was reset automatically (%(cause)s). Its history is no longer in play. "
-            "Send /resume 1 to bring it back."
-        )
-    return notice % {"cause": cause}
+        return say(f"reset_idle{variant}", duration=duration(policy.idle_minutes))
+    return say(f"reset_daily{variant}", time=f"{policy.at_hour:02}:{policy.at_minute:02}")
 
 
 def duration(total_minutes: int) -> str:
     hours, minutes = divmod(total_minutes, 60)
-    amounts = {"hours": hours, "minutes": minutes}
     if hours and minutes:
-        return _("%(hours)dh %(minutes)dm") % amounts
-    return (_("%(hours)dh") if hours else _("%(minutes)dm")) % amounts
+        return say("time_hours_minutes", hours=hours, minutes=minutes)
+    return say("time_hours", hours=hours) if hours else say("time_minutes", minutes=minutes)
 
 
 def policy_in_words(policy: Policy) -> str:

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from channels_app.commands.registry import descriptions
 from channels_app.platforms.base import PlatformError
 from config.celery import app
+from sessions_app.texts.menu import descriptions
 from tests.channels_app.platforms.support import adapter_for
 from tests.channels_app.platforms.telegram.support import WANTED
 
