@@ -13,6 +13,7 @@ from sessions_app.admin.display import list_url
 from sessions_app.admin.scope import may
 from sessions_app.tenants.staff import Right
 
+_SET_UP = gettext_lazy("Set-up")
 # The sidebar has two columns, and a long title takes both.
 _GROUPS: tuple[tuple[Any, ...], ...] = (
     (
@@ -29,7 +30,7 @@ _GROUPS: tuple[tuple[Any, ...], ...] = (
         (gettext_lazy("Archived conversations"), "inventory_2", "sessions_app.ArchivedSession"),
     ),
     (
-        gettext_lazy("Set-up"),
+        _SET_UP,
         (gettext_lazy("Agents"), "smart_toy", "sessions_app.Agent"),
         (gettext_lazy("Models"), "neurology", "sessions_app.NamedModel"),
         (gettext_lazy("Channels"), "hub", "channels_app.Channel"),
@@ -73,6 +74,8 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             for title, icon, label in entries
             if admin.site.get_model_admin(model := apps.get_model(label)).has_view_permission(request)
         ]
+        if group is _SET_UP and may(Right.VIEW):
+            items.append({"title": _("Texts"), "icon": "edit_note", "link": reverse("admin:texts")})
         groups += [{"title": str(group), "items": items}] if items else []
     if request.path == reverse("admin:usage"):  # it lies under Daily usage, which Unfold would mark too
         for item in (item for group in groups for item in group["items"]):

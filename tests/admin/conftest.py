@@ -31,6 +31,7 @@ def rows(telegram, make_bot, api, configure, staff):
     configure(session_reset={"mode": "both"}, budget={"daily_tokens": 10**6}, agents=[laptop])
     text = f"{MARKUP} {SAID}"
     telegram.say(text, sender_name=MARKUP)
+    configure({"texts": {"stop_nothing": MARKUP}})
     configure(alerts={"channel": "telegram", "chat_id": "100"})
     telegram.deliver(telegram.fake.reaction(telegram.fake.sent[0], "down"))
     step = Message.objects.get(role="assistant")

@@ -214,4 +214,4 @@ def test_no_lists_query_count_grows_with_its_rows(world, operator):
     assert later_counts == counts
     # These add up their rows, already fill a page, or leave out the open session.
     no_longer = {path.rpartition("/")[2] for path in rows if later_rows[path] <= rows[path]}
-    assert no_longer <= {"usage", "ledger", "recall"}
+    assert no_longer <= {"usage", "ledger", "recall", "texts"}
