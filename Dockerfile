@@ -9,6 +9,9 @@ COPY .ci/requirements.txt .ci/
 RUN pip install --no-cache-dir -r requirements.txt -c .ci/requirements.txt av silk-python
 
 COPY . .
+# The image has no git history, so it knows its version only if it is told: see docs/upgrading.md.
+ARG VERSION=""
+RUN echo "$VERSION" > VERSION
 # The user cannot write to /app, so each process would compile it again. A new volume takes the owner of /data.
 RUN python -m compileall -q . \
     && useradd --uid 10001 --create-home throughline \

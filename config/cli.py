@@ -7,7 +7,7 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, ManagementUtility, get_commands
 
-from config import __version__
+from config.version import running_version
 
 _DJANGOS_OWN = {
     "createsuperuser": "Make an account for the admin.",
@@ -38,7 +38,7 @@ def main() -> None:
     gc.set_threshold(20_000)  # by default, a tenth of the start goes on searching new modules for garbage
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     if sys.argv[1:] in (["--version"], ["version"]):  # Django would print its own version
-        print(f"Throughline {__version__}")
+        print(f"Throughline {running_version()}")
         return
     try:
         _Commands().execute()

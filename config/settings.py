@@ -240,6 +240,7 @@ SPECTACULAR_SETTINGS = {
 UNFOLD = {
     "SITE_TITLE": "Throughline",
     "SITE_HEADER": "Throughline",
+    "SITE_SUBHEADER": "config.admin.navigation.version_label",
     "SITE_SYMBOL": "conversion_path",
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/throughline/icon.svg"}],

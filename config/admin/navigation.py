@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.admin.inbox import waiting_count
+from config.version import running_version
 from sessions_app.admin.display import list_url
 from sessions_app.admin.scope import may
 from sessions_app.tenants.staff import Right
@@ -81,6 +82,11 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         for item in (item for group in groups for item in group["items"]):
             item["active"] = item["link"] == request.path
     return groups
+
+
+def version_label(request: HttpRequest) -> str:
+    """Not on the login page, where it would tell a stranger which faults to try."""
+    return running_version() if admin.site.has_permission(request) else ""
 
 
 def time_zone_label(request: HttpRequest) -> list[str]:

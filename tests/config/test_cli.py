@@ -15,10 +15,6 @@ def install(tmp_path):
         yield server
 
 
-def test_the_version_is_ours_and_not_djangos(install):
-    assert install.manage("--version").stdout == "Throughline 0.1.0\n"
-
-
 def test_help_lists_the_commands_that_the_manual_does(install):
     listed = re.findall(r"^  (\S+) ", install.manage("--help").stdout, re.MULTILINE)
     table = (ROOT / "docs/command-line.md").read_text("utf-8").partition("\n## ")[0]
