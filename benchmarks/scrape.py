@@ -10,8 +10,11 @@ reads, are left out.
 import argparse
 import json
 import statistics
+import time
 from datetime import timedelta
 from typing import Any
+
+import time_machine
 
 from benchmarks.install import install
 from benchmarks.scratch import Database, scratch_database
@@ -38,7 +41,12 @@ def seed(database: Database, tenants: int, messages: int) -> None:
             Budget(**own, daily_cost=5, monthly_cost=100).insert()
             chat = Chat(**own, agent=agent, channel="telegram", platform="telegram", chat_type="dm").insert()
             session = Session(
-                **own, agent=agent, chat=chat, owner=Contact(**own).insert(), started_at=now
+                **own,
+                agent=agent,
+                chat=chat,
+                owner=Contact(**own).insert(),
+                started_at=now,
+                last_real_prompt_at=now,
             ).insert()
             Turn(**own, session=session, status="completed", model_calls=[[1.5, ""]]).insert()
             Delivery(**own, chat=chat, number=0, kind="answer", state="sent").insert()
@@ -56,10 +64,7 @@ def seed(database: Database, tenants: int, messages: int) -> None:
     database.clone("sessions_app_usageday", "t.tenant_id", {"id": None, "day": cast("p.chat", "date")})
 
     count = messages // 2
-    until = timezone.now() + timedelta(
-        minutes=3
-    )  # so that the last five minutes are still full after seeding
-    moments = (until - timedelta(days=number / count) for number in range(count))
+    moments = (now - timedelta(days=number / count) for number in range(count))
     plan = (
         (
             NewId("").first_at(at) + f"{number:024x}",
@@ -88,11 +93,14 @@ def measure() -> dict[str, Any]:
     def scrape() -> None:
         lines[:] = client.get("/metrics").content.decode().splitlines()
 
-    first, *others = (timed(scrape) for _ in range(8))
+    first, before = timed(scrape), time.process_time()
+    others = [timed(scrape) for _ in range(7)]
+    computed = (time.process_time() - before) / len(others)
     [turns] = [line.split()[-1] for line in lines if line.startswith("throughline_turns_recent")]
     return {
         "first_ms": round(1000 * first),
         "median_ms": round(1000 * statistics.median(others)),
+        "own_cpu_ms": round(1000 * computed),
         "series": sum(not line.startswith("#") for line in lines),
         "recent_turns": float(turns),
     }
@@ -108,8 +116,9 @@ def main() -> None:
     options = parser.parse_args()
     with scratch_database(options.database_url) as database:
         install(database)
-        seed(database, options.tenants, options.messages)
-        print(json.dumps(measure()))
+        with time_machine.travel(time.time(), tick=False):  # or the last five minutes would empty meanwhile
+            seed(database, options.tenants, options.messages)
+            print(json.dumps(measure()))
 
 
 if __name__ == "__main__":
