@@ -12,6 +12,7 @@ import json
 import statistics
 import time
 from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 import time_machine
@@ -38,7 +39,7 @@ def seed(database: Database, tenants: int, messages: int) -> None:
             agent = Agent(**own, backend="openai", model="gpt-4o", fallbacks=["spare"]).insert()
             NamedModel(**own, slug="spare", backend="openai", model="gpt-4o-mini").insert()
             Channel(**own, slug="telegram", platform="telegram", mode="webhook", agent=agent).insert()
-            Budget(**own, daily_cost=5, monthly_cost=100).insert()
+            Budget(**own, daily_cost=Decimal(5), monthly_cost=Decimal(100)).insert()
             chat = Chat(**own, agent=agent, channel="telegram", platform="telegram", chat_type="dm").insert()
             session = Session(
                 **own,

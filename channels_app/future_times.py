@@ -7,8 +7,15 @@ from channels_app.deliveries import sending
 from channels_app.deliveries.previews.stored import LONGEST_WAIT
 from channels_app.inbound.access import CODE_LASTS
 from channels_app.inbound.connectors import supervisor
-from channels_app.models import Channel, ChannelUser, Connection, Delivery, GroupAlbum, StoredPreview
-from channels_app.models.alert import AlertChat
+from channels_app.models import (
+    AlertChat,
+    Channel,
+    ChannelUser,
+    Connection,
+    Delivery,
+    GroupAlbum,
+    StoredPreview,
+)
 from channels_app.upkeep import TRY_AGAIN_AFTER
 from sessions_app.future_times import TimeCheck
 

@@ -9,8 +9,7 @@ from channels_app.deliveries.previews import stored
 from channels_app.deliveries.sending import deliver_next
 from channels_app.inbound.albums import forget_old_albums
 from channels_app.inbound.holding import catch_up
-from channels_app.models import Channel, Delivery
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Channel, Delivery
 from channels_app.upkeep import UPKEEP_TASK, review_all, run_upkeep
 from sessions_app.core.log_context import logged_as
 from sessions_app.core.waking import Sweep

@@ -11,8 +11,7 @@ from django.db.models import Q
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from channels_app.models import Channel
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Channel
 from sessions_app.admin.display import list_url, page_url
 from sessions_app.core.waking import WEBHOOKS
 from sessions_app.models import Agent, Budget, NamedModel, Tenant, Turn, Webhook

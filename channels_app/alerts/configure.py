@@ -10,8 +10,7 @@ from django.utils.translation import gettext as _
 from channels_app.alerts import posting
 from channels_app.deliveries.writing_first import chat_type_for
 from channels_app.inbound.senders import resolve_sender
-from channels_app.models import Channel, Delivery
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Channel, Delivery
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import Choice, ExternalId, Word
@@ -64,7 +63,14 @@ def save_alert_chat(wanted: AlertChat) -> Change:
             wanted.pk = stored.pk
             return Change.UNCHANGED
         posting.withdraw(stored)
-    afresh = {"told": {}, "telling": {}, "delivery_id": "", "tried_at": None, "misses": 0, "problem": ""}
+    afresh: dict[str, Any] = {
+        "told": {},
+        "telling": {},
+        "delivery_id": "",
+        "tried_at": None,
+        "misses": 0,
+        "problem": "",
+    }
     due = {"due_at": timezone.now(), "woken_at": None}
     wanted.pk = AlertChat.objects.update_or_create(address | afresh | due, tenant_id=wanted.tenant_id)[0].pk
     if wanted.chat_type == ChatType.DM and not _has_written(wanted):

@@ -4,8 +4,7 @@ from django.db.models import QuerySet
 
 from channels_app.deliveries.withdrawing import withdraw_alerts
 from channels_app.deliveries.writing_first import Draft, Outreach
-from channels_app.models import Delivery
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Delivery
 from sessions_app.conversations.outbox import Kind
 from sessions_app.models import Chat
 

@@ -20,8 +20,7 @@ from channels_app.alerts.findings import findings_of
 from channels_app.alerts.incidents import News, news_for, open_keys
 from channels_app.deliveries.line import parts_of
 from channels_app.deliveries.withdrawing import WAITING
-from channels_app.models import Delivery
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Delivery
 from sessions_app.core.database import again_after_deadlock
 from sessions_app.core.errors import WrongState
 from sessions_app.core.signals import event_emitted

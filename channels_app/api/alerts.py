@@ -13,7 +13,7 @@ from channels_app.alerts.configure import (
     warnings_about,
 )
 from channels_app.api.deliveries import DeliverySerializer
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat
 from sessions_app.api.base import TenantView
 from sessions_app.api.operations import operation
 from sessions_app.core.validation import TextOrNull

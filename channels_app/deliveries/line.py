@@ -12,8 +12,7 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from channels_app.deliveries.news import announce
-from channels_app.models import Channel, Delivery, GroupThread, OverheardMessage, StoredPreview
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Channel, Delivery, GroupThread, OverheardMessage, StoredPreview
 from channels_app.platforms.base import Outcome
 from channels_app.platforms.registry import ADAPTERS, is_hosted
 from sessions_app.conversations.chats import lock_chat, move_chats

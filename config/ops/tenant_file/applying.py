@@ -13,7 +13,7 @@ from rest_framework import serializers
 
 from channels_app.accounts.configure import api_channel, configure_channel
 from channels_app.alerts.configure import configure_alert_chat, warnings_about
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat
 from config.ops.tenant_file.reading import Path, TenantFileError, at
 from sessions_app.core.errors import NotAllowed, WrongState
 from sessions_app.core.validation import Choice, Flag, Word, flatten_errors, unknown_keys

@@ -3,8 +3,7 @@
 import pytest
 from django.core.management import CommandError
 
-from channels_app.models import Delivery
-from channels_app.models.alert import AlertChat
+from channels_app.models import AlertChat, Delivery
 from sessions_app.admin.display import page_url
 from sessions_app.models import Chat, Contact
 from tests.support.admin import errors, logged_in, press, submit, url, words
