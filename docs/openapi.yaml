@@ -266,6 +266,124 @@ paths:
               schema:
                 $ref: '#/components/schemas/AgentCheck'
           description: ''
+  /api/v1/alerts:
+    get:
+      operationId: get_alerts
+      description: Needs the scope `config:read`.
+      summary: Get the chat for alerts
+      tags:
+      - alerts
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AlertChat'
+          description: ''
+    patch:
+      operationId: patch_alerts
+      description: Needs the scope `config:write`.
+      summary: Choose the chat for alerts
+      tags:
+      - alerts
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedAlertChatFieldsRequest'
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AlertChat'
+          description: ''
+    delete:
+      operationId: delete_alerts
+      description: Needs the scope `config:write`.
+      summary: Stop sending alerts
+      tags:
+      - alerts
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '204':
+          description: No response body
+  /api/v1/alerts/test:
+    post:
+      operationId: post_alerts_test
+      description: Needs the scope `config:write`.
+      summary: Send a test alert
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+          maxLength: 255
+        description: A repeat within 24 hours gets the first response, and does nothing.
+      tags:
+      - alerts
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Delivery'
+          description: ''
   /api/v1/api-keys:
     get:
       operationId: get_api_keys
@@ -3053,8 +3171,9 @@ paths:
           - refusal
           - apology
           - approval
+          - alert
           type: string
-          x-spec-enum-id: a9fa90f8b0c2925c
+          x-spec-enum-id: ad809bcc9690eeb5
           minLength: 1
         description: |-
           * `answer` - answer
@@ -3067,6 +3186,7 @@ paths:
           * `refusal` - refusal
           * `apology` - apology
           * `approval` - approval
+          * `alert` - alert
       - in: query
         name: limit
         schema:
@@ -3442,6 +3562,163 @@ paths:
               schema:
                 $ref: '#/components/schemas/FeedbackPage'
           description: ''
+  /api/v1/invitations:
+    get:
+      operationId: get_invitations
+      description: Needs the scope `keys:read`.
+      summary: List invitations
+      parameters:
+      - in: query
+        name: after
+        schema:
+          type: string
+      - in: query
+        name: limit
+        schema:
+          type: integer
+          maximum: 100
+          minimum: 1
+          default: 20
+      - in: query
+        name: order
+        schema:
+          enum:
+          - asc
+          - desc
+          type: string
+          x-spec-enum-id: eadf035d1a023852
+          default: desc
+          minLength: 1
+        description: |-
+          * `asc` - asc
+          * `desc` - desc
+      tags:
+      - invitations
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InvitationPage'
+          description: ''
+    post:
+      operationId: post_invitations
+      description: Needs the scope `*`.
+      summary: Invite someone to the staff
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+          maxLength: 255
+        description: A repeat within 24 hours gets the first response, and does nothing.
+      tags:
+      - invitations
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewInvitationRequest'
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CreatedInvitation'
+          description: ''
+  /api/v1/invitations/{invitation_id}:
+    get:
+      operationId: get_invitations_invitation_id
+      description: Needs the scope `keys:read`.
+      summary: Get an invitation
+      parameters:
+      - in: path
+        name: invitation_id
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9_-]+$
+        required: true
+      tags:
+      - invitations
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Invitation'
+          description: ''
+    delete:
+      operationId: delete_invitations_invitation_id
+      description: Needs the scope `*`.
+      summary: Revoke an invitation
+      parameters:
+      - in: path
+        name: invitation_id
+        schema:
+          type: string
+          pattern: ^[A-Za-z0-9_-]+$
+        required: true
+      tags:
+      - invitations
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '204':
+          description: No response body
   /api/v1/jobs:
     get:
       operationId: get_jobs
@@ -6348,6 +6625,112 @@ paths:
               schema:
                 $ref: '#/components/schemas/Tenant'
           description: ''
+  /api/v1/texts:
+    get:
+      operationId: get_texts
+      description: Needs the scope `config:read`.
+      summary: List chat users' texts
+      parameters:
+      - in: query
+        name: reworded
+        schema:
+          type: boolean
+          nullable: true
+      tags:
+      - texts
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TextList'
+          description: ''
+    patch:
+      operationId: patch_texts
+      description: Needs the scope `config:write`.
+      summary: Reword or restore texts
+      tags:
+      - texts
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PatchedTextChangesRequest'
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TextList'
+          description: ''
+  /api/v1/texts/preview:
+    post:
+      operationId: post_texts_preview
+      description: Needs the scope `config:read`.
+      summary: Preview wordings
+      parameters:
+      - in: header
+        name: Idempotency-Key
+        schema:
+          type: string
+          maxLength: 255
+        description: A repeat within 24 hours gets the first response, and does nothing.
+      tags:
+      - texts
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TextChangesRequest'
+      security:
+      - bearer: []
+      responses:
+        4XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        5XX:
+          description: A problem
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TextPreviews'
+          description: ''
   /api/v1/turns:
     get:
       operationId: get_turns
@@ -7746,6 +8129,38 @@ components:
       - first_id
       - has_more
       - last_id
+    AlertChat:
+      type: object
+      properties:
+        channel:
+          type: string
+          nullable: true
+          description: Null if nobody gets alerts.
+        chat_id:
+          type: string
+          nullable: true
+        chat_type:
+          type: string
+          nullable: true
+        thread_id:
+          type: string
+          nullable: true
+        problem:
+          type: string
+          nullable: true
+          description: Why the last alert has not arrived.
+        warnings:
+          type: array
+          items:
+            type: string
+          description: Why an alert may not arrive.
+      required:
+      - channel
+      - chat_id
+      - chat_type
+      - problem
+      - thread_id
+      - warnings
     ApiKey:
       type: object
       properties:
@@ -8977,6 +9392,80 @@ components:
       - name
       - revoked_at
       - scopes
+    CreatedInvitation:
+      type: object
+      properties:
+        id:
+          type: string
+          readOnly: true
+        note:
+          type: string
+          nullable: true
+        role:
+          enum:
+          - viewer
+          - operator
+          - owner
+          type: string
+          x-spec-enum-id: 1677e69ee0563b77
+          description: |-
+            Viewers only read. Operators act on chats, users and jobs. Owners also change settings.
+
+            * `viewer` - Viewer
+            * `operator` - Operator
+            * `owner` - Owner
+        reads_transcripts:
+          type: boolean
+          description: May see, search and export what was said.
+        state:
+          enum:
+          - open
+          - accepted
+          - revoked
+          - expired
+          type: string
+          description: |-
+            * `open` - open
+            * `accepted` - accepted
+            * `revoked` - revoked
+            * `expired` - expired
+          x-spec-enum-id: 852d2c52b648d0a2
+        created_at:
+          type: string
+          format: date-time
+          readOnly: true
+        expires_at:
+          type: string
+          format: date-time
+          readOnly: true
+        revoked_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        accepted_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        accepted_by:
+          type: string
+          nullable: true
+          description: The username of whoever joined.
+        url:
+          type: string
+          readOnly: true
+          description: The link to pass on. Shown only now.
+      required:
+      - accepted_at
+      - accepted_by
+      - created_at
+      - expires_at
+      - id
+      - note
+      - revoked_at
+      - state
+      - url
     CreatedJob:
       type: object
       properties:
@@ -9134,6 +9623,7 @@ components:
           - refusal
           - apology
           - approval
+          - alert
           type: string
           description: |-
             * `answer` - answer
@@ -9146,7 +9636,8 @@ components:
             * `refusal` - refusal
             * `apology` - apology
             * `approval` - approval
-          x-spec-enum-id: a9fa90f8b0c2925c
+            * `alert` - alert
+          x-spec-enum-id: ad809bcc9690eeb5
         part:
           type: integer
         part_count:
@@ -9288,6 +9779,7 @@ components:
           - refusal
           - apology
           - approval
+          - alert
           type: string
           description: |-
             * `answer` - answer
@@ -9300,7 +9792,8 @@ components:
             * `refusal` - refusal
             * `apology` - apology
             * `approval` - approval
-          x-spec-enum-id: a9fa90f8b0c2925c
+            * `alert` - alert
+          x-spec-enum-id: ad809bcc9690eeb5
         part:
           type: integer
         part_count:
@@ -9736,6 +10229,95 @@ components:
       - reason
       - since
       - state
+    Invitation:
+      type: object
+      properties:
+        id:
+          type: string
+          readOnly: true
+        note:
+          type: string
+          nullable: true
+        role:
+          enum:
+          - viewer
+          - operator
+          - owner
+          type: string
+          x-spec-enum-id: 1677e69ee0563b77
+          description: |-
+            Viewers only read. Operators act on chats, users and jobs. Owners also change settings.
+
+            * `viewer` - Viewer
+            * `operator` - Operator
+            * `owner` - Owner
+        reads_transcripts:
+          type: boolean
+          description: May see, search and export what was said.
+        state:
+          enum:
+          - open
+          - accepted
+          - revoked
+          - expired
+          type: string
+          description: |-
+            * `open` - open
+            * `accepted` - accepted
+            * `revoked` - revoked
+            * `expired` - expired
+          x-spec-enum-id: 852d2c52b648d0a2
+        created_at:
+          type: string
+          format: date-time
+          readOnly: true
+        expires_at:
+          type: string
+          format: date-time
+          readOnly: true
+        revoked_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        accepted_at:
+          type: string
+          format: date-time
+          readOnly: true
+          nullable: true
+        accepted_by:
+          type: string
+          nullable: true
+          description: The username of whoever joined.
+      required:
+      - accepted_at
+      - accepted_by
+      - created_at
+      - expires_at
+      - id
+      - note
+      - revoked_at
+      - state
+    InvitationPage:
+      type: object
+      properties:
+        data:
+          type: array
+          items:
+            $ref: '#/components/schemas/Invitation'
+        has_more:
+          type: boolean
+        first_id:
+          type: string
+          nullable: true
+        last_id:
+          type: string
+          nullable: true
+      required:
+      - data
+      - first_id
+      - has_more
+      - last_id
     Job:
       type: object
       properties:
@@ -10793,6 +11375,36 @@ components:
       required:
       - messages
       - model
+    NewInvitationRequest:
+      type: object
+      description: Refuses unknown keys, and reads a null as a missing key unless
+        the field allows null.
+      properties:
+        note:
+          type: string
+          description: Whom it is for.
+          maxLength: 200
+        role:
+          enum:
+          - viewer
+          - operator
+          - owner
+          type: string
+          x-spec-enum-id: e27ebd97568b7289
+          description: |-
+            By default, viewer.
+
+            * `viewer` - viewer
+            * `operator` - operator
+            * `owner` - owner
+        reads_transcripts:
+          type: boolean
+        days:
+          type: integer
+          maximum: 30
+          minimum: 1
+          description: Until it expires. By default, 7.
+      additionalProperties: false
     NewJobRequest:
       type: object
       description: The fields of a job that anyone who may create one can set.
@@ -11677,6 +12289,36 @@ components:
           - $ref: '#/components/schemas/PriceFieldsRequest'
           nullable: true
       additionalProperties: false
+    PatchedAlertChatFieldsRequest:
+      type: object
+      description: Reads types only. Ranges and formats are the model's to check,
+        for the admin as well.
+      properties:
+        channel:
+          type: string
+          nullable: true
+          description: The slug of the channel that sends the alerts.
+        chat_id:
+          type: string
+          nullable: true
+          description: The platform's id of a chat or, where it takes one, of a person.
+        chat_type:
+          enum:
+          - dm
+          - group
+          - null
+          type: string
+          x-spec-enum-id: ee2c46c50684373b
+          nullable: true
+          description: |-
+            By default the known chat's, or else dm.
+
+            * `dm` - dm
+            * `group` - group
+        thread_id:
+          type: string
+          nullable: true
+      additionalProperties: false
     PatchedBudgetFieldsRequest:
       type: object
       description: Reads types only. Ranges and formats are the model's to check,
@@ -12225,6 +12867,18 @@ components:
         ask_for_person:
           type: boolean
           nullable: true
+        require_second_factor:
+          type: boolean
+          nullable: true
+        texts:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+            minLength: 1
+          nullable: true
+          description: Wordings by key. Null in place of one, or of all, restores
+            the default.
       additionalProperties: false
     PatchedPolicyFieldsRequest:
       type: object
@@ -12304,6 +12958,19 @@ components:
           x-spec-enum-id: e27ebd97568b7289
         reads_transcripts:
           type: boolean
+      additionalProperties: false
+    PatchedTextChangesRequest:
+      type: object
+      description: Refuses unknown keys, and reads a null as a missing key unless
+        the field allows null.
+      properties:
+        texts:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+            minLength: 1
+          description: Wordings by key. Null stands for the default.
       additionalProperties: false
     PatchedWebhookChangeRequest:
       type: object
@@ -12393,6 +13060,19 @@ components:
       required:
       - text
       additionalProperties: false
+    Placeholder:
+      type: object
+      properties:
+        name:
+          type: string
+        sample:
+          type: string
+        is_required:
+          type: boolean
+      required:
+      - is_required
+      - name
+      - sample
     PriceFieldsRequest:
       type: object
       description: Reads types only. Ranges and formats are the model's to check,
@@ -13271,7 +13951,7 @@ components:
           type: string
           x-spec-enum-id: d4aa173befc17861
           description: |-
-            The language of the notices and command replies that chat users get.
+            The language of the notices and command replies that chat users get. Texts that you have reworded stay as they are.
 
             * `en` - English
             * `zh-hans` - Simplified Chinese
@@ -13290,6 +13970,10 @@ components:
           description: Users get the command /human, and agents a tool. Either pauses
             the bot in that chat and puts it in the inbox, so turn this on only if
             someone watches the inbox.
+        require_second_factor:
+          type: boolean
+          description: Its staff must give a code from an authenticator app when they
+            sign in to the admin.
         requests_per_minute:
           type: integer
           maximum: 9223372036854775807
@@ -13423,6 +14107,74 @@ components:
       - timezone
       - total
       - until
+    Text:
+      type: object
+      properties:
+        key:
+          type: string
+        group:
+          type: string
+        when:
+          type: string
+        default:
+          type: string
+          description: In the tenant's language.
+        text:
+          type: string
+          nullable: true
+          description: Null while it is the default.
+        preview:
+          type: string
+          description: What is in force, with sample values.
+        placeholders:
+          type: array
+          items:
+            $ref: '#/components/schemas/Placeholder'
+        max_length:
+          type: integer
+        is_one_line:
+          type: boolean
+      required:
+      - default
+      - group
+      - is_one_line
+      - key
+      - max_length
+      - placeholders
+      - preview
+      - text
+      - when
+    TextChangesRequest:
+      type: object
+      description: Refuses unknown keys, and reads a null as a missing key unless
+        the field allows null.
+      properties:
+        texts:
+          type: object
+          additionalProperties:
+            type: string
+            nullable: true
+            minLength: 1
+          description: Wordings by key. Null stands for the default.
+      additionalProperties: false
+    TextList:
+      type: object
+      properties:
+        data:
+          type: array
+          items:
+            $ref: '#/components/schemas/Text'
+      required:
+      - data
+    TextPreviews:
+      type: object
+      properties:
+        previews:
+          type: object
+          additionalProperties:
+            type: string
+      required:
+      - previews
     Ticket:
       type: object
       properties:
