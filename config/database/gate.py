@@ -23,8 +23,10 @@ class Gated(BaseDatabaseWrapper):
             self.close()
 
     def wrapped(self, cursor: Any) -> Any:
-        """A driver's cursor with Django's error classes and query log."""
-        return self.make_debug_cursor(cursor) if self.queries_logged else self.make_cursor(cursor)
+        """A driver's cursor, in Django's wrapper only while something watches the queries."""
+        if self.queries_logged:
+            return self.make_debug_cursor(cursor)
+        return self.make_cursor(cursor) if self.execute_wrappers else cursor
 
     def connect(self) -> None:
         if self._gate and not self._passed:

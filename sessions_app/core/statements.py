@@ -12,12 +12,14 @@ This module leans on Django's compiler, which is why Django is pinned to 5.2.
 """
 
 import itertools
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache
 from inspect import signature
+from types import NoneType
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -28,14 +30,19 @@ from sessions_app.scoping import all_tenants, hides_erased, tenant_scope, tenant
 
 Result = TypeVar("Result")
 
-_PLAIN_TYPES: dict[type, type] = {
-    **dict.fromkeys((models.CharField, models.TextField, models.ForeignKey), str),
+# By kind of field, the types of value that Django's conversion would leave as they are.
+_UNCHANGED: dict[type, tuple[type, ...]] = {
     **dict.fromkeys(
-        (models.PositiveIntegerField, models.PositiveSmallIntegerField, models.PositiveBigIntegerField), int
+        (models.CharField, models.TextField, models.ForeignKey, models.OneToOneField), (str, NoneType)
     ),
-    models.BooleanField: bool,
-    models.DateTimeField: datetime,
+    **dict.fromkeys(
+        (models.PositiveIntegerField, models.PositiveSmallIntegerField, models.PositiveBigIntegerField),
+        (int, NoneType),
+    ),
+    models.BooleanField: (bool, NoneType),
+    **dict.fromkeys((models.DateTimeField, models.JSONField), (NoneType,)),
 }
+_EMPTY_JSON: dict[str, type] = {"[]": list, "{}": dict}  # what most JSON columns hold
 
 
 class _Blank(Expression):
@@ -74,9 +81,8 @@ class _Statement:
             blanks: list[Any] = [_Blank(place) for place in range(len(values))]
             with all_tenants() if tenant_ids is None else tenant_scope(*blanks[self._arity :]):
                 compiled = self._compiled[key] = self._compile(self._build(*blanks[: self._arity]), database)
-        params = [
-            _adapted(values[one.place], database) if type(one) is _Blank else one for one in compiled.params
-        ]
+        values = [_adapted(one, database) if isinstance(one, date) else one for one in values]
+        params = [values[one.place] if type(one) is _Blank else one for one in compiled.params]
         found = _run(database, compiled.sql, params, has_rows=compiled.read is not None)
         return compiled.read(found, database) if compiled.read else found
 
@@ -105,7 +111,7 @@ class Query(_Statement, Generic[Result]):
         text, params = compiler.as_sql()
         columns = [column for column, *_ in compiler.select[: compiler.col_count]]
         converters = [
-            (place, function, column)
+            (place, function, column, isinstance(column.output_field, models.JSONField))
             for place, (functions, column) in compiler.get_converters(columns).items()
             for function in functions
         ]
@@ -115,9 +121,10 @@ class Query(_Statement, Generic[Result]):
         def read(rows: list[Any], database: Any) -> list[Any]:
             results = []
             for row in map(list, rows):
-                for place, function, column in converters:
-                    if row[place] is not None:
-                        row[place] = function(row[place], column, database)
+                for place, function, column, is_json in converters:
+                    if (value := row[place]) is not None:
+                        is_empty = is_json and value in ("[]", "{}")
+                        row[place] = _EMPTY_JSON[value]() if is_empty else function(value, column, database)
                 results.append(make(row))
             return results
 
@@ -140,28 +147,29 @@ class Update(_Statement):
         return _Compiled(_placeholders(text, database.vendor), params)
 
 
-def update_row(model: type[Model], pk: Any, values: Mapping[Field, Any]) -> bool:
-    """Whether there was such a row in scope."""
-    database = connections[DEFAULT_DB_ALIAS]
-    prepared = [_for_column(field, value, database) for field, value in values.items()]
-    return bool(_row_update(model, tuple(values)).run(pk, *prepared))
+def update_row(row: Model, names: tuple[str, ...]) -> bool:
+    """Writes these fields. Returns whether there was such a row in scope."""
+    update, fields = _row_update(type(row), names)
+    return bool(update.run(row.pk, *_for_columns(row, fields, connections[DEFAULT_DB_ALIAS])))
 
 
 @cache
-def _row_update(model: type[Model], fields: tuple[Field, ...]) -> Update:
+def _row_update(model: type[Model], names: tuple[str, ...]) -> tuple[Update, list[Field]]:
+    named: list[Any] = [model._meta.get_field(name) for name in names]
+    fields = list(dict.fromkeys(named))  # a key has two names
+
     def build(pk: Any, *blanks: Any) -> Any:
         return model._base_manager.filter(pk=pk), {
             one.attname: blank for one, blank in zip(fields, blanks, strict=True)
         }
 
-    return Update(build, 1 + len(fields))
+    return Update(build, 1 + len(fields)), fields
 
 
 def insert_row(row: Model) -> None:
     database = connections[DEFAULT_DB_ALIAS]
     text, fields, is_numbered = _insert_sql(database.vendor, type(row))
-    params = [_for_column(field, row.__dict__[field.attname], database) for field in fields]
-    found = _run(database, text, params, has_rows=is_numbered)
+    found = _run(database, text, _for_columns(row, fields, database), has_rows=is_numbered)
     if is_numbered:
         row.pk = found[0][0]
     row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
@@ -176,6 +184,30 @@ def _insert_sql(vendor: str, model: type[Model]) -> tuple[str, list[Field], bool
     returning = f' RETURNING "{meta.auto_field.column}"' if meta.auto_field else ""
     text = f'INSERT INTO "{meta.db_table}" ({columns}) VALUES ({marks}){returning}'
     return _placeholders(text, vendor), fields, bool(returning)
+
+
+def set_up_row(row: Model, values: Mapping[str, Any]) -> bool:
+    """As `Model.__init__`, without its signals, and without setting each default through its descriptor.
+    It does nothing, and returns False, unless all the values are named after fields."""
+    names, constants, makers = _defaults(type(row))
+    if not names.issuperset(values):
+        return False
+    known = row.__dict__
+    known.update(constants, _state=ModelState())
+    for name, make in makers:
+        if name not in values:
+            known[name] = make()
+    for name, value in values.items():
+        setattr(row, name, value)
+    return True
+
+
+@cache
+def _defaults(model: type[Model]) -> tuple[set[str], dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = model._meta.concrete_fields
+    makers = {one.attname: one.default for one in fields if one.has_default() and callable(one.default)}
+    constants = {one.attname: one.get_default() for one in fields if one.attname not in makers}
+    return {name for one in fields for name in (one.name, one.attname)}, constants, list(makers.items())
 
 
 def _maker(
@@ -210,25 +242,36 @@ def _placeholders(text: str, vendor: str) -> str:
     return re.sub("%s|%%", lambda found: "%" if found[0] == "%%" else next(marks), text)
 
 
-def _for_column(field: Field, value: Any, database: Any) -> Any:
-    """Django's conversion is skipped where it would change nothing."""
-    plain_type = _PLAIN_TYPES.get(type(field))
-    if plain_type and (value is None or type(value) is plain_type):
-        return _adapted(value, database) if plain_type is datetime and value else value
+def _for_columns(row: Model, fields: Sequence[Field], database: Any) -> list[Any]:
+    known, values = row.__dict__, []
+    for field in fields:
+        value = known[field.attname] if field.attname in known else getattr(row, field.attname)
+        is_unchanged = type(value) in _UNCHANGED.get(type(field), ())
+        values.append(value if is_unchanged else _converted(field, value, database))
+    return values
+
+
+def _converted(field: Field, value: Any, database: Any) -> Any:
+    if type(field) is models.DateTimeField and type(value) is datetime:
+        return database.ops.adapt_datetimefield_value(value)
+    if type(field) is models.JSONField and type(value) in (list, dict):
+        return json.dumps(value, cls=field.encoder) if value else str(value)
     return field.get_db_prep_save(value, database)
 
 
-def _adapted(value: Any, database: Any) -> Any:
+def _adapted(value: date, database: Any) -> Any:
     if isinstance(value, datetime):
         return database.ops.adapt_datetimefield_value(value)
-    return database.ops.adapt_datefield_value(value) if isinstance(value, date) else value
+    return database.ops.adapt_datefield_value(value)
 
 
 def _run(database: Any, text: str, params: Sequence[Any], *, has_rows: bool) -> Any:
     cursor = database.statement_cursor()
+    database.validate_no_broken_transaction()
     try:
-        cursor.execute(text, params)
-        return cursor.fetchall() if has_rows else cursor.rowcount
+        with database.wrap_database_errors:
+            cursor.execute(text, params)
+            return cursor.fetchall() if has_rows else cursor.rowcount
     except Exception:
         database.needs_rollback = database.in_atomic_block
         raise

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from django.db import DatabaseError, models
 from django.utils import timezone
 
-from sessions_app.core.statements import insert_row, update_row
+from sessions_app.core.statements import insert_row, set_up_row, update_row
 from sessions_app.scoping import InScope, ScopeError, hides_erased, hiding_erased, require_in_scope
 
 if TYPE_CHECKING:
@@ -97,6 +97,10 @@ class TenantOwned(models.Model):
         abstract = True
         base_manager_name = "objects"  # so that following a foreign key is scoped too
 
+    def __init__(self, *args: Any, **values: Any) -> None:
+        if args or not set_up_row(self, values):
+            super().__init__(*args, **values)
+
     def save(self, **kwargs: Any) -> None:
         self.check_tenant()
         super().save(**kwargs)
@@ -141,10 +145,7 @@ class TenantOwned(models.Model):
 
     def _write(self, names: Iterable[str]) -> None:
         self.check_tenant()
-        fields: list[Any] = [self._meta.get_field(name) for name in names]
-        if fields and not update_row(
-            type(self), self.pk, {one: getattr(self, one.attname) for one in fields}
-        ):
+        if (names := tuple(names)) and not update_row(self, names):
             raise DatabaseError(f"The {self._meta.verbose_name} to update is gone.")
 
     def check_tenant(self) -> None:
