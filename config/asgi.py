@@ -18,19 +18,20 @@ from channels_app.api.socket.consumer import EventSocket, NoSuchSocket
 from channels_app.web.socket import VisitorSocket
 from config.web.admission import Admission
 from config.web.gateway import Gateway
+from config.web.one_trip import OneTrip
 from config.web.probes import PROBES
 from sessions_app.core.lanes import Lane
 
 
-def _on_threads(name: str, reserve: int) -> Any:
+def _lane(name: str, reserve: int) -> Any:
     threads = settings.THROUGHLINE_WEB_THREADS
-    app = WSGIMiddleware(wsgi_application)  # type: ignore[arg-type]
-    app.executor = Lane(name, threads, reserve, connections_for_each=max(threads // 2, 1))  # type: ignore[assignment]
-    return app
+    return Lane(name, threads, reserve, connections_for_each=max(threads // 2, 1))
 
 
+_requests: Any = WSGIMiddleware(wsgi_application)  # type: ignore[arg-type]
+_requests.executor = _lane("requests", reserve=32)
 # Webhooks have threads of their own, which never wait for another server.
-gateway = Gateway(_on_threads("requests", reserve=32), for_webhooks=_on_threads("hooks", reserve=16))
+gateway = Gateway(_requests, for_webhooks=OneTrip(wsgi_application, _lane("hooks", reserve=16)))
 _admission = Admission(gateway)
 sockets = URLRouter(
     [
