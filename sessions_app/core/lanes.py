@@ -43,7 +43,8 @@ class ConnectionGates:
     def behind(self, owner: str) -> Iterator[None]:
         """The connection is closed at the end of the block."""
         with self._lock:
-            gate = self._gates.setdefault(owner, threading.Semaphore(self._for_each))
+            if (gate := self._gates.get(owner)) is None:
+                gate = self._gates[owner] = threading.Semaphore(self._for_each)
         with on_behalf_of(owner), connections["default"].behind(Passage(owner, gate)):  # type: ignore[attr-defined]
             yield
 
@@ -56,7 +57,8 @@ class Lane(Executor):
         self._gates = ConnectionGates(connections_for_each)
 
     def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        owner, future = current_owner(), Future[Any]()
+        owner = current_owner()
+        future: Future[Any] = Future()
 
         def run() -> None:
             try:

@@ -9,7 +9,7 @@ tenant that holds the least. docs/isolation.md lists the things that are shared 
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from sessions_app.scoping import ScopeError, tenants_in_scope
@@ -31,10 +31,11 @@ def on_behalf_of(owner: str) -> Iterator[None]:
 
 
 def current_owner() -> str:
-    with suppress(ScopeError):
-        if len(tenant_ids := tenants_in_scope() or ()) == 1:
-            return tenant_ids[0]
-    return _owner.get()
+    try:
+        tenant_ids = tenants_in_scope() or ()
+    except ScopeError:
+        tenant_ids = ()
+    return tenant_ids[0] if len(tenant_ids) == 1 else _owner.get()
 
 
 class Shares:
@@ -101,9 +102,8 @@ class Shares:
 
     def _count(self, owner: str, change: int) -> None:
         self._total += change
-        self._held[owner] += change
-        if not self._held[owner]:
-            del self._held[owner]
+        if held := self._held.pop(owner, 0) + change:
+            self._held[owner] = held
 
     def _rank(self, owner: str) -> tuple[int, float]:
         return self._held[owner], self._recent_use(owner)

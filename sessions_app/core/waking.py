@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import wraps
+from functools import cache, wraps
 from itertools import zip_longest
 from typing import Any
+from uuid import uuid4
 
 from celery import current_app
 from django.db import transaction
@@ -89,7 +90,9 @@ class FairBatch:
 
     def __call__(self, *values: Any) -> list[Any]:
         """The tenants take turns in the list."""
-        found, by_tenant = self._first.all(*values), defaultdict[str, list[Any]](list)
+        if not (found := self._first.all(*values)):
+            return []
+        by_tenant: defaultdict[str, list[Any]] = defaultdict(list)
         for look in range(1, _MOST_LOOKS + 1):
             for row in found:
                 if len(by_tenant[row[0]]) < self.most_for_each:
@@ -135,22 +138,29 @@ class Sweep:
                 return
 
 
+@cache
+def _queue_of(task: str) -> str:
+    return str(current_app.amqp.router.route({}, task)["queue"].name)
+
+
 def _waiting_in_broker(task: str) -> int:
     """0 if it cannot say."""
-    queue = current_app.amqp.router.route({}, task)["queue"].name
     broker: Any
     with suppress(Exception), current_app.pool.acquire(block=True) as broker:
-        return int(broker.default_channel.queue_declare(queue).message_count)
+        return int(broker.default_channel.queue_declare(_queue_of(task)).message_count)
     return 0
 
 
 def _send(task: str, tenant_id: str, row_id: str, countdown: float | None = None) -> bool:
     global _broker_failed_at
     try:
-        # Celery would otherwise copy and declare the queue, and format the arguments, for every message.
-        current_app.send_task(
-            task, (tenant_id, row_id), countdown=countdown, argsrepr=row_id, kwargsrepr="", declare=[]
+        # `send_task` would take as long again, to route each message and to prepare for its result.
+        amqp: Any = current_app.amqp
+        message = amqp.create_task_message(
+            str(uuid4()), task, (tenant_id, row_id), countdown=countdown, argsrepr=row_id, kwargsrepr=""
         )
+        with amqp.producer_pool.acquire(block=True) as producer:
+            amqp.send_task_message(producer, task, message, queue=_queue_of(task), declare=[])
     except Exception as error:
         logger.warning("The broker did not take %s (%s); a sweep will.", task, type(error).__name__)
         _broker_failed_at = time.monotonic()

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import uvloop
 from channels.layers import get_channel_layer
 from django.db import transaction
 from django.dispatch import receiver
@@ -82,7 +83,7 @@ class Publisher:
             reached.wait(timeout)
 
     def _work(self) -> None:
-        loop = asyncio.new_event_loop()  # the layer keeps one connection for each loop
+        loop = uvloop.new_event_loop()  # the layer keeps one connection for each loop
         next_tick = 0.0
         while True:
             with contextlib.suppress(queue.Empty):
@@ -108,7 +109,7 @@ class Publisher:
             return
         try:
             for group, message in job():
-                loop.run_until_complete(asyncio.wait_for(_send(group, message), _SEND_SECONDS))
+                loop.run_until_complete(_send(group, message))
         except Exception as error:
             logger.warning("Could not publish on the channel layer (%s).", type(error).__name__)
             self._failed_at = time.monotonic()
@@ -116,10 +117,11 @@ class Publisher:
 
 async def _send(group: str, message: dict[str, Any]) -> None:
     message = {**message, "group": group}
-    try:
-        await get_channel_layer().group_send(group, message)
-    except Exception:  # a connection that Redis has closed fails once, and is then replaced
-        await get_channel_layer().group_send(group, message)
+    async with asyncio.timeout(_SEND_SECONDS):
+        try:
+            await get_channel_layer().group_send(group, message)
+        except Exception:  # a connection that Redis has closed fails once, and is then replaced
+            await get_channel_layer().group_send(group, message)
 
 
 publisher = Publisher()

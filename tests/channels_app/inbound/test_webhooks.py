@@ -197,7 +197,7 @@ def test_a_message_is_acknowledged_and_answered_when_the_broker_is_down(telegram
         raise ConnectionError
 
     with monkeypatch.context() as patch:
-        patch.setattr("celery.app.base.Celery.send_task", fail)
+        patch.setattr("kombu.Producer.publish", fail)
         telegram.receive("hello")
     workers.sweep()
 
