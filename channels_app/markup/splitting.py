@@ -11,8 +11,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
-from wcwidth import iter_graphemes
-
 from channels_app.markup.document import Block, Code, Document, Paragraph, Row, Rule, Table, with_tables
 from channels_app.markup.plain import plain_text
 from channels_app.markup.tables import as_line, as_record
@@ -108,6 +106,8 @@ def _piece(block: Block, start: int, end: int) -> Block | None:
 
 def cuts(tape: Tape, start: int, furthest: int) -> Iterator[int]:
     """Yield places in `(start, furthest]`, best first."""
+    from wcwidth import iter_graphemes  # its tables take 2 MB
+
     # A good boundary is not worth a part that is less than half full.
     earliest = start + (furthest - start + 1) // 2
     # One character more shows whether a grapheme goes on past the end.

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from wcwidth import wcswidth
-
 from channels_app.markup.document import Cells, Code, Columns, Table
 from channels_app.markup.richtext import RichText
 
@@ -24,6 +22,8 @@ def write_table(
 
 
 def _width(text: str) -> int:
+    from wcwidth import wcswidth  # its tables take 2 MB
+
     width = wcswidth(text)
     return width if width >= 0 else len(text)  # negative with control characters
 

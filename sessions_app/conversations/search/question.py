@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
-from snowballstemmer import stemmer
-
 from sessions_app.conversations.search.terms import LETTERS, folded
 from sessions_app.conversations.search.vocabulary import CHINESE_FILLERS, ENGLISH_FILLERS, IRREGULAR_FORMS
 
@@ -67,6 +65,8 @@ def _stem(word: str) -> str:
 
 
 def _plain_stem(word: str) -> str:
+    from snowballstemmer import stemmer  # it loads every language's, 3 MB
+
     return str(stemmer("english").stemWord(word[:64]))  # a stemmer has state, so threads cannot share one
 
 

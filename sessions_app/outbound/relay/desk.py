@@ -6,10 +6,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from types import ModuleType
+from typing import Any
 
 from django.conf import settings
 
-from sessions_app.outbound.relay import calls, through_redis
+from sessions_app.outbound.relay import calls
 from sessions_app.outbound.relay.calls import Answer, Call, Fate, LocalCall
 
 _DOUBT_LASTS_SECONDS = 3600
@@ -20,14 +23,14 @@ _lock = threading.Lock()
 
 def is_held(address: str) -> bool:
     """Whether a frame could reach that socket from here."""
-    return address in _desks or bool(settings.REDIS_URL and through_redis.holder_of(address))
+    return address in _desks or bool(settings.REDIS_URL and _through_redis().holder_of(address))
 
 
 def ask(address: str, key: str, frame: str) -> Answer:
     """Send the frame and wait for its receipt. It returns at once if nobody holds the socket."""
     if _hand_over(address, call := LocalCall(key, frame)):
         return call.wait()
-    return through_redis.ask(address, key, frame) if settings.REDIS_URL else Answer(Fate.NO_HOLDER)
+    return _through_redis().ask(address, key, frame) if settings.REDIS_URL else Answer(Fate.NO_HOLDER)
 
 
 def _hand_over(address: str, call: Call) -> bool:
@@ -37,7 +40,21 @@ def _hand_over(address: str, call: Call) -> bool:
     return desk is not None
 
 
-_inbox = through_redis.Inbox(lambda: list(_desks), _hand_over)
+def _through_redis() -> ModuleType:
+    """Imported when needed, since Redis's client takes 8 MB."""
+    from sessions_app.outbound.relay import through_redis
+
+    return through_redis
+
+
+def _inbox() -> Any:
+    with _lock:  # there must be only one
+        return _new_inbox()
+
+
+@cache
+def _new_inbox() -> Any:
+    return _through_redis().Inbox(lambda: list(_desks), _hand_over)
 
 
 class Desk:
@@ -56,7 +73,7 @@ class Desk:
         with _lock:
             _desks[self._address] = self
         if settings.REDIS_URL:
-            _inbox.announce(self._address)
+            _inbox().announce(self._address)
 
     def put(self, call: Call) -> None:
         self._waiting.append(call)
@@ -95,7 +112,7 @@ class Desk:
             if is_ours := _desks.get(self._address) is self:
                 del _desks[self._address]
         if is_ours and settings.REDIS_URL:
-            _inbox.retract(self._address)
+            _inbox().retract(self._address)
         while self._waiting:
             self._waiting.popleft().answer(Answer(Fate.NO_HOLDER))
 
