@@ -184,7 +184,7 @@ if REDIS_URL:
     }
     CACHES = {
         "default": {
-            "BACKEND": "django.core.cache.backends.redis.RedisCache",
+            "BACKEND": "config.runtime.redis_cache.RedisCache",
             "LOCATION": REDIS_URL,
             "KEY_PREFIX": _redis_prefix,
             "OPTIONS": _redis_timeouts,

@@ -122,7 +122,7 @@ def _record_from_platform(inbound: InboundMessage, message: IncomingMessage) -> 
         )
     for position, row in enumerate(rows):
         row.tenant_id, row.inbound, row.position = inbound.tenant_id, inbound, position
-    return Attachment.objects.bulk_create(rows)
+    return Attachment.objects.bulk_create(rows) if rows else []
 
 
 def problem_with(offered: Offered, chat: Chat) -> AttachmentProblem | None:

@@ -6,7 +6,6 @@ import re
 import time
 from dataclasses import dataclass
 
-import jwt
 from django.db.models import QuerySet
 
 from channels_app.accounts.allowance import ANONYMOUS
@@ -16,19 +15,14 @@ from channels_app.platforms.web.adapter import WebAdapter
 from sessions_app.api.problems import not_found
 from sessions_app.api.rate_limits import count_in_cache
 from sessions_app.core.errors import Problem
-from sessions_app.core.validation import external_id_problem
 from sessions_app.models import Chat, ChatType
 from sessions_app.models.base import without_erased
-from sessions_app.models.changes import readable_secret
 from sessions_app.rules.address import key_digest
 from sessions_app.scoping import all_tenants
 from sessions_app.texts.speaking import say
 
 CHAT_PATH = re.compile(r"/chat/(?P<tenant>[\w-]+)/(?P<channel>[\w-]+)(?:/.*)?")
-LONGEST_SIGN_IN_SECONDS = 24 * 3600
 REQUESTS_PER_MINUTE = 600  # from one address to one channel
-_CLOCK_SLACK_SECONDS = 60
-_LONGEST_TOKEN = 4096
 _IPV6_PREFIX = 56  # what one household is commonly given
 
 
@@ -83,41 +77,14 @@ def count_request(channel: Channel, network: str) -> None:
 def visitor_with(channel: Channel, token: str) -> Visitor:
     """`token` is 32 random bytes in hex, of which we keep only a digest, or a JWT from the tenant's site."""
     if "." in token:
+        from channels_app.web import sign_in  # its library takes 2 MB
+
         try:
-            return _signed_user(channel, token)
-        except jwt.InvalidTokenError as error:
-            record_sparingly(channel, What.UNVERIFIED, _why_refused(error))
+            return Visitor(channel, *sign_in.signed_user(channel, token))
+        except sign_in.Refused as error:
+            record_sparingly(channel, What.UNVERIFIED, str(error))
             detail = say("web_sign_in_expired")
             raise Problem(401, "not_signed_in", detail) from None
     if not (channel.allow_anonymous and re.fullmatch("[0-9a-f]{64}", token)):
         raise Problem(401, "not_signed_in", say("web_sign_in"))
     return Visitor(channel, ANONYMOUS + hashlib.sha256(token.encode()).hexdigest()[:32])
-
-
-class _Unfit(jwt.InvalidTokenError):
-    """Its message is our own."""
-
-
-def _signed_user(channel: Channel, token: str) -> Visitor:
-    if not (secret := (readable_secret(channel, "credentials") or {}).get("identity_secret")):
-        raise _Unfit("A user's token came, and the channel has no identity_secret.")
-    if len(token) > _LONGEST_TOKEN or not token.isascii():
-        raise jwt.DecodeError
-    claims = jwt.decode(token, secret, ["HS256"], options={"require": ["sub", "exp"], "verify_iat": False})
-    user_id, name = claims["sub"], claims.get("name")
-    if int(claims["exp"]) > time.time() + LONGEST_SIGN_IN_SECONDS + _CLOCK_SLACK_SECONDS:
-        raise _Unfit("A user's token lasts for more than 24 hours.")
-    if not user_id.strip() or external_id_problem(user_id) or user_id.startswith(ANONYMOUS):
-        raise jwt.DecodeError
-    return Visitor(channel, user_id, name if isinstance(name, str) else "")
-
-
-def _why_refused(error: jwt.InvalidTokenError) -> str:
-    match error:
-        case _Unfit():
-            return str(error)
-        case jwt.ExpiredSignatureError():
-            return "A user's token has expired."
-        case jwt.InvalidSignatureError():
-            return "A user's token was not signed with the channel's identity_secret."
-    return "A user's token is not a JWT in HS256 with exp, and with an id as the string sub."

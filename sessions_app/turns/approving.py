@@ -81,8 +81,9 @@ def _waits_until(run: TurnRun, approval: Approval, now: datetime) -> datetime | 
 
 def open_approval_of(turn: Turn) -> Approval | None:
     """The one whose call has neither started nor been given a result."""
-    in_order = turn.approvals.select_related("step").order_by("step__number", "position")
-    return in_order.last() if turn.has_open_approval else None
+    if not turn.has_open_approval:
+        return None
+    return turn.approvals.select_related("step").order_by("step__number", "position").last()
 
 
 def close_approval(run: TurnRun) -> None:

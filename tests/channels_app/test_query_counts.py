@@ -5,7 +5,10 @@ from contextlib import contextmanager
 
 import pytest
 from django.db import connection
+from django.db.models import QuerySet
 from django.test.utils import CaptureQueriesContext
+
+from config.celery import SWEEP_SECONDS
 
 
 @contextmanager
@@ -61,3 +64,25 @@ def test_a_turn_of_an_agent_that_runs_elsewhere(api, agent):
     turn()
     with queries(19):
         turn()
+
+
+def test_a_message_builds_no_queryset(telegram, workers, monkeypatch):
+    """Even one that is never run takes longer than a compiled statement."""
+    for _ in range(2):
+        telegram.say("before")
+    built = []
+    clone = QuerySet._clone
+    monkeypatch.setattr(QuerySet, "_clone", lambda rows: built.append(rows.model) or clone(rows))
+
+    telegram.post(telegram.fake.message("hello"))
+    workers.run()
+
+    assert telegram.fake.texts()[-1].endswith("hello")
+    assert built == []
+
+
+def test_the_sweeps_with_nothing_due(telegram, workers):
+    workers.sweep()
+
+    with queries(len(SWEEP_SECONDS) + 3):  # parked turns, albums and alerts have no task of their own
+        workers.sweep()

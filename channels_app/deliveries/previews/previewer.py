@@ -123,6 +123,8 @@ class Previewer(LiveAnswer):
         return showing
 
     def work(self) -> None:
+        if self._done.wait(3 * TICK_SECONDS):  # an earlier look could not bring a preview sooner
+            return
         with tenant_scope(self._chat.tenant_id), speaking_for(self._chat.tenant):
             try:
                 while not self._done.wait(TICK_SECONDS):
