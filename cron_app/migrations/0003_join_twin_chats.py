@@ -8,7 +8,7 @@ import hashlib
 import heapq
 from collections import defaultdict
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -17,6 +17,8 @@ from django.db import migrations
 from django.db.models import Max, Model, QuerySet, TextField, Value
 from django.db.models.functions import Concat, Substr
 from django.utils import timezone
+
+from sessions_app.migrations._operations import update_each
 
 API_SERVER = "api_server"
 BATCH = 500
@@ -35,9 +37,13 @@ def upgrade(apps: Apps, schema_editor: Any) -> None:
             chats.filter(agent__slug=default).update(follows_channel=None)
             chats.exclude(agent__slug=default).update(follows_channel=False)
             continue
-        ids = sorted(set(chats.values_list("external_id", flat=True)))
-        for start in range(0, len(ids), BATCH):
-            batch = chats.filter(external_id__in=ids[start : start + BATCH])
+        by_id = defaultdict(list)
+        for pk, external_id in chats.values_list("pk", "external_id").iterator():
+            by_id[external_id].append(pk)
+        groups = list(by_id.values())
+        for start in range(0, len(groups), BATCH):
+            # By key alone, or SQLite reads all of the tenant's chats for each batch.
+            batch = chats.model.objects.filter(pk__in=list(chain(*groups[start : start + BATCH])))
             joined |= upgrade_chats(apps, batch, channel.agent)
     rename_in_records(apps, joined)
 
@@ -71,9 +77,8 @@ def upgrade_chats(apps: Apps, chats: QuerySet, agent: Model) -> dict[str, str]:
         if others := [one for one in twins if one is not chat]:
             joined |= {one.pk: chat.pk for one in others}
             join(apps, chat, others)
-        chat.key_digest = digest
-        kept.append(chat)
-    chats.model.objects.bulk_update(kept, ["key_digest"], BATCH)
+        kept.append((chat.pk, digest))
+    update_each(chats.model, "key_digest", kept)
     chats.model.objects.bulk_update(moved, ["agent", "former_agents"], BATCH)
     for start in range(0, len(moved), BATCH):
         give(apps, moved[start : start + BATCH], agent)
@@ -143,9 +148,9 @@ def join_sessions(apps: Apps, chat: Model, twins: list[Model]) -> None:
     merged = heapq.merge(*lines, key=attrgetter("created_at"))
     sessions = [*(one for one in merged if one is not current), current]
     # Above every number in use, since uniqueness is checked row by row.
-    for number, session in enumerate(sessions, start=max(one.number for one in sessions) + 1):
-        session.chat, session.number = chat, number
-    rows.bulk_update(sessions, ["chat", "number"], BATCH)
+    first = max(one.number for one in sessions) + 1
+    update_each(rows.model, "number", ((one.pk, number) for number, one in enumerate(sessions, first)))
+    rows.filter(chat__in=twins).exclude(chat=chat).update(chat=chat)
 
 
 def join_deliveries(apps: Apps, chat: Model, twins: list[Model]) -> None:
@@ -161,24 +166,26 @@ def join_deliveries(apps: Apps, chat: Model, twins: list[Model]) -> None:
     last = max((one.number for one in deliveries), default=0)
     for parts in messages:
         for one in parts:
-            one.chat, one.number = chat, last + one.part
+            one.number = last + one.part
         last += max(one.part_count for one in parts)
     heads = [one.pk for one in deliveries if one.due_at]
     rows.filter(pk__in=heads[1:]).update(due_at=None, woken_at=None, lease="")
-    rows.bulk_update(deliveries, ["chat", "number"], BATCH)
+    update_each(rows.model, "number", ((one.pk, one.number) for one in deliveries))
+    rows.filter(chat__in=twins).exclude(chat=chat).update(chat=chat)
 
 
 def rename_in_records(apps: Apps, joined: dict[str, str]) -> None:
     """Events and audit entries name a chat without a foreign key."""
     if not joined:
         return
-    events = apps.get_model("sessions_app.Event").objects
-    for pk, chat_id in list(events.filter(data__has_key="chat_id").values_list("pk", "data__chat_id")):
-        if chat_id in joined:
-            event = events.get(pk=pk)
-            events.filter(pk=pk).update(data=event.data | {"chat_id": joined[chat_id]})
-    for old_id, chat_id in joined.items():
-        apps.get_model("sessions_app.AuditEntry").objects.filter(subject_id=old_id).update(subject_id=chat_id)
+    events, entries = (apps.get_model("sessions_app", name) for name in ("Event", "AuditEntry"))
+    naming = events.objects.filter(data__has_key="chat_id").values_list("pk", "data").iterator()
+    renamed = [
+        (pk, data | {"chat_id": joined[data["chat_id"]]}) for pk, data in naming if data["chat_id"] in joined
+    ]
+    update_each(events, "data", renamed)
+    subjects = entries.objects.values_list("pk", "subject_id").iterator()
+    update_each(entries, "subject_id", [(pk, joined[old]) for pk, old in subjects if old in joined])
 
 
 class Migration(migrations.Migration):

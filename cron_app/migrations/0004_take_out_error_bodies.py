@@ -9,6 +9,8 @@ from typing import Any
 
 from django.db import migrations
 
+from sessions_app.migrations._operations import update_each
+
 _BATCH = 500
 _REPORTED = "The external agent reported a failure."
 _OWN_CODES = ("budget_exhausted", "private_address")
@@ -44,9 +46,7 @@ def rewrite(rows: Any, column: str, new_value: Callable[[Any], object]) -> None:
     """In batches by key, since SQLite cannot write to a table while it is being read."""
     rows, last = rows.order_by("pk"), None
     while batch := list((rows if last is None else rows.filter(pk__gt=last))[:_BATCH]):
-        for row in batch:
-            setattr(row, column, new_value(row))
-        rows.model.objects.bulk_update(batch, [column])
+        update_each(rows.model, column, [(row.pk, new_value(row)) for row in batch])
         last = batch[-1].pk
 
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from django.db import migrations, models
-from django.db.models import F, OuterRef, Q, Subquery, Value
+from django.db.models import F, Max, Min, OuterRef, Q, Subquery, Value
 from django.db.models.functions import Coalesce
+
+from sessions_app.migrations._operations import update_each
 
 _FROM_STAFF = Q(label__startswith="your human colleague ") | Q(label__startswith="a human colleague of yours")
 
@@ -14,14 +16,19 @@ def fill_in(apps: Any, schema_editor: Any) -> None:
         apps.get_model("sessions_app", name).objects
         for name in ("Chat", "InboundMessage", "Session", "Message")
     )
-    wrote = inbound.filter(chat=OuterRef("pk"), sender__isnull=False).order_by("-pk").values("sender__name")
     owned = (
         sessions.filter(chat=OuterRef("pk"), owner__placeholder_for=None)
         .order_by("-number")
         .values("owner__name")
     )
     private = chats.exclude(chat_type="group", member_id="")
-    private.update(person_name=Coalesce(Subquery(wrote[:1]), Subquery(owned[:1]), Value("")))
+    private.update(person_name=Coalesce(Subquery(owned[:1]), Value("")))
+    # For all chats at once: asked for one chat's last, PostgreSQL reads backwards through everyone's.
+    last = (
+        inbound.filter(sender__isnull=False).order_by().values("chat").annotate(last=Max("pk")).values("last")
+    )
+    wrote = inbound.filter(pk__in=last).exclude(chat__chat_type="group", chat__member_id="")
+    update_each(chats.model, "person_name", wrote.values_list("chat", "sender__name"))
     private.filter(Q(person_name=F("external_id")) | Q(person_name=F("member_id"))).update(person_name="")
     for chat in chats.exclude(paused_at=None):
         notes = messages.filter(_FROM_STAFF, session__chat=chat, role="note", created_at__gt=chat.paused_at)
@@ -31,7 +38,7 @@ def fill_in(apps: Any, schema_editor: Any) -> None:
             state="while_paused",
             created_at__gte=(answered.created_at if answered else chat.paused_at),
         )
-        chat.waiting_since = left.order_by("pk").values_list("created_at", flat=True).first()
+        chat.waiting_since = left.aggregate(first=Min("created_at"))["first"]
         chat.save(update_fields=["waiting_since"])
 
 

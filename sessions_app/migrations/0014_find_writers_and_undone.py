@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from django.db import migrations
-from django.db.models import Exists, OuterRef, Q, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Max, Min
+
+from sessions_app.migrations._operations import update_each
 
 
 def find_writers(apps: Any, schema_editor: Any) -> None:
@@ -13,24 +14,32 @@ def find_writers(apps: Any, schema_editor: Any) -> None:
         apps.get_model("sessions_app", name)._default_manager
         for name in ("Chat", "InboundMessage", "Session", "Message")
     )
-    direct = chats.filter(chat_type="dm")
-    traces = [
-        (inbound.filter(chat=OuterRef("pk"), sender__isnull=False), "sender"),
-        (sessions.filter(chat=OuterRef("pk"), owner__placeholder_for=None), "owner"),
-        (messages.filter(session__chat=OuterRef("pk"), sender__isnull=False), "sender"),
-    ]
-    direct.update(writer=Coalesce(*(Subquery(rows.values(column)[:1]) for rows, column in traces)))
-    for rows, column in traces:
-        others = rows.filter(_differs(column))
-        direct.filter(Exists(others)).update(has_several_writers=True)
-    same_place = {name: OuterRef(name) for name in ("tenant", "channel", "own_platform", "external_id")}
-    shared = direct.filter(Q(has_several_writers=True) | _differs("writer"), **same_place)
-    direct.filter(Exists(shared)).update(has_several_writers=True)
-    direct.filter(has_several_writers=True).update(writer=None)
-
-
-def _differs(column: str) -> Q:
-    return Q(**{f"{column}__lt": OuterRef("writer")}) | Q(**{f"{column}__gt": OuterRef("writer")})
+    writers = defaultdict(set)  # by chat; of many, only the first and the last
+    for rows, chat, column in (
+        (inbound.all(), "chat", "sender"),
+        (sessions.filter(owner__placeholder_for=None), "chat", "owner"),
+        (messages.filter(sender__isnull=False), "session__chat", "sender"),
+    ):
+        ends = rows.order_by().values_list(chat).annotate(Min(column), Max(column))
+        for chat_id, *found in ends.iterator():
+            writers[chat_id].update(filter(None, found))
+    places = defaultdict(list)
+    direct = chats.filter(chat_type="dm").values_list(
+        "pk", "tenant", "channel", "own_platform", "external_id"
+    )
+    for pk, *place in direct.iterator():
+        places[tuple(place)].append(pk)
+    alone, shared = [], []
+    for pks in places.values():
+        everyone = set().union(*(writers[pk] for pk in pks))
+        has_a_shared_chat = any(len(writers[pk]) > 1 for pk in pks)
+        for pk in pks:
+            if has_a_shared_chat or (writers[pk] and len(everyone) > 1):
+                shared.append((pk, True))
+            elif writers[pk]:
+                alone.append((pk, *writers[pk]))
+    update_each(chats.model, "writer", alone)
+    update_each(chats.model, "has_several_writers", shared)
 
 
 def mark_undone(apps: Any, schema_editor: Any) -> None:

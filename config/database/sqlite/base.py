@@ -17,6 +17,7 @@ from django.db import OperationalError
 from django.db.backends.sqlite3 import base, operations
 
 from config.database.gate import Gated
+from config.database.sqlite.schema import DatabaseSchemaEditor
 from sessions_app.core.processor import RecentUse
 from sessions_app.core.shares import Shares, current_owner
 
@@ -52,6 +53,7 @@ class DatabaseOperations(operations.DatabaseOperations):
 
 class DatabaseWrapper(Gated, base.DatabaseWrapper):
     ops_class = DatabaseOperations
+    SchemaEditorClass = DatabaseSchemaEditor
     _writing_for: str | None = None  # the owner for whom it holds the write lock
 
     def get_new_connection(self, conn_params: Any) -> Any:
