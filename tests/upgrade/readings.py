@@ -2,6 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+import yaml
+
+from tests.support.server import ROOT
+
 YESTERDAY = (datetime.now(UTC) - timedelta(days=1)).date()
 LISTS = (
     *("agents", "channels", "api-keys", "reset-policies", "webhooks", "events"),
@@ -20,6 +24,18 @@ def read_everything(tenant):
         path = f"sessions/{session['id']}/tree"
         reading[path] = tenant.call("GET", f"/{path}")["data"]
     return reading
+
+
+def todays_lists():
+    """Each route that a tenant can read without giving anything, so that a new one is tried on old rows."""
+    document = yaml.load((ROOT / "docs/openapi.yaml").read_text("utf-8"), yaml.CSafeLoader)
+    paths = [
+        path.removeprefix("/api/v1")
+        for path, methods in document["paths"].items()
+        if "get" in methods and not any(one.get("required") for one in methods["get"].get("parameters", []))
+    ]
+    assert "/models" in paths
+    return [path for path in paths if not path.startswith(("/operator", "/v1"))]
 
 
 def differences(old, new, *, moved_on, place=""):

@@ -10,6 +10,7 @@ import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import httpx2
 import pytest
 from standardwebhooks import Webhook
 
@@ -19,7 +20,7 @@ from tests.fakes.server import Response
 from tests.support.files import files_in, picture
 from tests.support.server import new_install
 from tests.upgrade import twins
-from tests.upgrade.readings import LISTS, differences, read_everything
+from tests.upgrade.readings import LISTS, differences, read_everything, todays_lists
 from tests.upgrade.releases import RELEASES, running_release, unpack
 from tests.upgrade.tenant import Tenant, outside_services, tenant_file
 
@@ -39,6 +40,7 @@ class Left:
     history: list  # the queued turn's, as the model last got it
     end_of_chain: str
     webhook_secret: str
+    password: str  # of the first admin
     twins: twins.Made
 
 
@@ -83,6 +85,7 @@ def restore(server, backup):
 
 def fill(tenant, switcher):
     tenant.server.start()
+    password = tenant.until(lambda: re.search(r"Password +(\S+)", tenant.server.output))[1]
     tenant.server.apply(tenant_file(tenant.outside))
     tenant.outside.model.respond = lambda body: "Noted."
     end_of_chain = make_chains(tenant)
@@ -91,6 +94,7 @@ def fill(tenant, switcher):
     history = talk_with_files_and_tools(tenant)
     fail_with_quotes(tenant)
     let_staff_answer_in_a_group(tenant)
+    leave_someone_waiting(tenant)
     leave_a_delivery_pending(tenant)
     webhook = tenant.call("POST", "/webhooks", url=tenant.outside.receiver.url, event_types=["job.ran"])
     tenant.call("PATCH", "/agents/main", debounce_ms=DEBOUNCE_SECONDS * 1000)
@@ -100,7 +104,7 @@ def fill(tenant, switcher):
     quoting = {event["id"]: {"data"} for event in reading["events"] if QUOTED in str(event)}
     moved_on = leave_a_turn_queued(tenant) | quoting
     assert tenant.server.stop() == 0
-    return Left(reading, moved_on, history, end_of_chain, webhook["secret"], made)
+    return Left(reading, moved_on, history, end_of_chain, webhook["secret"], password, made)
 
 
 def make_chains(tenant):
@@ -171,12 +175,62 @@ def let_staff_answer_in_a_group(tenant):
         tenant.until(lambda answer=answer: answer in tenant.outside.bot.texts())
 
 
+def staffs_answers_are_found(tenant):
+    """The first release did not index them."""
+    [session] = tenant.listed("/sessions?q=Elm")
+    [chat] = tenant.listed("/chats?session_key=agent:main:desk:group:-700")
+    tenant.call("POST", f"/chats/{chat['id']}/send", text="Bring a lantern.")
+    tenant.until(lambda: "Bring a lantern." in tenant.outside.bot.texts())
+    tenant.say("I will", chat="-700", sender="702", group=True, mention=True)
+    tenant.outside.model.calls.pop()
+    assert [one["id"] for one in tenant.listed("/sessions?q=lantern")] == [session["id"]]
+
+
 def staffs_answer_is_erased_with_its_addressee(tenant):
     [user] = [one for one in tenant.listed("/channel-users") if one["user_id"] == "701"]
     tenant.call("POST", f"/contacts/{user['contact_id']}/erase")
     tenant.say("thanks", chat="-700", sender="702", group=True, mention=True)
     kept = str(tenant.outside.model.calls.pop()), str(tenant.listed("/deliveries"))
     assert [(ADDRESS in text, "See you at noon." in text) for text in kept] == [(False, True)] * 2
+
+
+def leave_someone_waiting(tenant):
+    tenant.say("hello", chat="900")
+    [chat] = tenant.listed("/chats?session_key=agent:main:desk:dm:900")
+    tenant.call("POST", f"/chats/{chat['id']}/pause")
+    for text in ("anyone?", "still here"):
+        tenant.post(tenant.outside.bot.message(text, chat="900", sender="900"))
+
+
+def they_wait_since_their_first_message(tenant):
+    [chat] = [one for one in tenant.listed("/chats") if one["waiting_since"]]
+    [first] = [one for one in tenant.listed(f"/chats/{chat['id']}/messages") if one["text"] == "anyone?"]
+    assert chat["waiting_since"] == first["created_at"]
+
+
+def new_kinds_of_data_join_the_old(tenant):
+    [user] = [one for one in tenant.listed("/channel-users") if one["user_id"] == "800"]
+    tenant.call("POST", f"/contacts/{user['contact_id']}/memories", text="Likes plums.")
+    assert [one["text"] for one in tenant.listed(f"/contacts/{user['contact_id']}/memories")] == [
+        "Likes plums."
+    ]
+    tenant.call(
+        "POST", "/models", slug="spare", backend="openai", model="m2", base_url=tenant.outside.model.base_url
+    )
+    assert tenant.call("PATCH", "/agents/main", fallbacks=["spare"])["fallbacks"] == ["spare"]
+    for path in todays_lists():
+        tenant.request("GET", path)
+
+
+def the_first_password_opens_the_admin(server, password):
+    with httpx2.Client(base_url=server.url, trust_env=False, follow_redirects=True, timeout=30) as browser:
+        login = browser.get("/admin/")
+        form = {
+            "username": "admin",
+            "password": password,
+            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
+        }
+        assert browser.post(login.url, data=form).url.path == "/admin/"
 
 
 def leave_a_delivery_pending(tenant):
@@ -215,7 +269,11 @@ def carry_on(tenant, switcher, left):
     chains_continue(tenant, left)
     recall_finds_what_it_may(tenant)
     assert tenant.call("GET", "/agents/main")["tools"]["allow"] == ["*"]  # it had MCP tools
+    staffs_answers_are_found(tenant)
     staffs_answer_is_erased_with_its_addressee(tenant)
+    they_wait_since_their_first_message(tenant)
+    new_kinds_of_data_join_the_old(tenant)
+    the_first_password_opens_the_admin(tenant.server, left.password)
     twins.are_joined(switcher, left.twins)
     assert tenant.server.stop() == 0
 

@@ -2,7 +2,8 @@
 
 It is installed after every `migrate` and not by a migration, because SQLite drops a table's triggers whenever
 a migration alters the table. On PostgreSQL, a migration that changes the type of an indexed column must first
-drop `search_terms`, which then comes back by itself.
+drop `search_terms`, which then comes back by itself. An index that an earlier release made for fewer rows is
+extended.
 """
 
 import sqlite3
@@ -147,8 +148,35 @@ def _test(source: Source, row: str, word: Word) -> tuple[str, tuple[str, ...]]:
 
 def _install_on_postgresql(cursor: Any, source: Source) -> None:
     columns = connection.introspection.get_table_description(cursor, source.table)
-    if any(column.name == "search_terms" for column in columns):
+    comments = [column.comment for column in columns if column.name == "search_terms"]
+    if comments == [source.condition]:
         return
+    (_extend_on_postgresql if comments else _create_on_postgresql)(cursor, source)
+    cursor.execute(f"COMMENT ON COLUMN {source.table}.search_terms IS $${source.condition}$$")
+
+
+def _extend_on_postgresql(cursor: Any, source: Source) -> None:
+    """A trigger takes the column over, since a new expression would mean writing the whole table again."""
+    table, index, column = source.table, source.index, source.column
+    cursor.execute(f"ALTER TABLE {table} ALTER search_terms DROP EXPRESSION IF EXISTS")
+    cursor.execute(f"""
+        CREATE OR REPLACE FUNCTION {index}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            new.search_terms = CASE WHEN {source.condition.format(row="new")}
+                THEN search_terms(new.{column}) END;
+            RETURN new;
+        END $$""")
+    cursor.execute(f"DROP TRIGGER IF EXISTS {index} ON {table}")
+    cursor.execute(f"""
+        CREATE TRIGGER {index} BEFORE INSERT OR UPDATE OF {column}{source.watched} ON {table}
+        FOR EACH ROW EXECUTE FUNCTION {index}()""")
+    cursor.execute(f"""
+        UPDATE {table} SET search_terms = search_terms({column})
+        WHERE search_terms IS NULL AND {source.condition.format(row=table)}""")
+
+
+def _create_on_postgresql(cursor: Any, source: Source) -> None:
+    # Left by `_extend_on_postgresql`, if a migration has since dropped the column.
+    cursor.execute(f"DROP TRIGGER IF EXISTS {source.index} ON {source.table}")
     matches = f"regexp_matches({_folded('said')}, '{TERM.pattern}', 'g')"
     cursor.execute(f"""
         CREATE OR REPLACE FUNCTION search_terms(said text) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE AS $$
@@ -190,21 +218,29 @@ def _install_on_sqlite(cursor: Any, source: Source) -> None:
         f"{index}_update": f"AFTER UPDATE OF {column}{source.watched} ON {table} BEGIN {remove} {add} END",
         f"{index}_delete": f"AFTER DELETE ON {table} BEGIN {remove} END",
     }
-    cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'")
-    if triggers.keys() <= {name for (name,) in cursor.fetchall()}:
+    wanted = {name: f"CREATE TRIGGER {name} {body}" for name, body in triggers.items()}
+    cursor.execute("SELECT name, sql FROM sqlite_master WHERE type = 'trigger'")
+    found = dict(cursor.fetchall())
+    if wanted.items() <= found.items():
         return
+    if not wanted.keys() <= found.keys():  # so it may have missed changes
+        for statement in (
+            f"DROP TABLE IF EXISTS {index}",
+            f"DROP TABLE IF EXISTS {index}_rows",
+            # FTS5 needs a number for each row, and VACUUM may change the table's own rowids.
+            f"CREATE TABLE {index}_rows (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE)",
+            f"CREATE VIRTUAL TABLE {index} USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)",
+        ):
+            cursor.execute(statement)
+    cursor.execute(f"SELECT coalesce(max(number), 0) FROM {index}_rows")
+    [last] = cursor.fetchone()
     for statement in (
         *(f"DROP TRIGGER IF EXISTS {name}" for name in triggers),
-        f"DROP TABLE IF EXISTS {index}",
-        f"DROP TABLE IF EXISTS {index}_rows",
-        # FTS5 needs a number for each row, and VACUUM may change the table's own rowids.
-        f"CREATE TABLE {index}_rows (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE)",
-        f"CREATE VIRTUAL TABLE {index} USING fts5(terms, tokenize=ascii, detail=none, columnsize=0)",
-        f"INSERT INTO {index}_rows (id) SELECT id FROM {table} new WHERE {is_indexed}",
+        f"INSERT OR IGNORE INTO {index}_rows (id) SELECT id FROM {table} new WHERE {is_indexed}",
         f"""INSERT INTO {index} (rowid, terms)
             SELECT link.number, search_terms({column}) FROM {index}_rows link
-            CROSS JOIN {table} USING (id)""",
-        *(f"CREATE TRIGGER {name} {body}" for name, body in triggers.items()),
+            CROSS JOIN {table} USING (id) WHERE link.number > {last}""",
+        *wanted.values(),
     ):
         cursor.execute(statement)
 
