@@ -38,7 +38,7 @@ class Environment(environ.Env):
 
     def issuer(self, name: str) -> str:
         """An OpenID provider's. People often paste the address of its discovery document."""
-        url = self.ENVIRON.get(name, "").strip().removesuffix(DISCOVERY_PATH).rstrip("/")
+        url: str = self.ENVIRON.get(name, "").strip().removesuffix(DISCOVERY_PATH).rstrip("/")
         if url and not (is_private_in_transit(url) and len(url) <= _ISSUER_CHARS):
             raise environ.ImproperlyConfigured(
                 f"{name} must look like https://id.example.com, in at most {_ISSUER_CHARS} characters"

@@ -61,7 +61,8 @@ class AccountAdmin(UserAdmin, CarefulAdmin, DeletingAdmin):  # type: ignore[misc
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         factors = SecondFactor.objects.filter(user=OuterRef("pk"))
-        return super().get_queryset(request).annotate(has_factor=Exists(factors))
+        logins: QuerySet[User] = super().get_queryset(request).annotate(has_factor=Exists(factors))
+        return logins
 
     @admin.display(description=gettext_lazy("Second factor"), boolean=True)
     def has_factor(self, user: Any) -> bool:

@@ -41,13 +41,13 @@ class NewLoginForm(SetPasswordMixin, forms.Form):
             field.widget, field.help_text = SecretInput(), ""
 
     def clean_username(self) -> str:
-        chosen = User.normalize_username(self.cleaned_data["username"]).removesuffix(self._ending)
+        chosen: str = User.normalize_username(self.cleaned_data["username"]).removesuffix(self._ending)
         refusal = _("Use up to %(count)d letters, digits and . + - _, without an @ of your own.")
         forms.RegexField(
             rf"\A[\w.+-]{{1,{NAME_CHARS}}}\Z", error_messages={"invalid": refusal % {"count": NAME_CHARS}}
         ).clean(chosen)
         self.user.username = chosen + self._ending
-        return self.user.username
+        return chosen + self._ending
 
     def clean(self) -> None:
         self.validate_passwords()

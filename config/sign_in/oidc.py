@@ -3,6 +3,7 @@
 It only learns who someone is there. What that gets them here is decided in `with_provider`.
 """
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -113,6 +114,11 @@ class _Identified(Exception):
 
 class Outcomes(DefaultSocialAccountAdapter):
     """Both hooks raise, so allauth never signs anyone up or in, and stores no token."""
+
+    def get_requests_session(self) -> requests.Session:
+        session: requests.Session = super().get_requests_session()
+        session.verify = os.environ.get("SSL_CERT_FILE") or True  # as for our other calls
+        return session
 
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> NoReturn:
         if sociallogin.nonce != sociallogin.state["nonce"]:
