@@ -236,3 +236,12 @@ def test_the_key_follows_a_rotation_and_recovery_codes_outlive_a_lost_one(root, 
     client = log_in(root)
     assert "secret key has changed" in give(client, code_of(key)).text
     assert give(client, codes[0]).status_code == 302
+
+
+def test_a_session_as_the_first_release_wrote_it_stays_open(owner):
+    session = (client := Client()).session
+    session["_auth_user_id"], session["_auth_user_hash"] = str(owner.pk), owner.get_session_auth_hash()
+    session["_auth_user_backend"] = "django.contrib.auth.backends.ModelBackend"
+    session.save()
+
+    assert lands_on(client) == "/admin/"
