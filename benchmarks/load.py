@@ -7,7 +7,6 @@ python -m benchmarks.load idle sqlite://
 import argparse
 import asyncio
 import json
-import signal
 import statistics
 import time
 from contextlib import closing
@@ -34,9 +33,9 @@ async def webhooks(rig: Rig) -> Figures:
     await asyncio.gather(rig.ask(ours, "t", 9999), bare.flood("t", chats))
     rounds = []
     for number in range(1, 5):
-        rig.processes["worker"].send_signal(signal.SIGSTOP)
+        await rig.pause_worker()
         rounds.append((await ours.flood("t", chats), await bare.flood("t", chats)))
-        rig.processes["worker"].send_signal(signal.SIGCONT)
+        rig.resume_worker()
         await until(lambda: rig.outside.answers > number * len(chats))  # noqa: B023
     (first, _), *later = rounds
     rate, bare_rate = map(statistics.median, zip(*later, strict=True))
@@ -60,9 +59,9 @@ async def in_flight(rig: Rig, model_seconds: float = 2) -> Figures:
     rig.apply(rig.outside.tenant("t", model_seconds, max_running_turns=1000))
     caller, count, connections = await rig.everything(), 600, 0
     await rig.ask(caller, "t", 9999)
-    rig.processes["worker"].send_signal(signal.SIGSTOP)
+    await rig.pause_worker()
     await caller.flood("t", range(1, count + 1))
-    rig.processes["worker"].send_signal(signal.SIGCONT)
+    rig.resume_worker()
     start, samples = time.perf_counter(), []
     while rig.outside.answers <= count:
         await asyncio.sleep(0.25)

@@ -75,6 +75,14 @@ class Rig:
         await self.outside.answered[chat].wait()
         return time.perf_counter() - start
 
+    async def pause_worker(self) -> None:
+        """Once it has recorded its last send. Stopped sooner, it would keep that chat locked."""
+        await until(lambda: not self.count("channels_app_delivery WHERE due_at IS NOT NULL"))
+        self.processes["worker"].send_signal(signal.SIGSTOP)
+
+    def resume_worker(self) -> None:
+        self.processes["worker"].send_signal(signal.SIGCONT)
+
     def status(self, part: str, field: str) -> int:
         return _status(self.processes[part].pid, field)
 
