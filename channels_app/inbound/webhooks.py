@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from channels_app.accounts.health import record_arrival
 from channels_app.accounts.log import What, record_sparingly
+from channels_app.inbound.holding import hold
 from channels_app.inbound.intake import MustAskPlatform, events_in, store
 from channels_app.models import Channel
 from channels_app.platforms.base import Handshake, Malformed, PlatformError, Unverified, WebhookRequest
@@ -108,9 +109,11 @@ def _receive(channel: Channel, request: WebhookRequest, *, may_call: bool) -> Ha
         raise Unverified("The channel is in mode connect, and takes no webhooks.")
     adapter = channel.adapter()
     payload = adapter.verify(request)
-    if channel.tenant.suspended_at:  # only now, so that strangers learn nothing
+    tenant = channel.tenant
+    if tenant.suspended_at and not tenant.move:  # only now, so that strangers learn nothing
         raise Suspended
     record_arrival(channel)
     events = events_in(channel, adapter, payload, may_call=may_call)
-    store(channel, events)
+    if not (tenant.move and hold(channel, tenant, payload)):
+        store(channel, events)
     return next((event for event in events if isinstance(event, Handshake)), adapter.acknowledgement)

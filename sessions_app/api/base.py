@@ -109,6 +109,7 @@ class TenantView(KeyedView):
 
 def _require_access(key: ApiKey, scope: str) -> None:
     """Checks a valid key's tenant and scope, and counts the request towards the rate limit."""
+    key.tenant.require_not_moving()
     key.tenant.require_active()
     count_request(key.tenant)
     require_scope(key, scope)

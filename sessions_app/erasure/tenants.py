@@ -1,9 +1,13 @@
 """Deleting a tenant in the background. `deleting_since` is the only state, so any worker can go on."""
 
+import shutil
 import time
+from datetime import timedelta
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 from django.apps import apps
+from django.conf import settings
 from django.db import models, transaction
 from django.utils import timezone
 
@@ -17,6 +21,7 @@ from sessions_app.tenants.audit import audit_install
 DELETE_TASK = "sessions_app.tasks.delete_tenant"
 BATCH = 500
 WORK_SECONDS = 5.0  # then other tasks get their turn
+IMPORT_ABANDONED_AFTER = timedelta(minutes=10)
 
 
 @transaction.atomic
@@ -31,6 +36,10 @@ def begin_deleting(tenant: Tenant, actor: str) -> None:
 
 
 def resume_deletions() -> None:
+    """Also of what a killed `import-tenant` left."""
+    now = timezone.now()
+    unfinished = Tenant.objects.filter(move=Tenant.Move.IMPORTING, deleting_since=None)
+    unfinished.filter(suspended_at__lt=now - IMPORT_ABANDONED_AFTER).update(deleting_since=now)
     for tenant_id in Tenant.objects.exclude(deleting_since=None).values_list("pk", flat=True):
         wake(DELETE_TASK, tenant_id, "")
 
@@ -40,7 +49,7 @@ def delete_some(tenant_id: str) -> None:
     if not tenant.exists():
         return
     stop_at = time.monotonic() + WORK_SECONDS
-    for model in _referrers_first():
+    for model in referrers_first():
         rows = model.objects.filter(tenant_id=tenant_id)
         while batch := list(rows.values_list("pk", flat=True)[:BATCH]):
             with transaction.atomic():
@@ -48,14 +57,23 @@ def delete_some(tenant_id: str) -> None:
             if time.monotonic() >= stop_at:
                 wake(DELETE_TASK, tenant_id, "")
                 return
-    # files left by a worker that died between commit and delete
-    storage.delete_tree(f"attachments/{tenant_id}")
+    delete_files(tenant_id)  # those left by a process that was killed
     with transaction.atomic():
         tenant.delete()
     compact_index()
 
 
-def _referrers_first() -> list[type[TenantOwned]]:
+def delete_files(tenant_id: str) -> None:
+    storage.delete_tree(f"attachments/{tenant_id}")
+    shutil.rmtree(upgrading_folder(tenant_id), ignore_errors=True)
+
+
+def upgrading_folder(tenant_id: str) -> Path:
+    """Where an import keeps the rows of an earlier release's file while it migrates them."""
+    return Path(settings.THROUGHLINE_HOME, f".upgrading-{tenant_id}")
+
+
+def referrers_first() -> list[type[TenantOwned]]:
     """The models, each before those that it refers to, so that no batch cascades into unbounded deletes."""
     owned = [model for model in apps.get_models() if issubclass(model, TenantOwned) and not model._meta.proxy]
     order = TopologicalSorter[type[TenantOwned]](dict.fromkeys(owned, ()))

@@ -13,11 +13,13 @@ from django.utils import timezone
 
 from channels_app.accounts import health
 from channels_app.accounts.log import What, record
+from channels_app.inbound.holding import hold
 from channels_app.inbound.intake import events_in, store
 from channels_app.models import Channel, Connection
 from channels_app.platforms.base import Displaced, Malformed, PlatformError
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.core.encryption import UnreadableSecret
+from sessions_app.core.errors import Suspended
 from sessions_app.core.lanes import ConnectionGates
 from sessions_app.core.log_context import logged_as
 from sessions_app.core.shares import on_behalf_of
@@ -80,7 +82,7 @@ class Listener:
         try:
             events = None if payload is None else events_in(channel, channel.adapter(), payload)
             with transaction.atomic():
-                if events is not None:
+                if events is not None and not self._is_held(channel, payload or {}):
                     store(channel, events)
                 self._save_cursor(cursor)
         except (PlatformError, DatabaseError, InterfaceError):
@@ -92,6 +94,14 @@ class Listener:
             cause = str(error) if isinstance(error, Malformed) else _internal_error(error)
             record(channel, What.NOT_STORED, cause)
             self._save_cursor(cursor)
+
+    def _is_held(self, channel: Channel, payload: dict[str, Any]) -> bool:
+        assert channel.agent
+        tenant = channel.agent.tenant
+        try:
+            return bool(tenant.move) and hold(channel, tenant, payload, comes_again=self._comes_again)
+        except Suspended:
+            raise Superseded from None
 
     def _save_cursor(self, cursor: str | None) -> None:
         if cursor is not None:

@@ -20,6 +20,7 @@ from sessions_app.core.database import release_connection
 from sessions_app.core.log_context import warn_sparingly
 from sessions_app.core.shares import Shares, on_behalf_of
 from sessions_app.core.statements import Query
+from sessions_app.models import Tenant
 from sessions_app.scoping import all_tenants
 
 logger = logging.getLogger(__name__)
@@ -33,7 +34,11 @@ _RIVALRY_LASTS = timedelta(minutes=10)
 _LAST_RECEIPTS_SECONDS = 3
 _CONNECTING = Query(
     lambda: Channel.objects.select_related("connection").filter(
-        mode=Channel.Mode.CONNECT, enabled=True, platform__in=ADAPTERS, tenant__suspended_at=None
+        # One that is leaving goes on listening until the other install can, since few sockets keep anything.
+        Q(tenant__suspended_at=None) | Q(tenant__move=Tenant.Move.LEAVING.value, tenant__deleting_since=None),
+        mode=Channel.Mode.CONNECT,
+        enabled=True,
+        platform__in=ADAPTERS,
     )
 )
 

@@ -26,7 +26,7 @@ def copy_table(source: EmbeddedDatabase, cursor: Any, model: type[Model], say: C
     table, fields = model._meta.db_table, fields_of(model)
     total, done, said_at = source.count(table), 0, time.monotonic()
     rows = source.sql.execute(f"SELECT {', '.join(f'`{field.column}`' for field in fields)} FROM `{table}`")
-    for batch in _batches(rows):
+    for batch in in_batches(rows):
         _write(cursor, table, fields, batch)
         done += len(batch)
         if done == total or time.monotonic() - said_at > _PROGRESS_EVERY_SECONDS:
@@ -40,7 +40,7 @@ def copy_table(source: EmbeddedDatabase, cursor: Any, model: type[Model], say: C
     return total
 
 
-def _batches(rows: Iterable[tuple[Any, ...]]) -> Iterator[list[list[Any]]]:
+def in_batches(rows: Iterable[tuple[Any, ...]]) -> Iterator[list[list[Any]]]:
     batch, chars = [], 0
     for row in rows:
         batch.append(list(row))

@@ -19,7 +19,8 @@ def with_memory(context: Context, session: Session) -> Context:
     hidden_turns = {one.turn_id for exchange in forgotten for one in exchange.messages if one.turn_id}
     facts, sources = opening_facts(session, hidden_turns), recalled.sources_of(results, session.chat)
     gone = [pk for pk in recalled.ids_in(results) if pk not in sources]
-    parts = [*(one.pk for one in facts), *gone, *(exchange.messages[0].pk for exchange in forgotten)]
+    worded = [(one.memory_id, one.text) for one in facts]  # not their own ids, which change in a move
+    parts = [*worded, *gone, *(exchange.messages[0].pk for exchange in forgotten)]
     basis = Basis(key_digest(json.dumps(parts))[:16] if parts else "", session.stale_through)
     if basis.digest != session.basis_digest and context.earlier:
         basis = replace(basis, stale_through=max(basis.stale_through, context.earlier[-1].span[1]))

@@ -1,0 +1,1 @@
+"""Carrying one tenant to another install: `export-tenant`, `import-tenant` and `resume-tenant`."""

@@ -1,0 +1,200 @@
+"""Moving a tenant that is in use, by the manual's steps."""
+
+import signal
+import subprocess
+import sys
+import threading
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from channels_app.models import Delivery, HeldPayload
+from config.ops.transfer import handover
+from config.ops.transfer.passphrase import VARIABLE
+from sessions_app.core.errors import WrongState
+from sessions_app.models import InboundMessage, Tenant
+from sessions_app.tenants.operating import set_suspended
+from tests.channels_app.platforms.contract import bot_for, every_way_in
+from tests.config.ops.transfer.installs import PASSPHRASE
+from tests.fakes.openai import FakeOpenAI
+from tests.fakes.server import wait_for
+from tests.fakes.telegram import FakeTelegram
+from tests.support.files import picture
+from tests.support.server import ROOT, new_install
+
+KEY = "the-api-key-of-the-tenant-acme"
+KILLED_AFTER_A_FILE = """
+import os, runpy, signal
+from django.core.files.storage import FileSystemStorage as Storage
+save = Storage._save
+Storage._save = lambda *args: (save(*args), os.kill(os.getpid(), signal.SIGKILL))
+runpy.run_path("manage.py", run_name="__main__")
+"""
+
+
+@pytest.fixture
+def bot(request, make_bot):
+    return bot_for(request, make_bot)
+
+
+@every_way_in
+def test_what_a_platform_sends_during_a_move_is_held_and_answered_when_it_ends(
+    installs, bot, connector, later
+):
+    installs.export("--move")
+    message = bot.fake.message("你好")
+    for _ in range(2):
+        bot.deliver(message)
+    connector.until(HeldPayload.objects.exists)
+    later(seconds=1)
+    assert (InboundMessage.objects.count(), bot.texts()) == (0, [])
+
+    installs.run("resume_tenant", "acme")
+    later(seconds=1)
+
+    assert (bot.texts(), HeldPayload.objects.count()) == (["re: 你好"], 0)
+
+
+def test_only_one_install_serves_and_held_messages_keep_their_order(
+    installs, telegram, api, model, tenant, clock, later, monkeypatch
+):
+    whole = installs.export("--move")
+    telegram.receive("one")
+    response = api.get("/tenant")
+    assert (response.status_code, response["Retry-After"]) == (503, "30")
+    assert "in a move (leaving)" in installs.refusal("export_tenant", "acme", installs.new_file())
+    rest = installs.export("--rest")
+    assert telegram.post(telegram.fake.message("too late here")).status_code == 503
+    assert "pass --force" in installs.refusal("resume_tenant", "acme")
+    with pytest.raises(WrongState, match="being moved"):
+        set_suspended(tenant, False)
+
+    installs.switch()
+    assert "no tenant here waits for it" in installs.refusal("import_tenant", rest)
+    installs.run("import_tenant", whole)
+    assert "pass --force" in installs.refusal("resume_tenant", "acme")
+    telegram.receive("two")
+    with monkeypatch.context() as patch:
+        patch.setattr(handover, "finish", lambda *args: None)  # as if the command were killed there
+        installs.run("import_tenant", rest)
+    telegram.receive("three")
+    for _ in range(2):
+        later(seconds=1)
+
+    assert [one.text for one in InboundMessage.objects.order_by("pk")] == ["one", "two", "three"]
+    assert telegram.texts()[-1].endswith("three")
+    assert Tenant.objects.get().move == ""
+    assert "imported already" in installs.refusal("import_tenant", rest)
+
+
+def test_the_export_waits_for_a_call_under_way_and_names_what_came_too_late(
+    installs, telegram, api, slow_answer, monkeypatch
+):
+    telegram.receive("hello")
+    finish = slow_answer()
+    monkeypatch.setattr(handover, "time", SimpleNamespace(sleep=lambda seconds: seconds and finish()))
+    output = installs.run("export_tenant", "acme", whole := installs.new_file(), "--move")
+    assert "Waiting for calls under way: 1" in output
+    late = InboundMessage.objects.get()
+    late.pk, late.public_id, late.dedupe_digest = None, "late", None
+    late.save()
+    assert "and so stay here: 1" in installs.run("export_tenant", "acme", installs.new_file(), "--rest")
+    installs.switch()
+    installs.run("import_tenant", whole)
+    assert Delivery.objects.get().plain_text == "slow answer"
+
+
+class Traffic(threading.Thread):
+    """Each message is from a new person. Like WeChat, it never sends a refused webhook again later."""
+
+    def __init__(self, hooked, polled, server):
+        super().__init__()
+        self.hooked, self.polled, self.server = hooked, polled, server
+        self.texts, self.stopped, self.refusals = [], threading.Event(), []
+        self.limit = 0
+
+    def send_more(self):
+        """A few for each step, or a slow machine would get hundreds."""
+        self.limit = len(self.texts) + 8
+
+    def run(self):
+        while not self.stopped.wait(0.5):
+            if len(self.texts) >= self.limit:
+                continue
+            self.texts.append(text := str(1000 + len(self.texts)))
+            self.polled.push(self.polled.message(text, chat=text, sender=text))
+            body, headers = self.hooked.signed(self.hooked.message(text, chat=text, sender=text))
+            response = self.server.request("POST", "/hooks/acme/telegram", content=body, headers=headers)
+            self.refusals += [response.text] * (response.status_code != 200)
+
+
+def test_two_servers_hand_over_a_busy_tenant_though_the_first_import_is_killed(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+    with (
+        FakeTelegram() as hooked,
+        FakeTelegram(bot_id=7000000002) as polled,
+        FakeOpenAI() as model,
+        new_install(tmp_path / "old") as old,
+        new_install(tmp_path / "new") as new,
+    ):
+        for server in (old, new):
+            server.environment |= {VARIABLE: PASSPHRASE, "SECRET_KEY": f"the key of {server.name}" * 2}
+
+        def run(server, *arguments):
+            traffic.send_more()
+            result = server.manage(*map(str, arguments))
+            assert result.returncode == 0, result.stderr
+            return result.stdout
+
+        def call(server, path, **body):
+            headers = {"Authorization": f"Bearer {KEY}"}
+            return server.request(
+                "POST" if body else "GET", f"/api/v1{path}", json=body or None, headers=headers
+            )
+
+        agent = {"backend": "openai", "model": "m1", "base_url": model.base_url, "api_key": model.api_key}
+        agent["scheduling"] = False  # or messages would carry the time
+        channels = [
+            {"platform": "telegram", "access": "open", "api_base": bot.url, "credentials": bot.credentials}
+            | own
+            for bot, own in ((hooked, {}), (polled, {"slug": "polled", "mode": "connect"}))
+        ]
+        keys = [{"name": "tests", "key": KEY}]
+        old.apply({"tenant": {"slug": "acme"}, "api_keys": keys, "agents": [agent], "channels": channels})
+        old.start()
+        new.start()
+        polled.push(polled.media_message("image", picture()))
+        wait_for(polled.texts, 60)
+        origin = {"channel": "polled", "chat_id": "100"}
+        soon = (datetime.now(UTC) + timedelta(seconds=8)).isoformat(timespec="seconds")  # during the move
+        assert call(old, "/jobs", schedule=soon, text="the reminder", origin=origin).status_code == 201
+        (traffic := Traffic(hooked, polled, old)).start()
+        whole, rest = tmp_path / "whole", tmp_path / "rest"
+        try:
+            run(old, "export-tenant", "acme", whole, "--move")
+            killed = [sys.executable, "-c", KILLED_AFTER_A_FILE, "import-tenant", whole]
+            assert subprocess.run(killed, cwd=ROOT, env=new.environment).returncode == -signal.SIGKILL
+            assert call(new, "/tenant").status_code == 503
+            assert "Removing what an interrupted import left" in run(new, "import-tenant", whole)
+            traffic.server, already = new, len(traffic.texts)
+            traffic.send_more()
+            wait_for(lambda: len(traffic.texts) > already, 60)  # the last request to the old one has ended
+            run(old, "export-tenant", "acme", rest, "--rest")
+            assert "The move is complete" in run(new, "import-tenant", rest)
+        finally:
+            traffic.stopped.set()
+            traffic.join()
+        assert [call(server, "/jobs").status_code for server in (old, new)] == [503, 200]
+        wait_for(lambda: min(len(hooked.sent), len(polled.sent) - 2) >= len(traffic.texts), 120)
+        assert (old.stop(), new.stop()) == (0, 0)
+
+    assert traffic.refusals == []
+    expected = [(text, f"re: {text}") for text in traffic.texts]
+    assert sorted((one.chat, one.text) for one in hooked.sent) == expected
+    assert sorted((one.chat, one.text) for one in polled.sent[1:]) == [("100", "the reminder"), *expected]
+    assert len(model.calls) == 2 * len(expected) + 1
+    media = Path(new.environment["THROUGHLINE_HOME"], "media")
+    assert [path.read_bytes() for path in media.rglob("*") if path.is_file()] == [picture()]
