@@ -1,4 +1,7 @@
-"""Finding the phrases about time in what someone typed."""
+"""Finding the phrases about time in what someone typed.
+
+The rules are our own because dateparser and jionlp guess where they should ask.
+"""
 
 import re
 import unicodedata
