@@ -20,7 +20,7 @@ from tests.fakes.server import wait_for
 
 pytestmark = pytest.mark.skipif(
     find_spec("lark_channel") is None,
-    reason="lark-channel-sdk is not installed; see docs/platforms/feishu.md",
+    reason="lark-channel-sdk is not installed; see .ci/oracles.txt",
 )
 
 # In a process of its own, because the client takes over an event loop and cannot be stopped.
