@@ -25,7 +25,7 @@ class _Commands(ManagementUtility):
         return "\n".join(
             [
                 f"Usage: {self.prog_name} COMMAND [--help]\n",
-                *(f"  {name.replace('_', '-'):<18}{text.rstrip('.')}" for name, text in helps.items()),
+                *(f"  {name.replace('_', '-'):<19} {text.rstrip('.')}" for name, text in helps.items()),
                 f"\nStart with `init`, then `serve`. `{self.prog_name} help --commands` lists Django's too.",
             ]
         )
