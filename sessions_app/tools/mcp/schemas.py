@@ -1,6 +1,26 @@
 """Turning a tool's input schema into one that the models' servers accept. It is never evaluated here.
 
-One schema that a server refuses fails the whole request. docs/mcp.md lists who refuses what.
+One schema that a server refuses fails the whole request, so these forms are repaired for every model alike.
+A source of the form owner/repo#n is a thread on GitHub. Moonshot's validator is MoonshotAI/walle.
+
+- An array without `items`: OpenAI (spacelift-io/spacectl#402), Gemini (NousResearch/hermes-agent#71804).
+- `anyOf`, `oneOf` or `allOf` at the top: Anthropic (aliargun/mcp-server-gemini#8).
+- Forms from before draft 2020-12: Anthropic (hyperdxio/hyperdx#2925, Dokploy/mcp#74).
+- A boolean or a type's name in place of a schema, or a type such as `int`: xAI's manual, llama.cpp.
+- A value of the wrong kind, or an empty `enum` or `anyOf`: Moonshot, xAI's manual.
+- A `$ref` outside `#/$defs/`: Moonshot, llama.cpp.
+- A `$ref` loop that passes no optional property or list: Gemini, Moonshot.
+- `type` beside `anyOf`: Moonshot (MoonshotAI/kimi-code#2661).
+- A required name that is no property: Gemini (Kilo-Org/kilocode#11950).
+- `properties` or `items` on another type: Gemini (anomalyco/opencode#11889).
+- An `enum` with an empty string or over 1,000 values: Gemini (Bobsilvio/ha-claude#30), Moonshot.
+- A `pattern` that is not anchored, or has lookaround or a class escape: OpenAI (vercel/ai#21037), llama.cpp
+  (containers/kubernetes-mcp-server#758).
+- A length or count of 2,000 or more: llama.cpp (ggml-org/llama.cpp#25746).
+- `minContains` and `maxContains`: xAI's manual.
+
+Gemini's native API also refuses `const`, lists of types and enums of numbers. Its OpenAI-compatible address
+is not known to, so they are sent unchanged. backends/tool_specs.py handles the names that Anthropic refuses.
 """
 
 import json

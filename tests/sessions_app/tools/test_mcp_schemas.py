@@ -1,4 +1,4 @@
-"""Tools' schemas as a model's server gets them. docs/mcp.md has the source of each refusal."""
+"""Tools' schemas as a model's server gets them. schemas.py has the source of each refusal."""
 
 import json
 import re
