@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 from urllib.parse import quote
 
+import jwt
 import requests
 from allauth.core.context import request_context
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
@@ -26,6 +27,7 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from config.environment import DISCOVERY_PATH, is_private_in_transit
+from config.sign_in.id_tokens import claims_of
 from sessions_app.core.database import release_connection
 from sessions_app.core.text import one_line, safe_cause
 from sessions_app.tenants.invitations import public_url
@@ -83,10 +85,8 @@ def discover() -> dict[str, Any]:
         found: dict[str, Any] = response.json()
         if found["issuer"].rstrip("/") != issuer:
             raise ProviderProblem(f"It names its issuer as {found['issuer']}.")
-        # The ID token is trusted for coming straight from there (OpenID Connect Core 1.0, 3.1.3.7).
-        if not all(
-            is_private_in_transit(found[name]) for name in ("authorization_endpoint", "token_endpoint")
-        ):
+        endpoints = ("authorization_endpoint", "token_endpoint", "jwks_uri")
+        if not all(is_private_in_transit(found[name]) for name in endpoints):
             raise ProviderProblem("Its endpoints must use https.")
     return found
 
@@ -182,6 +182,20 @@ class _Protocol(OpenIDConnectOAuth2Adapter):
         if self.basic_auth and "code" in request.GET:
             client.consumer_key, client.consumer_secret = self.credentials
         return client
+
+    def complete_login(self, request: HttpRequest, app: SocialApp, token: Any, **kwargs: Any) -> Any:
+        try:
+            claims = claims_of(kwargs["response"]["id_token"], self.openid_config["issuer"], self._keys)
+        except jwt.PyJWTError as error:
+            raise ProviderProblem(f"Its ID token is refused: {error}") from None
+        return self.get_provider().sociallogin_from_response(request, {"id_token": claims})
+
+    def _keys(self) -> list[dict[str, Any]]:
+        """Fetched for each login, so a new key works at once and a withdrawn one does not."""
+        with Outcomes().get_requests_session() as session:
+            response = session.get(self.openid_config["jwks_uri"])
+        response.raise_for_status()
+        return list(response.json()["keys"])
 
     @cached_property
     def openid_config(self) -> dict[str, Any]:

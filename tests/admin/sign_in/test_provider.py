@@ -4,12 +4,15 @@ import base64
 import hashlib
 import socket
 import threading
+import time
 from io import StringIO
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import jwt
 import pytest
 import requests
 from allauth.socialaccount.models import SocialAccount, SocialToken
+from cryptography.hazmat.primitives.asymmetric import ec
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session as LoginSession
 from django.core.exceptions import ImproperlyConfigured
@@ -81,7 +84,7 @@ def test_a_linked_account_logs_in_with_pkce_and_no_token_is_kept(provider, owner
     assert client.get(answer(address, sub="s1"))["Location"] == "/admin/inbox/"
 
     assert client.get("/admin/").context["user"] == owner
-    asked, verifier = dict(parse_qsl(urlsplit(address).query)), provider.forms[-1]["code_verifier"]
+    asked, verifier = dict(parse_qsl(urlsplit(address).query)), provider.forms[-2]["code_verifier"]
     challenge = base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
     assert (asked["code_challenge"], asked["code_challenge_method"]) == (challenge, "S256")
     assert list(SocialAccount.objects.values_list("provider", "uid", "extra_data")) == [
@@ -159,6 +162,44 @@ def test_an_answer_counts_once_in_the_browser_that_asked_and_for_that_request(pr
     assert not LoginSession.objects.exists()
 
 
+def test_an_id_token_counts_only_if_the_provider_signed_it_for_us_and_lately(
+    provider, owner, monkeypatch, settings, caplog
+):
+    SocialAccount.objects.create(user=owner, provider=provider.issuer, uid="s1")
+    own, other = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    views, now = provider.app.view_functions, int(time.time())
+    published = jwt.algorithms.ECAlgorithm.to_jwk(own.public_key(), as_dict=True)
+    monkeypatch.setitem(views, "oidc-provider-mock.jwks", lambda: {"keys": [published]})
+    issue = views["oidc-provider-mock.issue_token"]
+
+    def logs_in(key=own, algorithm="ES256", **changes):
+        def reissue():
+            body = flask.make_response(issue()).json
+            claims = jwt.decode(body["id_token"], options={"verify_signature": False}) | changes
+            kept = {name: value for name, value in claims.items() if value is not None}
+            return body | {"id_token": jwt.encode(kept, key, algorithm)}
+
+        monkeypatch.setitem(views, "oidc-provider-mock.issue_token", reissue)
+        caplog.clear()
+        status = (client := Client()).get(answer(leave_for_provider(client), sub="s1")).status_code
+        assert (status, "ID token is refused" in caplog.text) in ((302, False), (502, True))
+        return "_auth_user_id" in client.session
+
+    assert logs_in(iat=now + 30)  # its clock is a little ahead
+    assert logs_in(settings.THROUGHLINE_OIDC_CLIENT_SECRET, "HS256")
+    assert not logs_in(other)
+    assert not logs_in(None, "none")
+    assert not logs_in("another secret, of the usual length", "HS256")
+    for wrong in (
+        {"iss": "another"},
+        {"aud": "another"},
+        {"azp": "another"},
+        {"exp": now - 600},
+        {"exp": None},
+    ):
+        assert not logs_in(**wrong), wrong
+
+
 def test_each_failure_has_its_page_and_its_finding(provider, restart_with, caplog):
     assert doctor().startswith("ok")
     address = leave_for_provider(client := Client())
@@ -187,6 +228,7 @@ def test_each_failure_has_its_page_and_its_finding(provider, restart_with, caplo
     [
         ({"issuer": "https://other.example"}, "names its issuer"),
         ({"token_endpoint": "ftp://localhost"}, "https"),
+        ({"jwks_uri": "ftp://localhost"}, "https"),
     ],
 )
 def test_a_provider_that_describes_another_is_not_used(provider, monkeypatch, change, why):
