@@ -83,6 +83,7 @@ groups:
           summary: "{{ $labels.tenant }} is being answered by its fallback {{ $labels.model }}."
           action: Open one of its latest turns in the admin, which says why the first choice did not answer.
 
+  # A failure is counted for five minutes, so a rule that waited as long would miss every short burst.
   - name: throughline-traffic
     rules:
       - alert: ThroughlineTurnsFailing
@@ -91,7 +92,7 @@ groups:
           and
           sum by (job, instance, tenant) (throughline_tenant_turns_recent{status="failed"})
           / sum by (job, instance, tenant) (throughline_tenant_turns_recent) > 0.1
-        for: 5m
+        for: 2m
         labels: {severity: critical}
         annotations:
           summary: "Over a tenth of the turns of {{ $labels.tenant }} fail."
@@ -115,14 +116,16 @@ groups:
           and
           sum by (job, instance, tenant, platform) (throughline_deliveries_recent{state="failed"})
           / sum by (job, instance, tenant, platform) (throughline_deliveries_recent) > 0.1
-        for: 5m
+        for: 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.platform }} refuses over a tenth of what {{ $labels.tenant }} sends."
           action: Open Deliveries in the admin and filter by "failed". Remove the cause, then retry them there.
 
       - alert: ThroughlineDeliveriesStuck
-        expr: max by (job, tenant, platform) (throughline_delivery_failures{state="pending"}) >= 5
+        expr: >-
+          max by (job, tenant, platform) (throughline_delivery_failures{state="pending"}) >= 5
+          unless on (job, tenant) throughline_tenant_suspended
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -68,6 +68,7 @@ CASES = {
     "DeliveriesStuck": [
         {"delivery_failures state=pending": 5},
         {"delivery_failures state=pending": 1, "delivery_failures state=held": 50},
+        {"delivery_failures state=pending": 5} | SUSPENDED,
     ],
     "BudgetLow": [{"budget_used_ratio": 0.8}, {"budget_used_ratio": 0.79}, {"budget_used_ratio": 1}],
     "BudgetSpent": [
@@ -87,20 +88,21 @@ def promtool(*arguments, **options):
     return result.stdout
 
 
-def series(written, value):
+def series(written, value, minutes):
     name, *pairs = written.split()
     labels = {"job": "throughline", "tenant": "acme"} | dict(pair.split("=") for pair in pairs)
     selector = ",".join(f'{label}="{one}"' for label, one in labels.items())
-    return {"series": f"{'throughline_' * (name != 'up')}{name}{{{selector}}}", "values": f"{value} " * 21}
+    values = f"{value} " * (minutes + 1)
+    return {"series": f"{'throughline_' * (name != 'up')}{name}{{{selector}}}", "values": values}
 
 
-def unit_test(alert, given, *, fires):
+def unit_test(alert, given, *, fires, minutes=20):
     firing = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}})'
     expected = [{"labels": "{}", "value": 1}] if fires else []
     return {
         "interval": "1m",
-        "input_series": [series(*one) for one in given.items()],
-        "promql_expr_test": [{"expr": firing, "eval_time": "20m", "exp_samples": expected}],
+        "input_series": [series(*one, minutes) for one in given.items()],
+        "promql_expr_test": [{"expr": firing, "eval_time": f"{minutes}m", "exp_samples": expected}],
     }
 
 
@@ -135,6 +137,11 @@ def test_each_rule_fires_and_keeps_quiet_when_it_should(tmp_path):
         unit_test(f"Throughline{name}", given, fires=not number)
         for name, cases in CASES.items()
         for number, given in enumerate(cases)
+    ]
+    # A burst of failures has left the metrics by the fifth minute.
+    tests += [
+        unit_test(f"Throughline{name}", CASES[name][0], fires=True, minutes=4)
+        for name in ("TurnsFailing", "DeliveriesFailing")
     ]
     (path := tmp_path / "tests.yml").write_text(yaml.safe_dump({"rule_files": [str(FILE)], "tests": tests}))
     promtool("test", "rules", str(path))
