@@ -22,7 +22,7 @@ from sessions_app.conversations.senders import sole_sender
 from sessions_app.core.signals import session_changed
 from sessions_app.models import Chat, Memory, Session, Turn
 from sessions_app.models.memory import FACT_CHARS, MOST_FACTS
-from sessions_app.texts.speaking import say, speaking_for
+from sessions_app.texts.speaking import as_written, say, speaking_for
 from sessions_app.tools.registry import SHOWN_TO_USER, BuiltinTool, ToolError, register_tool
 from sessions_app.turns.finish import tell
 
@@ -69,7 +69,7 @@ def forget(call: Invocation) -> str:
 def _numbered(chat: Chat, listed: Sequence[Memory]) -> str:
     """Saves the list's order, so that `/forget 2` later means the fact that was shown as 2."""
     chat.update(listed_memories=[one.pk for one in listed])
-    lines = [f"{number}. “{one.text}”" for number, one in enumerate(listed, start=1)]
+    lines = [as_written(f"{number}. “{one.text}”") for number, one in enumerate(listed, start=1)]
     return "\n".join([*lines, say("memory_how")])
 
 

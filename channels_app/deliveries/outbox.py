@@ -34,12 +34,13 @@ from sessions_app.models import Attachment, Chat, InboundMessage, Turn
 from sessions_app.models.base import insert_all
 from sessions_app.models.changes import readable_secret
 from sessions_app.outbound.effort import computing_for_long
+from sessions_app.texts.speaking import without_users_slashes
 
 logger = logging.getLogger(__name__)
 
 _LONG_CHARACTERS = 10_000
 _SYSTEM_KINDS = (Kind.NOTICE, Kind.COMMAND_REPLY, Kind.REFUSAL, Kind.APOLOGY)
-# quoted text is the user's, and is skipped
+# A command in curly quotes stays as it is.
 _COMMAND = re.compile(r"“[^”]{0,200}”|(?<![A-Za-z0-9_/])/([a-z]+)")
 _END_OF_LINE = Query(
     lambda chat_id: Chat.objects.filter(pk=chat_id).values_list(*end_of_line(chat_id).values())
@@ -217,4 +218,7 @@ def _thread_and_message(chat: Chat, in_reply_to: InboundMessage | None) -> tuple
 
 def _with_command_prefix(text: str, chat: Chat) -> str:
     prefix = "/" if chat.thread_id else ADAPTERS[chat.platform].command_prefix
-    return _COMMAND.sub(lambda found: prefix + found[1] if found[1] in COMMANDS else found[0], text)
+    if prefix == "/":
+        return text
+    ours = {one.start() for one in _COMMAND.finditer(without_users_slashes(text)) if one[1] in COMMANDS}
+    return re.sub("/", lambda slash: prefix if slash.start() in ours else "/", text)

@@ -2,10 +2,10 @@
 
 import io
 import re
+from contextlib import nullcontext
 
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils import translation
-from django.utils.translation import gettext as _
 from django.views.decorators.http import require_safe
 from rest_framework.request import Request
 
@@ -20,6 +20,7 @@ from sessions_app.models import Attachment
 from sessions_app.models.base import without_erased
 from sessions_app.rules.permissions import Scope
 from sessions_app.scoping import all_tenants
+from sessions_app.texts.speaking import say, speaking_for
 
 # The file is untrusted, so browsers must not run it as a page of our origin.
 _SAFE_DOWNLOAD_HEADERS = {
@@ -58,11 +59,20 @@ def linked_file(request: HttpRequest, token: str) -> HttpResponseBase:
         attachment = rows.filter(pk=pk).first() if (pk := linked_id(token)) else None
     response: HttpResponseBase | None = download(attachment, shows_pictures=True) if attachment else None
     if response is None:
-        with translation.override(translation.get_language_from_request(request)):
-            gone = _("This link has expired, or the file has been deleted. Please ask for it again.")
+        gone = _link_is_gone(request, token)
         response = HttpResponse(gone, "text/plain; charset=utf-8", 404, headers=_SAFE_DOWNLOAD_HEADERS)
     response["Referrer-Policy"], response["X-Robots-Tag"] = "no-referrer", "noindex"
     return response
+
+
+def _link_is_gone(request: HttpRequest, token: str) -> str:
+    """In the tenant's words, if the file is still on record. The default follows the browser."""
+    with all_tenants():
+        rows = without_erased(Attachment.objects.select_related("tenant"))
+        file = rows.filter(pk=pk).first() if (pk := linked_id(token, even_expired=True)) else None
+    language = translation.get_language_from_request(request)
+    with speaking_for(file.tenant) if file else nullcontext(), translation.override(language):
+        return say("sent_file_expired")
 
 
 class AttachmentContent(TenantView):

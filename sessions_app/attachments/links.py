@@ -26,9 +26,10 @@ def in_place_of(file: Attachment) -> str:
     return say("sent_file_link", name=file.file_name, hours=LINK_HOURS, link=link_to(file))
 
 
-def linked_id(token: str) -> str | None:
+def linked_id(token: str, *, even_expired: bool = False) -> str | None:
     """None if the link is forged or has expired."""
+    lifetime = None if even_expired else timedelta(hours=LINK_HOURS)
     try:
-        return TimestampSigner(salt=_SALT).unsign(bytes.fromhex(token).decode(), timedelta(hours=LINK_HOURS))
+        return TimestampSigner(salt=_SALT).unsign(bytes.fromhex(token).decode(), lifetime)
     except (BadSignature, ValueError):
         return None

@@ -13,6 +13,10 @@ from sessions_app.texts.catalogue import TEXTS
 from sessions_app.texts.placeholders import fill, is_blank
 
 _speaker: ContextVar[Tenant | None] = ContextVar("speaker", default=None)
+# The sentences said so far that hold a slash of a user's, each with a copy that lacks it. They are noted
+# here, since a sentence is joined to others before it is sent.
+_quoting: ContextVar[dict[str, str] | None] = ContextVar("quoting", default=None)
+_USERS_WORDS = ("account", "before", "fact", "name", "start", "text", "title", "what", "words", "zone")
 
 
 class Said(str):
@@ -24,11 +28,13 @@ class Said(str):
 
 @contextmanager
 def speaking_for(tenant: Tenant) -> Iterator[None]:
-    token = _speaker.set(tenant)
+    token, noted = _speaker.set(tenant), _quoting.get()
+    quoting = _quoting.set({} if noted is None else noted)
     try:
         with translation.override(tenant.language):
             yield
     finally:
+        _quoting.reset(quoting)
         _speaker.reset(token)
 
 
@@ -47,7 +53,32 @@ def say(key: str, /, **values: object) -> str:
     own = fill(wordings_of(tenant).get(key, ""), values) if tenant else ""
     said = Said(str(TEXTS[key].default) % values if is_blank(own) else own)
     said.key, said.values = key, values
+    if masked := {name: _masked(values[name]) for name in _USERS_WORDS if "/" in str(values.get(name))}:
+        _note(said, say(key, **values | masked))
     return said
+
+
+def as_written(line: str) -> str:
+    """Marks a line of a user's words that goes into a notice without `say`."""
+    if "/" in line:
+        _note(line, _masked(line))
+    return line
+
+
+def without_users_slashes(text: str) -> str:
+    """As long as the text, with only the slashes that we or the tenant wrote. Inside `speaking_for`."""
+    for said, masked in sorted((_quoting.get() or {}).items(), key=lambda one: -len(one[0])):
+        text = text.replace(said, masked)
+    return text
+
+
+def _masked(words: object) -> str:
+    return str(words).replace("/", "_")
+
+
+def _note(said: str, masked: str) -> None:
+    if (noted := _quoting.get()) is not None:
+        noted[said] = masked
 
 
 def said_again(text: str) -> str:

@@ -1,9 +1,13 @@
 """What a preview shows of an unfinished answer. Pure."""
 
 import re
+from functools import lru_cache
 
+from channels_app.markup import read
 from channels_app.markup.commonmark import markdown_text
+from channels_app.markup.commonmark_inline import backtick_fence
 from channels_app.markup.document import Paragraph
+from channels_app.markup.plain import plain_text
 from channels_app.markup.richtext import RichText, Span
 from channels_app.markup.unfinished import closing_fence, settled
 from channels_app.platforms.base import Adapter, Frame
@@ -20,9 +24,7 @@ def as_words(title: str) -> str:
 def frame_of(adapter: Adapter, so_far: str, status: str) -> tuple[Frame | None, bool]:
     """Also says whether the text had to be shortened to fit one message."""
     text, is_full = settled(so_far[:_LONGEST_TEXT]), len(so_far) > _LONGEST_TEXT
-    literal = (
-        markdown_text([Paragraph(RichText.of([Span(status)]))]) if status else ""
-    )  # a tenant may word it
+    literal = _as_markdown(status) if status else ""
     while text or status:
         markdown = f"{text}{closing_fence(text)}\n\n{literal}".strip()
         parts = adapter.render_preview(markdown)
@@ -30,3 +32,13 @@ def frame_of(adapter: Adapter, so_far: str, status: str) -> tuple[Frame | None, 
             return (Frame(text, status, parts[0]) if parts else None), is_full
         text, is_full = settled(text[: min(len(text) * 9 // 10, len(text) * 2 // len(parts))]), True
     return None, is_full
+
+
+@lru_cache(maxsize=256)
+def _as_markdown(status: str) -> str:
+    """A tenant may word it. Our reader keeps most backslashes, so code is the last resort."""
+    for written in (markdown_text([Paragraph(RichText.of([Span(status)]))]), status):
+        if plain_text(read(written, markdown=True).blocks) == status:
+            return written
+    fence = backtick_fence(status, 1)
+    return f"{fence} {status} {fence}"

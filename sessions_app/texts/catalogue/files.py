@@ -143,6 +143,11 @@ GROUPS = [
                 NOTE,
             ),
             Text(
+                "sent_file_expired",
+                _("This link has expired, or the file has been deleted. Please ask for it again."),
+                _("Someone opens a link to a file too late"),
+            ),
+            Text(
                 "sent_file_failed",
                 _("I could not attach a file to that answer."),
                 _("The agent's file could not be stored"),

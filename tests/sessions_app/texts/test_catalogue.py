@@ -36,8 +36,6 @@ NOT_REWORDED = {
     *("notices are off", "%(platform)s is excluded"),
     # A model reads these: sessions' titles, and what stands for an agent's own answer.
     *("Quoted message", "Voice message", "Picture", "File", "I need more from you before I can go on."),
-    # The link no longer says whose it was.
-    "This link has expired, or the file has been deleted. Please ask for it again.",
 }
 SENDERS = {
     "Declined",

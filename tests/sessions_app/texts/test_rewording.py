@@ -9,7 +9,8 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from channels_app.deliveries.previews.frames import frame_of
-from sessions_app.models import Tenant, Turn
+from sessions_app.attachments.links import link_to
+from sessions_app.models import Attachment, InboundMessage, Tenant, Turn
 from sessions_app.tenants.configure import save_tenant
 from sessions_app.texts.catalogue import TEXTS
 from sessions_app.texts.speaking import _wordings
@@ -141,9 +142,43 @@ def test_a_wording_that_comes_out_empty_gives_way_to_the_default(api, reword):
     assert api.say("/start")["reply"].startswith("Hello!")
 
 
+def test_a_command_in_a_users_words_gets_no_prefix(make_bot, reword, model, configure):
+    slack = make_bot("slack")
+    configure(agents=[{"memory": True}])
+    reword(sessions_current="{conversation}, or /new", sessions_entry_recent="{title}")
+    model.script(Reply(tool_calls=[Call("remember", {"text": "Types ” and /new"})]), "Noted.")
+
+    assert "“Types ” and /new”" in str(slack.say("Is it /new or /stop?"))
+    assert "Is it /new or /stop?, or /throughline new" in slack.say("/sessions")[0]
+    assert re.search(r"(?s)“Types ” and /new”.*/throughline forget", slack.say("/memory")[0])
+    assert "a ” /new b" in slack.say("/remind in 20m a ” /new b")[0]
+
+
 def test_a_live_answers_status_is_not_markdown(telegram):
-    frame = frame_of(telegram.channel.adapter(), "", "1. *One* _moment_ & `so`")[0]
-    assert frame.part.plain == "1. *One* _moment_ & `so`"
+    adapter = telegram.channel.adapter()
+    for status in (
+        "1. *One* _moment_ & `so`",
+        "<b>Wait</b>",
+        "[1/2] a_b",
+        "<i> **so** `",
+        r"C:\new &amp;",
+        "~",
+    ):
+        assert frame_of(adapter, "", status)[0].part.plain == status
+        assert frame_of(adapter, "So far", status)[0].part.plain == f"So far\n\n{status}"
+
+
+def test_the_page_of_an_expired_link_is_in_own_words(telegram, reword, clock):
+    telegram.say("hello")
+    file = {"inbound": InboundMessage.objects.get(), "position": 0, "kind": "document"}
+    link = link_to(Attachment.objects.create(tenant=telegram.channel.tenant, **file))
+    reword(sent_file_expired="<b>Zu spät</b>")
+    clock.advance(hours=25)
+
+    page = Client().get(link)
+    assert (page.status_code, page.text) == (404, "<b>Zu spät</b>")
+    assert page["Content-Type"].startswith("text/plain")
+    assert Client().get(link[:-2]).text.startswith("This link has expired")
 
 
 def test_an_approval_in_own_words(telegram, shop, model, reword, workers):
