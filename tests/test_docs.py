@@ -89,6 +89,14 @@ def test_every_function_on_the_way_of_a_message_is_where_the_manual_says():
         assert pkgutil.resolve_name(f"{module}:{function}").__module__ == module, function
 
 
+def test_the_configuration_page_has_every_variable_of_the_settings():
+    read = re.findall(r'\benv\.[\w.]+\(\s*"(\w+)"', (ROOT / "config/settings.py").read_text("utf-8"))
+    page = (ROOT / "docs/configuration.md").read_text("utf-8")
+
+    assert len(read) > 40
+    assert [name for name in read if f"`{name}`" not in page] == []
+
+
 @pytest.fixture
 def server(tmp_path):
     with new_install(tmp_path) as server:
