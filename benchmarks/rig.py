@@ -56,7 +56,9 @@ class Rig:
                 self.start(part, f"--fd={fd}" if part == "web" else str(fd), sockets=(fd,))
                 return Caller(port)
         self.start(part, f"--port={port}")
-        await until(lambda: _is_listening(port))
+        await until(lambda: _is_listening(port) or self.processes[part].poll() is not None)
+        if self.processes[part].returncode is not None:
+            raise RuntimeError(f"`{part}` did not start; see its message above.")
         return Caller(port)
 
     async def everything(self) -> Caller:
