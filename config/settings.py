@@ -317,6 +317,7 @@ LOGGING = {
         "kombu": {"level": "WARNING"},
         "psycopg.pool": {"level": "WARNING"},
         "markdown_it": {"level": "WARNING"},
+        "versioningit": {"level": "WARNING"},
         # These log URLs and headers, which hold tokens.
         **{name: {"level": "WARNING"} for name in ("httpx2", "httpcore2", "websockets", "urllib3")},
         # The MCP SDK's, which log servers' raw messages even as errors.
