@@ -4,19 +4,32 @@ A refusal would lose messages: some platforms retry for only seconds, and most s
 """
 
 import logging
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import DatabaseError, InterfaceError, transaction
+from django.utils import timezone
 
 from channels_app.accounts.log import What, record
 from channels_app.inbound.intake import events_in, store
 from channels_app.models import Channel, HeldPayload
 from channels_app.platforms.base import Malformed, PlatformError
+from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.errors import Suspended
 from sessions_app.models import Tenant
 from sessions_app.retention.removal import lock_tenant
 
 logger = logging.getLogger(__name__)
+
+# For so long a tenant's row may be trusted. The export of a move waits longer than this before it begins.
+STALE_AFTER = timedelta(seconds=2)
+
+
+def is_moving(tenant: Tenant, read_at: datetime) -> bool:
+    """A slow platform or a long batch may have let a move begin since the tenant was read."""
+    if tenant.move or timezone.now() - read_at < STALE_AFTER:
+        return bool(tenant.move)
+    return Tenant.objects.filter(pk=tenant.pk).exclude(move="").exists()
 
 
 @transaction.atomic
@@ -61,6 +74,7 @@ def _admit(held: HeldPayload) -> None:
         raise
     except Exception as error:  # it would fail on every try, and block all later messages
         logger.exception("Admitting a held event of %s broke.", channel.pk)
-        cause = f"Internal error ({type(error).__name__}); see the log."
-        record(channel, What.NOT_STORED, str(error) if isinstance(error, Malformed) else cause)
+        is_known = isinstance(error, Malformed | UnreadableSecret)
+        cause = str(error) if is_known else f"Internal error ({type(error).__name__}); see the log."
+        record(channel, What.NOT_STORED, cause)
         row.delete()

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 
 from channels_app.accounts.health import record_arrival
 from channels_app.accounts.log import What, record_sparingly
-from channels_app.inbound.holding import hold
+from channels_app.inbound.holding import hold, is_moving
 from channels_app.inbound.intake import MustAskPlatform, events_in, store
 from channels_app.models import Channel
 from channels_app.platforms.base import Handshake, Malformed, PlatformError, Unverified, WebhookRequest
@@ -109,11 +110,11 @@ def _receive(channel: Channel, request: WebhookRequest, *, may_call: bool) -> Ha
         raise Unverified("The channel is in mode connect, and takes no webhooks.")
     adapter = channel.adapter()
     payload = adapter.verify(request)
-    tenant = channel.tenant
+    tenant, read_at = channel.tenant, timezone.now()
     if tenant.suspended_at and not tenant.move:  # only now, so that strangers learn nothing
         raise Suspended
     record_arrival(channel)
     events = events_in(channel, adapter, payload, may_call=may_call)
-    if not (tenant.move and hold(channel, tenant, payload)):
+    if not (is_moving(tenant, read_at) and hold(channel, tenant, payload)):
         store(channel, events)
     return next((event for event in events if isinstance(event, Handshake)), adapter.acknowledgement)

@@ -72,9 +72,11 @@ def expired_erasures() -> QuerySet[Erasure]:
 @transaction.atomic
 def _begin(contact: Contact, found: Footprint) -> Erasure | None:
     """The search is too slow to hold locks for, so its result is checked here. None means search again."""
-    lock_tenant(contact.tenant_id)
+    tenant = lock_tenant(contact.tenant_id)
     if erasure := erasure_of(contact.pk):
         return erasure
+    if tenant and tenant.move:  # the other install's copy, or a held message, would bring them back
+        raise WrongState("tenant_moving", "The tenant is being moved. Erase them once the move has ended.")
     hiding.lock_chats(found)
     if hiding.is_outdated(found):
         return None

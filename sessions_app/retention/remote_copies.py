@@ -19,8 +19,8 @@ RETRY_WAITS = (*(timedelta(minutes=one) for one in (1, 10, 60, 360)), *[timedelt
 
 
 def copies_to_delete() -> QuerySet[RemoteConversation]:
-    """Not those of a tenant that has moved away: the other install goes on with its conversations."""
-    return RemoteConversation.objects.filter(session=None, tenant__move="")
+    """A suspended tenant calls nothing. It may be a copy, and its conversations in use elsewhere."""
+    return RemoteConversation.objects.filter(session=None, tenant__suspended_at=None)
 
 
 def delete_copy(row_id: str) -> None:

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from channels_app.accounts import health
 from channels_app.accounts.log import What, record
-from channels_app.inbound.holding import hold
+from channels_app.inbound.holding import hold, is_moving
 from channels_app.inbound.intake import events_in, store
 from channels_app.models import Channel, Connection
 from channels_app.platforms.base import Displaced, Malformed, PlatformError
@@ -44,7 +44,7 @@ class Listener:
     def __init__(self, channel: Channel, lease: str, on_end: Callable[[], None]) -> None:
         self.channel, self.started_at = channel, timezone.now()
         self.stopped = threading.Event()
-        self.cursor = ""
+        self.cursor, self._tenant_read_at = "", self.started_at
         self.has_ended = self.has_failed = self.was_displaced = False
         self._lease, self._on_end, self._is_connected = lease, on_end, False
         self._comes_again = ADAPTERS[channel.platform].repeats_unstored  # or no successor can store it
@@ -66,6 +66,7 @@ class Listener:
             return
         with self._using_database():
             row = self._leased_row() if self._comes_again else Connection.objects.filter(pk=self.channel.pk)
+            self._tenant_read_at = timezone.now()
             connection = row.filter(channel__enabled=True).select_related("channel__agent__tenant").first()
             if connection is None:
                 raise Superseded
@@ -98,8 +99,10 @@ class Listener:
     def _is_held(self, channel: Channel, payload: dict[str, Any]) -> bool:
         assert channel.agent
         tenant = channel.agent.tenant
+        if not is_moving(tenant, self._tenant_read_at):
+            return False
         try:
-            return bool(tenant.move) and hold(channel, tenant, payload, comes_again=self._comes_again)
+            return hold(channel, tenant, payload, comes_again=self._comes_again)
         except Suspended:
             raise Superseded from None
 

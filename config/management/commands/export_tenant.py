@@ -7,6 +7,7 @@ from config.ops.data.command import DataCommand
 from config.ops.terminal import command_line, one_tenant
 from config.ops.transfer import handover
 from config.ops.transfer.exporting import Export
+from config.ops.transfer.guards import require_servers_key
 from config.ops.transfer.passphrase import new_passphrase
 from config.ops.transfer.sealed_file import require_new
 from sessions_app.models import Tenant
@@ -39,8 +40,10 @@ class Command(DataCommand):
         passphrase = new_passphrase()
         export = Export(tenant, self.say, allow_unreadable=options["allow_unreadable"])
         with tenant_scope(tenant.pk):
+            if (move or rest) and not options["allow_unreadable"]:
+                require_servers_key()  # before the tenant is stopped
             if rest:
-                for warning in handover.write_rest(tenant, path, passphrase, self.say):
+                for warning in handover.write_rest(tenant, export, path, passphrase, self.say):
                     self.warn(warning)
                 advice = "Import it in the new install now, which then serves the tenant."
             elif move:

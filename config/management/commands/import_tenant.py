@@ -42,7 +42,7 @@ class Command(DataCommand):
             if slug or suspended:
                 raise CommandError("This is the rest of a move, which takes neither --slug nor --suspended.")
             with tenant_scope(manifest.tenant_id):
-                handover.finish(tenant := handover.take_rest(reader, manifest), self.say)
+                handover.finish(tenant := handover.take_rest(reader, manifest, self.warn), self.say)
             return self.say(f"The move is complete: {tenant.slug} is served here.")
         missing = import_tenant(reader, manifest, slug or manifest.slug, self.say, suspended=suspended)
         tenant = Tenant.objects.get(pk=manifest.tenant_id)

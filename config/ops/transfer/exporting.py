@@ -56,7 +56,7 @@ class Export:
 
     def _write_rows(self, writer: Writer, table: Table, batch: Batch) -> int:
         for column in filter(is_secret, batch):
-            batch[column] = [self._opened(table, token) for token in batch[column]]
+            batch[column] = [self.opened(table, token) for token in batch[column]]
         writer.write({"table": table._meta.db_table, "columns": batch})
         return len(next(iter(batch.values())))
 
@@ -78,7 +78,7 @@ class Export:
             ],
         )
 
-    def _opened(self, table: Table, token: str) -> str | list[str]:
+    def opened(self, table: Table, token: str) -> str | list[str]:
         try:
             return opened(token)
         except UnreadableSecret:

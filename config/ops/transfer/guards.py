@@ -1,17 +1,50 @@
-"""What a file's rows may not do to the rest of the install. Its author may have written anything."""
+"""What a command or a file's rows may not do to the install. A file's author may have written anything."""
 
 import json
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from django.core.management import CommandError
 from django.db import connection
 
-from channels_app.models import Channel, Connection
+from channels_app.models import Channel, Connection, HeldPayload
 from config.ops.transfer.catalogue import Batch, Table, carried_tables
-from sessions_app.models import ApiKey, Attachment, Erasure, ErasureMark, OperatorKey
+from sessions_app.core.encryption import LEFT_BEHIND, UnreadableSecret, decrypt
+from sessions_app.models import Agent, ApiKey, Attachment, Erasure, ErasureMark, OperatorKey, OperatorModel
 from sessions_app.scoping import all_tenants
+
+_SAMPLED_SECRETS: dict[Table, str] = {
+    Channel: "encrypted_credentials",
+    Agent: "encrypted_api_key",
+    HeldPayload: "encrypted_payload",
+    OperatorModel: "encrypted_api_key",
+}
+
+
+def lacks_servers_key() -> bool:
+    """Whether it reads none of the secrets in scope, as in a shell that is set up for the other install."""
+    tokens = [
+        token
+        for table, column in _SAMPLED_SECRETS.items()
+        for token in table._default_manager.exclude(**{f"{column}__in": ("", LEFT_BEHIND)})
+        .order_by("-created_at")
+        .values_list(column, flat=True)[:20]
+    ]
+    for token in tokens:
+        with suppress(UnreadableSecret):
+            decrypt(token)
+            return False
+    return bool(tokens)
+
+
+def require_servers_key() -> None:
+    if lacks_servers_key():
+        raise CommandError(
+            "The secret key cannot read this install's secrets, so nothing was done. "
+            "Set SECRET_KEY and SECRET_KEY_FALLBACKS as the server has them."
+        )
 
 
 def owners_of(table: Table, ids: Collection[Any]) -> list[str]:

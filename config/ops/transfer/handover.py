@@ -9,7 +9,7 @@ Use these functions in the tenant's scope.
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -19,24 +19,25 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from channels_app.inbound.holding import catch_up
+from channels_app.inbound.holding import STALE_AFTER, catch_up
 from channels_app.models import Channel, Connection, Delivery, HeldPayload
 from channels_app.platforms.base import PlatformError
-from config.ops.transfer.exporting import manifest_of
+from config.ops.transfer.exporting import Export, manifest_of
+from config.ops.transfer.guards import lacks_servers_key, require_servers_key
 from config.ops.transfer.importing import after_manifest, well_formed
 from config.ops.transfer.manifest import Manifest
 from config.ops.transfer.progress import Say
 from config.ops.transfer.sealed_file import Reader, writing
-from config.ops.transfer.values import opened, sealed
+from config.ops.transfer.values import sealed
 from sessions_app.core.errors import Suspended
-from sessions_app.models import Erasure, InboundMessage, Tenant, Turn, Webhook
+from sessions_app.models import InboundMessage, Tenant, Turn, Webhook
 from sessions_app.retention.removal import lock_tenant
 from sessions_app.tenants.audit import audit
 from sessions_app.tenants.operating import set_suspended
 
 Move = Tenant.Move
 
-GRACE_SECONDS = 3.0  # for requests that read the tenant's state just before it changed
+GRACE_SECONDS = STALE_AFTER.total_seconds() + 2  # for requests that read the tenant just before it changed
 _LOOK_EVERY_SECONDS = 0.2
 _ACTOR = "command line"
 
@@ -65,7 +66,7 @@ def require_settled(tenant: Tenant) -> None:
         )
 
 
-def write_rest(tenant: Tenant, path: Path, passphrase: str, say: Say) -> list[str]:
+def write_rest(tenant: Tenant, export: Export, path: Path, passphrase: str, say: Say) -> list[str]:
     """Stops receiving for good, and writes what was held and how far the connectors got. Returns warnings."""
     with transaction.atomic():
         _lock(tenant)
@@ -79,17 +80,17 @@ def write_rest(tenant: Tenant, path: Path, passphrase: str, say: Say) -> list[st
         writer.write(manifest_of(tenant, "rest").model_dump(mode="json"))
         for held in HeldPayload.objects.iterator(100):
             place = {"channel": held.channel_id, "at": held.created_at.isoformat()}
-            writer.write({"held": held.pk, **place, "payload": opened(held.encrypted_payload)})
+            payload = export.opened(HeldPayload, held.encrypted_payload)
+            writer.write({"held": held.pk, **place, "payload": payload})
         for one in Connection.objects.exclude(encrypted_cursor=""):
-            writer.write(
-                {"cursor": opened(one.encrypted_cursor), "channel": one.pk, "of": one.cursor_account}
-            )
+            cursor = export.opened(Connection, one.encrypted_cursor)
+            writer.write({"cursor": cursor, "channel": one.pk, "of": one.cursor_account})
     if (late := _recently_accepted(tenant) - int(tenant.move_stamp.partition(" ")[2])) > 0:
-        return [f"Messages or erasures that were accepted here after the export, and so stay here: {late:,}."]
+        return [f"Messages that were accepted here after the export, and so stay here: {late:,}."]
     return []
 
 
-def take_rest(reader: Reader, manifest: Manifest) -> Tenant:
+def take_rest(reader: Reader, manifest: Manifest, warn: Say) -> Tenant:
     """It reads plain records and no tables, so it needs no upgrading."""
     tenant = Tenant.objects.filter(pk=manifest.tenant_id, move_stamp=manifest.move_id).first()
     if tenant is None or tenant.move not in (Move.ARRIVED, Move.CATCHING_UP):
@@ -97,21 +98,25 @@ def take_rest(reader: Reader, manifest: Manifest) -> Tenant:
             f"This is the rest of a move of {manifest.slug}, and no tenant here waits for it. "
             "Either it is imported already, or the file that --move wrote must be imported first."
         )
+    require_servers_key()
+    without_channel = 0
     with well_formed(reader), transaction.atomic():
         _lock(tenant)
         if tenant.move == Move.ARRIVED:
             channel_ids = set(Channel.objects.values_list("pk", flat=True))
-            for record in after_manifest(reader):
-                _take(tenant, record, channel_ids)
+            records: Iterable[Any] = after_manifest(reader)
+            for record in records:
+                if record["channel"] in channel_ids:
+                    _take(tenant, record)
+                else:  # a refusal would keep back every other channel's messages, for good
+                    without_channel += "held" in record
             _start_catching_up(tenant)
+    if without_channel:
+        warn(f"Left out, since the tenant has no such channel here: {without_channel:,} of what was held.")
     return tenant
 
 
-def _take(tenant: Tenant, record: Any, channel_ids: set[str]) -> None:
-    if record["channel"] not in channel_ids:
-        raise CommandError(
-            f"The file names the channel {record['channel'][:80]!r}, which the tenant lacks here."
-        )
+def _take(tenant: Tenant, record: Any) -> None:
     place = {"tenant": tenant, "channel_id": record["channel"]}
     if "held" in record:
         at = datetime.fromisoformat(record["at"])
@@ -142,6 +147,11 @@ def resume(tenant: Tenant, *, force: bool) -> None:
 
 def finish(tenant: Tenant, say: Say) -> None:
     if waiting := HeldPayload.objects.count():
+        if lacks_servers_key():  # it would take them all for broken
+            raise CommandError(
+                "The secret key cannot read what was held, so the server will admit it. "
+                "This command's SECRET_KEY is not the server's."
+            )
         say(f"Admitting what was held: {waiting:,}.")
     try:
         catch_up(tenant.pk)
@@ -192,6 +202,4 @@ def _recently_accepted(tenant: Tenant) -> int:
     """Only recent ones, which retention leaves alone."""
     assert tenant.suspended_at
     since = tenant.suspended_at - timedelta(hours=1)
-    return sum(
-        rows.filter(created_at__gte=since).count() for rows in (InboundMessage.objects, Erasure.objects)
-    )
+    return InboundMessage.objects.filter(created_at__gte=since).count()

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from channels_app.models import Channel
 from config.ops.transfer.catalogue import Batch, carried_tables
-from config.ops.transfer.guards import owners_of, require_own_bots, require_own_file
+from config.ops.transfer.guards import owners_of, require_own_bots, require_own_file, require_servers_key
 from config.ops.transfer.loading import Loader, checked, loader_for
 from config.ops.transfer.manifest import END_OF_ROWS, Manifest
 from config.ops.transfer.missing import borrow_again, whatever_is_missing
@@ -26,7 +26,7 @@ from config.ops.transfer.unfinished import UnfinishedTenant
 from config.ops.transfer.upgrading import is_older, upgraded
 from sessions_app.models import Attachment, Tenant
 from sessions_app.models.health import Watched
-from sessions_app.scoping import tenant_scope
+from sessions_app.scoping import all_tenants, tenant_scope
 from sessions_app.tenants.audit import audit
 
 _FILE_BYTES_IN_MEMORY = 8 * 2**20
@@ -57,10 +57,13 @@ def after_manifest(reader: Reader) -> Iterator[Record]:
 def import_tenant(reader: Reader, manifest: Manifest, slug: str, say: Say, *, suspended: bool) -> list[str]:
     """Returns what the tenant lacks here."""
     must_upgrade = is_older(manifest)
-    _require_free(slug)
+    with all_tenants():
+        require_servers_key()
     tenant = UnfinishedTenant(manifest.tenant_id)
     with tenant_scope(tenant.pk):
-        tenant.begin(slug, say)
+        tenant.make_way(manifest.move_id, say)
+        _require_free(slug)
+        tenant.begin(slug)
         try:
             with well_formed(reader), loader_for(tenant) as loader:
                 records = after_manifest(reader)

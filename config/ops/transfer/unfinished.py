@@ -8,8 +8,9 @@ Whatever a killed import wrote belongs to that tenant, and goes with it: at the 
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from django.core.files.storage import default_storage
 from django.core.management import CommandError
 from django.db import transaction
 from django.db.models import QuerySet
@@ -36,15 +37,21 @@ class UnfinishedTenant:
         """Empty once another import has taken over, or a worker has begun to delete it."""
         return _unfinished(self.pk).filter(move_stamp=self._stamp)
 
-    def begin(self, slug: str, say: Say) -> None:
+    def make_way(self, move_id: str, say: Say) -> None:
         if _unfinished(self.pk).update(move_stamp=self._stamp, suspended_at=timezone.now()):
             say("Removing what an interrupted import left.")
             self.discard()
         if present := Tenant.objects.filter(pk=self.pk).first():
-            advice = (
-                "is being deleted. Try again when it is gone" if present.deleting_since else "must go first"
-            )
-            raise CommandError(f"This tenant is here already, as {present.slug}. That one {advice}.")
+            raise CommandError(f"This tenant is here already, as {present.slug}. {_advice(present, move_id)}")
+        folder = f"attachments/{self.pk}"
+        with suppress(FileNotFoundError):
+            if any(default_storage.listdir(folder)):  # a failed import, or a deletion, would take them along
+                raise CommandError(
+                    f"The media storage has this tenant's files already, in {folder}. Two installs cannot "
+                    "share one, so give this install its own. If no install uses these files, remove them."
+                )
+
+    def begin(self, slug: str) -> None:
         Tenant.objects.create(
             pk=self.pk,
             slug=f"importing-{self._stamp}",
@@ -85,6 +92,16 @@ class UnfinishedTenant:
         with self.writing():
             self.row.delete()
         compact_index()
+
+
+def _advice(present: Tenant, move_id: str) -> str:
+    if present.deleting_since:
+        return "That copy is being deleted. Try again when it is gone."
+    if present.move == Tenant.Move.ARRIVED and present.move_stamp == move_id:
+        return "It is imported, and holds what arrives. Go on with the move, and import what --rest writes."
+    if present.move == Tenant.Move.LEFT:
+        return "That copy stayed when it moved away. Delete it, and try again when it is gone."
+    return "To replace that copy, delete it first."
 
 
 def _unfinished(tenant_id: str) -> QuerySet[Tenant]:

@@ -1,6 +1,7 @@
 """A new table or column fails here until someone has decided how it moves with a tenant."""
 
 import re
+from pathlib import Path
 
 from django.db.models import JSONField
 
@@ -15,6 +16,7 @@ from config.ops.transfer.catalogue import (
 )
 from config.ops.transfer.values import kind_of, types_of
 from sessions_app.models.fields import ExactJSONField
+from tests.support.server import ROOT
 
 OF_THE_INSTALL = {"OperatorModel", "OperatorKey", "OperatorRequest", "Pulse", "Submission", "SecondFactor"}
 
@@ -44,7 +46,8 @@ def carried_columns():
 
 
 def test_every_table_is_carried_or_declared_to_stay():
-    ours = {table for table in stored_models() if table._meta.app_label in OUR_APPS}
+    ours = {table for table in stored_models() if Path(table._meta.app_config.path).parent == ROOT}
+    assert {table._meta.app_label for table in ours} == set(OUR_APPS)  # whose migrations a file names
     left_out = [table for table in ours - set(carried_tables()) if table._meta.label not in STAYING_TABLES]
     assert {table.__name__ for table in left_out} <= OF_THE_INSTALL
     assert not [one for one in left_out for key in fields_of(one) if key.related_model in carried_tables()]

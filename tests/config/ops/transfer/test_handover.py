@@ -10,17 +10,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from channels_app.models import Delivery, HeldPayload
+from channels_app.models import Channel, Delivery, HeldPayload
+from channels_app.platforms.registry import ADAPTERS
 from config.ops.transfer import handover
 from config.ops.transfer.passphrase import VARIABLE
 from sessions_app.core.errors import WrongState
-from sessions_app.models import InboundMessage, Tenant
+from sessions_app.erasure.contacts import erase_contact
+from sessions_app.erasure.tenants import begin_deleting
+from sessions_app.models import Contact, InboundMessage, Tenant
 from sessions_app.tenants.operating import set_suspended
 from tests.channels_app.platforms.contract import bot_for, every_way_in
 from tests.config.ops.transfer.installs import PASSPHRASE
 from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
 from tests.fakes.telegram import FakeTelegram
+from tests.support.factories import ChannelFactory
 from tests.support.files import picture
 from tests.support.server import ROOT, new_install
 
@@ -106,6 +110,108 @@ def test_the_export_waits_for_a_call_under_way_and_names_what_came_too_late(
     assert Delivery.objects.get().plain_text == "slow answer"
 
 
+@pytest.mark.parametrize("mode", ["webhook", "connect"])
+def test_a_message_that_is_slow_to_read_is_held_if_a_move_has_begun_meanwhile(
+    make_bot, mode, connector, clock, monkeypatch
+):
+    bot, parse = make_bot("telegram", mode=mode), ADAPTERS["telegram"].parse
+
+    def slowly(*args, **kwargs):
+        Tenant.objects.update(move="leaving", suspended_at=datetime.now(UTC))
+        clock.advance(seconds=handover.GRACE_SECONDS)
+        return parse(*args, **kwargs)
+
+    monkeypatch.setattr(ADAPTERS["telegram"], "parse", slowly)
+    bot.deliver(bot.fake.message("hello"))
+    connector.until(lambda: HeldPayload.objects.exists() or InboundMessage.objects.exists())
+
+    assert (HeldPayload.objects.count(), InboundMessage.objects.count()) == (1, 0)
+
+
+def test_a_command_under_another_key_than_the_servers_loses_nothing(installs, telegram, later, settings):
+    def refusal_under_another_key(*arguments):
+        right, settings.SECRET_KEY = settings.SECRET_KEY, "the other install's"
+        before, refusal = Tenant.objects.get().move, installs.refusal(*arguments)
+        settings.SECRET_KEY = right
+        assert "The secret key cannot read" in refusal
+        return before, Tenant.objects.get().move
+
+    export = ("export_tenant", "acme", installs.new_file())
+    assert refusal_under_another_key(*export, "--move") == ("", "")
+    installs.export("--move")
+    telegram.receive("one")
+    assert refusal_under_another_key(*export, "--rest") == ("leaving", "leaving")
+    refusal_under_another_key("resume_tenant", "acme")
+    later(seconds=1)
+    later(seconds=1)
+    assert telegram.texts() == ["re: one"]
+
+    whole = installs.export("--move")
+    telegram.receive("two")
+    rest = installs.export("--rest")
+    installs.switch()
+    installs.run("import_tenant", whole)
+    assert refusal_under_another_key("import_tenant", rest) == ("arrived", "arrived")
+    installs.run("import_tenant", rest)
+    later(seconds=1)
+    assert telegram.texts() == ["re: one", "re: two"]
+
+
+def test_nobody_is_erased_until_what_was_held_for_them_is_admitted(installs, telegram, api, later):
+    def erasure_is_refused():
+        with pytest.raises(WrongState, match="Erase them once the move has ended"):
+            erase_contact(person)
+
+    telegram.say("hello")
+    person = Contact.objects.get(placeholder_for=None)
+    whole = installs.export("--move")
+    telegram.receive("my PIN is 4711")
+    erasure_is_refused()
+    rest = installs.export("--rest")
+    installs.switch()
+    installs.run("import_tenant", whole)
+    erasure_is_refused()
+    installs.run("import_tenant", rest)
+
+    assert api.post(f"/contacts/{person.pk}/erase").status_code == 200
+    later(seconds=1)
+    assert "4711" not in str(installs.everything())
+
+
+def test_a_channel_deleted_during_the_move_does_not_keep_back_the_others(installs, telegram, agent, later):
+    spare = ChannelFactory(agent=agent, platform="webhook", slug="spare")
+    whole = installs.export("--move")
+    HeldPayload.objects.create(tenant=agent.tenant, channel=spare)
+    telegram.receive("one")
+    rest = installs.export("--rest")
+    installs.switch()
+    installs.run("import_tenant", whole)
+    Channel.objects.filter(slug="spare").delete()
+
+    assert "no such channel here: 1 of what was held" in installs.run("import_tenant", rest)
+    later(seconds=1)
+    assert telegram.texts() == ["re: one"]
+
+
+def test_a_tenant_moves_back_once_its_earlier_copy_is_deleted(installs, telegram, api, tenant, later):
+    telegram.say("tents")
+    whole = installs.export("--move")
+    telegram.receive("one")
+    rest = installs.export("--rest")
+    assert "stayed when it moved away. Delete it" in installs.refusal("import_tenant", whole)
+    begin_deleting(tenant, "the operator")
+    assert "is being deleted" in installs.refusal("import_tenant", whole)
+    later(seconds=1)
+
+    installs.run("import_tenant", whole)
+    assert "Go on with the move" in installs.refusal("import_tenant", whole)  # deleting it would lose some
+    installs.run("import_tenant", rest)
+    later(seconds=1)
+
+    assert telegram.texts() == ["re: tents", "re: one"]
+    assert len(api.get("/sessions", q="tents").json()["data"]) == 1
+
+
 class Traffic(threading.Thread):
     """Each message is from a new person. Like WeChat, it never sends a refused webhook again later."""
 
@@ -146,7 +252,7 @@ def test_two_servers_hand_over_a_busy_tenant_though_the_first_import_is_killed(t
         def run(server, *arguments):
             traffic.send_more()
             result = server.manage(*map(str, arguments))
-            assert result.returncode == 0, result.stderr
+            assert (result.returncode, result.stderr) == (0, "")
             return result.stdout
 
         def call(server, path, **body):

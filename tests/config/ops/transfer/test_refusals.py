@@ -124,6 +124,22 @@ def test_a_slug_bot_key_or_tenant_that_is_here_already(installs, file, refused, 
     assert api.get("/tenant").json()["slug"] == "trial"
 
 
+def test_an_install_that_shares_the_media_folder_leaves_the_others_files_alone(
+    installs, acme, refused, settings
+):
+    file, shared = installs.export(), settings.MEDIA_ROOT
+    installs.switch()
+    settings.MEDIA_ROOT = shared
+    assert "Two installs cannot share one" in refused(file)
+    assert installs.everything()[1]
+
+
+def test_an_import_under_another_key_than_the_servers(installs, file, refused, settings):
+    ChannelFactory(agent=Agent.objects.get(), platform="webhook", credentials={"secret": "s" * 32})
+    settings.SECRET_KEY = "the other install's"
+    assert "cannot read this install's secrets" in refused(file)
+
+
 def test_rows_and_files_that_no_export_would_hold(installs, file, refused):
     theirs = Chat.objects.get()
 

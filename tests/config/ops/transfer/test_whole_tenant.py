@@ -292,6 +292,15 @@ class TestWhatStaysBehind:
         assert "is a private address" in output
         assert model.calls == []
 
+    def test_a_rehearsal_leaves_conversations_on_agents_servers(self, installs, agent, tenant):
+        RemoteConversation.objects.create(tenant=tenant, agent=agent)
+        file = installs.export()
+        installs.switch()
+        installs.run("import_tenant", file, "--suspended")
+        assert not copies_to_delete().exists()
+        installs.run("resume_tenant", "acme")
+        assert copies_to_delete().exists()
+
     def test_deleting_the_old_copy_leaves_conversations_on_agents_servers(self, installs, agent, tenant):
         RemoteConversation.objects.create(tenant=tenant, agent=agent)
         assert copies_to_delete().exists()
