@@ -6,7 +6,7 @@ class AdminConfig(apps.AdminConfig):
     default_site = "config.admin_site.Site"
 
     def ready(self) -> None:
-        from sessions_app.admin.vocabulary import translate_models
+        from sessions_app.admin.common.vocabulary import translate_models
 
         translate_models()
         super().ready()

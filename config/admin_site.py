@@ -14,7 +14,7 @@ class Site(UnfoldAdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         """Every page asks this, and sends whoever fails it to `login`."""
-        from sessions_app.admin.scope import still_due
+        from sessions_app.admin.common.scope import still_due
 
         if not super().has_permission(request):
             return False

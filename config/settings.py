@@ -98,9 +98,9 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "sessions_app.admin.scope.staff_scope_middleware",
+    "sessions_app.admin.common.scope.staff_scope_middleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "sessions_app.admin.once.once_middleware",
+    "sessions_app.admin.common.once.once_middleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
@@ -120,7 +120,7 @@ TEMPLATES = [
         "OPTIONS": {
             # Not in templatetags/, which unfold imports while it is itself half imported.
             "libraries": {
-                "throughline": "sessions_app.admin.tags",
+                "throughline": "sessions_app.admin.common.tags",
                 "health": "channels_app.admin.health_tags",
                 "refusals": "config.admin.refusals",
             },
@@ -221,7 +221,7 @@ CELERY_TASK_PUBLISH_RETRY = False  # a sweep makes up for a lost message; a webh
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULER = "config.runtime.beat:PulsingScheduler"
 
-REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "sessions_app.api.openapi.Schema"}
+REST_FRAMEWORK = {"DEFAULT_SCHEMA_CLASS": "sessions_app.api.common.openapi.Schema"}
 SPECTACULAR_SETTINGS = {
     "TITLE": "Throughline",
     "VERSION": "1",
@@ -233,7 +233,7 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SCHEMA_PATH_PREFIX": r"(/api)?/v1",
     "SCHEMA_COERCE_PATH_PK_SUFFIX": False,
-    "PREPROCESSING_HOOKS": ["sessions_app.api.openapi.without_closing_slashes"],
+    "PREPROCESSING_HOOKS": ["sessions_app.api.common.openapi.without_closing_slashes"],
     "POSTPROCESSING_HOOKS": [],
 }
 

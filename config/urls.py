@@ -7,7 +7,7 @@ from config.admin import problems
 from config.admin.search import search_page
 from config.ops.onboarding.guide import guide
 from sessions_app.api.attachments import linked_file
-from sessions_app.api.base import unknown_route
+from sessions_app.api.common.base import unknown_route
 
 handler400, handler403 = problems.bad_request, problems.refused
 handler404, handler500 = problems.not_found, problems.server_error

@@ -16,11 +16,11 @@ from cron_app.models import Job, Run
 from cron_app.origins import Origin
 from cron_app.runs.firing import run_now
 from cron_app.schedules.wording import in_words, time_in_words
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
-from sessions_app.admin.display import badge_column, list_url, said
-from sessions_app.admin.forms import TenantOwnedForm
-from sessions_app.admin.scope import actor_of, may, where_allowed
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin, TenantOwnedAdmin
+from sessions_app.admin.common.display import badge_column, list_url, said
+from sessions_app.admin.common.forms import TenantOwnedForm
+from sessions_app.admin.common.scope import actor_of, may, where_allowed
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import flatten_errors
 from sessions_app.tenants.staff import Right

@@ -43,7 +43,7 @@ SERVICES = (
     "sessions_app/backends/failures.py",
     "sessions_app/backends/http/*.py",
     "sessions_app/backends/openai/**/*.py",
-    "sessions_app/backends/partial_reply.py",
+    "sessions_app/backends/replies/partial_reply.py",
     "sessions_app/backends/remote.py",
     "sessions_app/backends/streaming.py",
     "sessions_app/conversations/approvals.py",
@@ -68,6 +68,8 @@ SERVICES = (
     "sessions_app/texts/placeholders.py",
     "sessions_app/tools/mcp/config.py",
     "sessions_app/turns/*.py",
+    "sessions_app/turns/checks/*.py",
+    "sessions_app/turns/tools/*.py",
     "sessions_app/usage/budgets.py",
     "sessions_app/usage/currency.py",
     "sessions_app/usage/pricing.py",
@@ -120,7 +122,7 @@ def _in_templates() -> Iterator[Text]:
 
 
 def _marked(source: str) -> Iterator[Text]:
-    from sessions_app.admin.vocabulary import CONTEXT, key_of
+    from sessions_app.admin.common.vocabulary import CONTEXT, key_of
 
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Call) and (name := _marker_of(node)):
@@ -138,8 +140,8 @@ def _marker_of(call: ast.Call) -> str:
 
 
 def _of_models() -> Iterator[Text]:
-    from sessions_app.admin.display import STATES
-    from sessions_app.admin.vocabulary import CONTEXT, NAMES, key_of
+    from sessions_app.admin.common.display import STATES
+    from sessions_app.admin.common.vocabulary import CONTEXT, NAMES, key_of
 
     with_pages = [model for model in NAMES if admin.site.is_registered(model)]
     for name in chain(STATES, *(NAMES[model] for model in with_pages)):
@@ -150,7 +152,7 @@ def _of_models() -> Iterator[Text]:
 
 
 def _of_services() -> Iterator[Text]:
-    from sessions_app.admin.sentences import CONTEXT
+    from sessions_app.admin.common.sentences import CONTEXT
 
     for path in (path for pattern in SERVICES for path in sorted(ROOT.glob(pattern))):
         for sentence in _sentences(ast.parse(path.read_text())):

@@ -8,7 +8,7 @@ class SessionsConfig(AppConfig):
     verbose_name = "Throughline"
 
     def ready(self) -> None:
-        from sessions_app.api.idempotency import expired_operator_requests, expired_requests
+        from sessions_app.api.common.idempotency import expired_operator_requests, expired_requests
         from sessions_app.attachments.staging import abandoned_files
         from sessions_app.conversations.search import tool  # noqa: F401
         from sessions_app.conversations.search.sql import install_index

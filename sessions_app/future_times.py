@@ -16,7 +16,7 @@ from django.core.cache import cache
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from sessions_app.api.idempotency import BUSY_FOR
+from sessions_app.api.common.idempotency import BUSY_FOR
 from sessions_app.core.clock import CLOCK_SLACK
 from sessions_app.erasure.contacts import ABANDONED_AFTER
 from sessions_app.events.webhooks import sending

@@ -45,7 +45,7 @@ def pytest_collection_finish():
 def nothing_remembered(monkeypatch):
     """What the process remembers of earlier tests, whose fakes may even have had the same ports."""
     for name, at_start in {
-        "sessions_app.api.rate_limits._cache_failed_at": -math.inf,
+        "sessions_app.api.common.rate_limits._cache_failed_at": -math.inf,
         "sessions_app.core.log_context._warned_at": {},
         "sessions_app.core.waking._broker_failed_at": None,
         "sessions_app.outbound.effort._paid_off_at": {},

@@ -18,12 +18,12 @@ from channels_app.alerts.configure import (
 from channels_app.models import Delivery
 from channels_app.models.alert import AlertChat, can_notify
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.admin.actions import Caution, RowAction
-from sessions_app.admin.base import TenantOwnedAdmin
-from sessions_app.admin.display import list_url, page_url, worded_column
-from sessions_app.admin.forms import TenantOwnedForm
-from sessions_app.admin.sentences import worded
-from sessions_app.admin.waiting import wait_briefly
+from sessions_app.admin.common.actions import Caution, RowAction
+from sessions_app.admin.common.base import TenantOwnedAdmin
+from sessions_app.admin.common.display import list_url, page_url, worded_column
+from sessions_app.admin.common.forms import TenantOwnedForm
+from sessions_app.admin.common.sentences import worded
+from sessions_app.admin.common.waiting import wait_briefly
 from sessions_app.conversations.outbox import Kind
 from sessions_app.models import Chat
 
@@ -51,7 +51,7 @@ class AlertChatAdmin(TenantOwnedAdmin):
     fields = ("tenant", "channel", "chat_id", "chat_type", "thread_id")
     list_display = ("__str__", "chat_id", worded_column("problem"))
     list_select_related = ("channel",)
-    panel_template, panel_is_live = "admin/alert_chat.html", True
+    panel_template, panel_is_live = "admin/channels/alert_chat.html", True
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_foreignkey(db_field, request, **kwargs)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.scope import may
 from sessions_app.models import Approval
 from sessions_app.tenants.staff import Right
-from sessions_app.turns.approving import argument_lines
+from sessions_app.turns.tools.approving import argument_lines
 
 TO_APPROVE = (Right.OPERATE, Right.READ_TRANSCRIPTS)  # nobody approves a call that they cannot read
 TO_DENY = (Right.OPERATE,)

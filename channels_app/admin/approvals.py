@@ -9,10 +9,10 @@ from unfold.contrib.filters.admin import ChoicesDropdownFilter
 
 from channels_app.admin.approval_cards import TO_APPROVE, TO_DENY, Card, is_waiting
 from channels_app.admin.transcript import turn_context
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge_column, page_url, said_column
-from sessions_app.admin.filters import DaysFilter
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge_column, page_url, said_column
+from sessions_app.admin.common.filters import DaysFilter
 from sessions_app.conversations.approvals import decide
 from sessions_app.models import Approval, Session
 
@@ -31,7 +31,7 @@ class ApprovalAdmin(RecordAdmin):
     list_select_related = ("asker",)
     search_fields = ("tool", "=id")
     transcript_fields = ("arguments", "step")
-    panel_template, panel_is_live, folds_fields = "admin/approval.html", True, True
+    panel_template, panel_is_live, folds_fields = "admin/conversations/approval.html", True, True
 
     def related_lists(self, row: Approval) -> dict[str, str]:
         session = Session(pk=row.turn.session_id)

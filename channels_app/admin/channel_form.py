@@ -12,7 +12,7 @@ from channels_app.accounts.configure import merged_credentials
 from channels_app.models.channel import DEFAULT_LIMITS, credentials_of, default_access, default_mode, modes_of
 from channels_app.platforms.base import Credential
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.admin.forms import SAVED, Checkboxes, LinesField, SecretInput, TenantOwnedForm
+from sessions_app.admin.common.forms import SAVED, Checkboxes, LinesField, SecretInput, TenantOwnedForm
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.models.changes import readable_secret
 

@@ -13,12 +13,12 @@ from channels_app.admin.weixin_login import WeixinLoginPages
 from channels_app.models import Channel, ChannelUser, Connection, LogEntry, Route
 from channels_app.models.channel import API_SERVER, WEB_SETTINGS, credentials_of
 from channels_app.platforms.registry import ADAPTERS, is_hosted
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge_column, list_url, page_url, worded_column
-from sessions_app.admin.health import HealthFilter, health_column, outcome_of
-from sessions_app.admin.kinds import FormPerKindAdmin
-from sessions_app.admin.scope import may
+from sessions_app.admin.agents.kinds import FormPerKindAdmin
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge_column, list_url, page_url, worded_column
+from sessions_app.admin.common.health import HealthFilter, health_column, outcome_of
+from sessions_app.admin.common.scope import may
 from sessions_app.models import Chat
 from sessions_app.tenants.staff import Right
 
@@ -31,7 +31,7 @@ class ChannelAdmin(WeixinLoginPages, FormPerKindAdmin):
     list_select_related = ("agent", "connection")
     ordering = ("slug",)
     fixed_fields = ("tenant", "slug", "platform")
-    panel_template = "admin/channel.html"
+    panel_template = "admin/channels/channel.html"
 
     def _platform(self, request: HttpRequest, channel: Model | None) -> str:
         chosen = self.kind_of(request, channel)

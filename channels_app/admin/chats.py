@@ -21,13 +21,13 @@ from channels_app.deliveries.staff_actions import send
 from channels_app.models import Channel, LogEntry
 from channels_app.models.alert import AlertChat, can_notify
 from channels_app.models.channel import API_SERVER
-from sessions_app.admin.actions import Caution, RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge, badge_column, list_url, page_url, said_column
-from sessions_app.admin.forms import FilesField, MessageField
+from sessions_app.admin.common.actions import Caution, RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge, badge_column, list_url, page_url, said_column
+from sessions_app.admin.common.forms import FilesField, MessageField
+from sessions_app.admin.common.searching import has_words
 from sessions_app.admin.memories import READ_AND_OPERATE, FactForm, facts_card
-from sessions_app.admin.searching import has_words
-from sessions_app.api.bodies import body_limit
+from sessions_app.api.common.bodies import body_limit
 from sessions_app.attachments.staging import staging
 from sessions_app.backends.base import File
 from sessions_app.conversations import takeover
@@ -81,7 +81,7 @@ class ChatAdmin(RecordAdmin):
     search_fields = ("name", "person_name", "external_id", "=id")
     readonly_fields = ("session_key",)
     transcript_fields = ("next_title",)
-    panel_template, panel_is_live, folds_fields = "admin/chat.html", True, True
+    panel_template, panel_is_live, folds_fields = "admin/conversations/chat.html", True, True
 
     def search_text(self, request: HttpRequest, rows: QuerySet, typed: str) -> Any:
         """Also finds the groups in which a person of that name wrote."""

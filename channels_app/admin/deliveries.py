@@ -7,12 +7,12 @@ from django.utils.translation import gettext_lazy
 
 from channels_app.deliveries.staff_actions import retry
 from channels_app.models import Delivery, DeliveryAttempt
-from sessions_app.admin.actions import Caution, RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge_column, said_column, worded_column
-from sessions_app.admin.filters import DaysFilter
-from sessions_app.admin.sentences import worded
-from sessions_app.admin.waiting import wait_briefly
+from sessions_app.admin.common.actions import Caution, RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge_column, said_column, worded_column
+from sessions_app.admin.common.filters import DaysFilter
+from sessions_app.admin.common.sentences import worded
+from sessions_app.admin.common.waiting import wait_briefly
 
 
 @admin.register(Delivery)
@@ -29,7 +29,7 @@ class DeliveryAdmin(RecordAdmin):
     list_select_related = ("chat",)
     said_field = "plain_text"
     transcript_fields = ("plain_text", "formatted_text", "error")
-    panel_template, panel_is_live, folds_fields = "admin/delivery.html", True, True
+    panel_template, panel_is_live, folds_fields = "admin/conversations/delivery.html", True, True
 
     def panel_context(self, request: HttpRequest, row: Delivery) -> dict[str, Any]:
         return {"attempts": row.attempts.order_by("-pk")[:50]}

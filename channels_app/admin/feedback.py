@@ -10,9 +10,9 @@ from unfold.contrib.filters.admin import DropdownFilter
 
 from channels_app.admin.session_lists import ChannelFilter
 from channels_app.admin.transcript import turn_context
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import page_url, said, thumb
-from sessions_app.admin.filters import DaysFilter
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import page_url, said, thumb
+from sessions_app.admin.common.filters import DaysFilter
 from sessions_app.models import Agent, Feedback, Message, Session
 
 _CHARS = 120
@@ -39,7 +39,7 @@ class FeedbackAdmin(RecordAdmin):
     list_filter = ("rating", AgentFilter, AnswerChannelFilter, ("created_at", DaysFilter))
     list_select_related = ("sender", "turn__session__agent")
     search_fields = ("sender__name", "=id")
-    panel_template, folds_fields = "admin/feedback.html", True
+    panel_template, folds_fields = "admin/conversations/feedback.html", True
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         steps = Message.objects.filter(turn=OuterRef("turn"), role=Message.Role.ASSISTANT).exclude(content="")

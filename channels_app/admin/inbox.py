@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 from channels_app.admin.approval_cards import cards_of
 from channels_app.admin.trail import with_files
 from channels_app.models import Delivery
-from sessions_app.admin.display import list_url, page_url
-from sessions_app.admin.scope import may, visible_tenants
+from sessions_app.admin.common.display import list_url, page_url
+from sessions_app.admin.common.scope import may, visible_tenants
 from sessions_app.conversations.approvals import awaiting_staff, pending_approvals
 from sessions_app.conversations.outbox import Kind
 from sessions_app.conversations.takeover import paused_chats, waiting_chats
@@ -39,11 +39,11 @@ def waiting_count() -> int:
 
 def inbox(request: HttpRequest) -> HttpResponse:
     context = {**admin.site.each_context(request), "title": _("Inbox"), **_context()}
-    return TemplateResponse(request, "admin/inbox.html", context)
+    return TemplateResponse(request, "admin/conversations/inbox.html", context)
 
 
 def inbox_panel(request: HttpRequest) -> HttpResponse:
-    return TemplateResponse(request, "admin/inbox_panel.html", _context())
+    return TemplateResponse(request, "admin/conversations/inbox_panel.html", _context())
 
 
 def _context() -> dict[str, Any]:

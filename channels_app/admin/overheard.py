@@ -1,7 +1,7 @@
 from django.contrib import admin
 
 from channels_app.models import OverheardMessage
-from sessions_app.admin.display import said_column
+from sessions_app.admin.common.display import said_column
 from sessions_app.admin.records import TranscriptAdmin
 
 

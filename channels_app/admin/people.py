@@ -14,12 +14,12 @@ from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from channels_app.models import ChannelUser
-from sessions_app.admin.actions import RowAction
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.display import page_url
+from sessions_app.admin.common.scope import actor_of, may
+from sessions_app.admin.common.searching import cleaned, has_words, ids_of
 from sessions_app.admin.contacts import PersonAdmin, contact_of, is_person
-from sessions_app.admin.display import page_url
 from sessions_app.admin.memories import READ_AND_OPERATE, PersonalFactForm, facts_card
-from sessions_app.admin.scope import actor_of, may
-from sessions_app.admin.searching import cleaned, has_words, ids_of
 from sessions_app.conversations.memory import facts
 from sessions_app.conversations.memory.scope import same_person
 from sessions_app.conversations.people import links
@@ -86,13 +86,15 @@ class LinkedPersonAdmin(PersonAdmin):
                 raise Http404
             context |= {"other": other, "sides": [_accounts(contact_of(row)), _accounts(other)]}
             context["action_url"] = page_url(row, "do", "link")
-            return TemplateResponse(request, "admin/link_confirm.html", context)
+            return TemplateResponse(request, "admin/people/link_confirm.html", context)
         try:
             found = _matching(row, typed) if (typed := cleaned(request.GET.get("q", ""))) else []
             context |= {"found": found[:_FOUND], "has_more": len(found) > _FOUND}
         except ValidationError as error:
             context["problem"] = " ".join(error.messages)
-        return TemplateResponse(request, "admin/link_find.html", context | {"named": _with_account(row)})
+        return TemplateResponse(
+            request, "admin/people/link_find.html", context | {"named": _with_account(row)}
+        )
 
     @RowAction(gettext_lazy("Link"), "link", READ_AND_OPERATE, is_person, form=LinkForm, has_button=False)
     def link(self, request: HttpRequest, row: Any, other: str) -> str:
@@ -136,7 +138,7 @@ class LinkedPersonAdmin(PersonAdmin):
 class ContactAdmin(LinkedPersonAdmin):
     list_display = ("__str__", "created_at")
     search_fields = ("name", "=id")
-    panel_template = "admin/person.html"
+    panel_template = "admin/people/person.html"
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, search_term: str) -> Any:
         """The list has each person once."""

@@ -19,9 +19,9 @@ from unfold.widgets import UnfoldAdminTextInputWidget
 from channels_app.models import Channel
 from channels_app.models.channel import API_SERVER
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.admin.base import TenantOwnedAdmin
-from sessions_app.admin.forms import Checkboxes, TenantOwnedForm
-from sessions_app.admin.scope import visible_tenants
+from sessions_app.admin.common.base import TenantOwnedAdmin
+from sessions_app.admin.common.forms import Checkboxes, TenantOwnedForm
+from sessions_app.admin.common.scope import visible_tenants
 from sessions_app.conversations.resets.policies import in_force, row_for
 from sessions_app.conversations.resets.wording import policy_in_words, reset_notice, why_no_notice
 from sessions_app.core.clock import local_time
@@ -102,8 +102,8 @@ class ResetPolicyAdmin(TenantOwnedAdmin):
     list_display = ("applies_to", "resets", "notify", "excluded", "carry_over")
     fixed_fields = ("tenant", "platform", "chat_type")
     ordering = ("tenant", "platform", "chat_type")
-    change_form_template = "admin/policy_page.html"
-    list_after_template = "admin/policy_table.html"
+    change_form_template = "admin/policies/page.html"
+    list_after_template = "admin/policies/table.html"
 
     @admin.display(description=gettext_lazy("Applies to"))
     def applies_to(self, row: ResetPolicy) -> str:
@@ -149,7 +149,7 @@ class ResetPolicyAdmin(TenantOwnedAdmin):
                     for name, problem in flatten_errors(error.detail)
                 ]
             }
-        return TemplateResponse(request, "admin/policy_preview.html", context)
+        return TemplateResponse(request, "admin/policies/preview.html", context)
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any

@@ -7,11 +7,11 @@ from django.utils.translation import gettext_lazy
 from unfold.contrib.filters.admin import DropdownFilter
 
 from channels_app.models import Channel, ChannelUser
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import said
-from sessions_app.admin.filters import PersonFilter
-from sessions_app.admin.scope import may, where_allowed
-from sessions_app.admin.searching import chats_with_notes_saying, ids_of
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import said
+from sessions_app.admin.common.filters import PersonFilter
+from sessions_app.admin.common.scope import may, where_allowed
+from sessions_app.admin.common.searching import chats_with_notes_saying, ids_of
 from sessions_app.conversations.search import sessions_saying
 from sessions_app.models import Contact, Feedback, Session
 from sessions_app.tenants.staff import Right

@@ -21,13 +21,13 @@ from channels_app.admin.session_lists import (
 )
 from channels_app.admin.transcript import transcript_of
 from channels_app.deliveries.withdrawing import stoppable
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.display import badge, badge_column, cost_column, list_url, page_url
-from sessions_app.admin.filters import DaysFilter
-from sessions_app.admin.forms import MessageField
-from sessions_app.admin.scope import may
-from sessions_app.admin.tickets import socket_ticket
-from sessions_app.admin.vocabulary import word
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.display import badge, badge_column, cost_column, list_url, page_url
+from sessions_app.admin.common.filters import DaysFilter
+from sessions_app.admin.common.forms import MessageField
+from sessions_app.admin.common.scope import may
+from sessions_app.admin.common.tickets import socket_ticket
+from sessions_app.admin.common.vocabulary import word
 from sessions_app.conversations import history
 from sessions_app.conversations.chains import controls
 from sessions_app.conversations.chains.export import export_conversation
@@ -84,7 +84,7 @@ class SessionAdmin(SessionListAdmin):
     )
     link_filters = ("agent", "chat", "archived_at")
     transcript_fields = ("title", "system_prompt", "custom_instructions", "error")
-    panel_template, panel_is_live, folds_fields = "admin/session.html", True, True
+    panel_template, panel_is_live, folds_fields = "admin/conversations/session.html", True, True
 
     @admin.display(description=gettext_lazy("State"))
     def state(self, session: Session) -> str:

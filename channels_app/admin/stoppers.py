@@ -12,7 +12,7 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from channels_app.models import AlertChat, Channel
-from sessions_app.admin.display import list_url, page_url
+from sessions_app.admin.common.display import list_url, page_url
 from sessions_app.core.waking import WEBHOOKS
 from sessions_app.models import Agent, Budget, NamedModel, Tenant, Turn, Webhook
 from sessions_app.models.health import Watched

@@ -13,8 +13,8 @@ from channels_app.admin.staff_messages import authors_of
 from channels_app.inbound.attachments import unseen_kinds
 from channels_app.inbound.trail import explain, with_trails
 from channels_app.models import Delivery, LogEntry
-from sessions_app.admin.scope import may
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.common.scope import may
+from sessions_app.admin.common.sentences import worded
 from sessions_app.conversations.takeover import staff_author
 from sessions_app.models import Attachment, InboundMessage
 from sessions_app.tenants.staff import Right

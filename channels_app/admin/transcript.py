@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from channels_app.admin.approval_cards import Card, cards_of
 from channels_app.admin.staff_messages import deliveries_of
 from channels_app.models import Delivery
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.scope import may
 from sessions_app.attachments.rows import attachments_of
 from sessions_app.conversations.context.context import is_within
 from sessions_app.conversations.memory.shown import Found, show_recalled

@@ -18,7 +18,7 @@ from channels_app.admin.approval_cards import cards_of
 from channels_app.markup import read
 from channels_app.markup.html import as_html
 from channels_app.models.channel import API_SERVER
-from sessions_app.admin.scope import may, where_allowed
+from sessions_app.admin.common.scope import may, where_allowed
 from sessions_app.api.socket_access import trial_chat_id
 from sessions_app.backends.base import Failure
 from sessions_app.conversations.approvals import pending_approvals
@@ -84,9 +84,9 @@ def try_it(request: HttpRequest) -> HttpResponse:
         "is_paused": chat and chat.paused_at,
     }
     if "live" in request.GET:
-        return TemplateResponse(request, "admin/try_it_chat.html", context)
+        return TemplateResponse(request, "admin/agents/try_it_chat.html", context)
     context |= {"title": _("Try it"), "agents": agents}
-    return TemplateResponse(request, "admin/try_it.html", admin.site.each_context(request) | context)
+    return TemplateResponse(request, "admin/agents/try_it.html", admin.site.each_context(request) | context)
 
 
 def _own_chat(request: HttpRequest, agent: Agent) -> Chat | None:

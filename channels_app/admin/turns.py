@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from channels_app.admin.transcript import transcript_of
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge_column, cost_column, page_url
-from sessions_app.admin.filters import DaysFilter
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge_column, cost_column, page_url
+from sessions_app.admin.common.filters import DaysFilter
+from sessions_app.admin.common.scope import may
 from sessions_app.conversations.context.model_input import model_input_of
 from sessions_app.models import Session, Turn
 from sessions_app.rules.cache_misses import ADVICE, SETTINGS, Cause
@@ -48,7 +48,7 @@ class TurnAdmin(RecordAdmin):
     link_filters = ("session", "session__agent", "fallback")
     search_fields = ("=id",)
     transcript_fields = ("notice", "error", "quotes")
-    panel_template, folds_fields = "admin/turn.html", True
+    panel_template, folds_fields = "admin/conversations/turn.html", True
 
     @admin.display(description=gettext_lazy("Tokens missed"), ordering="missed_tokens")
     def tokens_missed(self, turn: Turn) -> str:

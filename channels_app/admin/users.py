@@ -11,8 +11,8 @@ from channels_app.admin.people import LinkedPersonAdmin
 from channels_app.admin.trail import trail_context
 from channels_app.inbound.access import set_status
 from channels_app.models import ChannelUser, Delivery, LogEntry
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.display import badge_column
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.display import badge_column
 from sessions_app.models import Chat, ChatType, InboundMessage
 
 Status = ChannelUser.Status
@@ -35,7 +35,7 @@ class ChannelUserAdmin(LinkedPersonAdmin):
     list_select_related = ("channel",)
     link_filters = ("channel",)
     search_fields = ("name", "external_id", "=pairing_code")
-    panel_template, panel_is_live, folds_fields = "admin/channel_user.html", True, True
+    panel_template, panel_is_live, folds_fields = "admin/people/channel_user.html", True, True
 
     def panel_context(self, request: HttpRequest, row: ChannelUser) -> dict[str, Any]:
         inbound = InboundMessage.objects.filter(sender_id=row.contact_id)

@@ -14,9 +14,9 @@ from channels_app.accounts.weixin_login import begin_login, continue_login, decr
 from channels_app.models import Channel
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import UNDER_WAY, WANTS_CODE, Login, State
-from sessions_app.admin.base import StaffAdmin
-from sessions_app.admin.scope import actor_of
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.common.base import StaffAdmin
+from sessions_app.admin.common.scope import actor_of
+from sessions_app.admin.common.sentences import worded
 from sessions_app.core.errors import Suspended
 from sessions_app.models.changes import readable_secret
 from sessions_app.tenants.audit import audit
@@ -81,7 +81,7 @@ class WeixinLoginPages(StaffAdmin):
                 "is_under_way": login.state in UNDER_WAY,
                 "wants_code": login.state in WANTS_CODE,
             }
-        return TemplateResponse(request, "admin/weixin_login.html", context)
+        return TemplateResponse(request, "admin/channels/weixin_login.html", context)
 
 
 def _take_step(request: HttpRequest, channel: Channel, login: Login | None) -> Login | None:

@@ -14,8 +14,8 @@ from channels_app.alerts.configure import (
 )
 from channels_app.api.deliveries import DeliverySerializer
 from channels_app.models import AlertChat
-from sessions_app.api.base import TenantView
-from sessions_app.api.operations import operation
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.operations import operation
 from sessions_app.core.validation import TextOrNull
 from sessions_app.rules.permissions import Scope
 

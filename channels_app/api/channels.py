@@ -15,11 +15,11 @@ from channels_app.models import Channel, LogEntry
 from channels_app.models.channel import WEB_SETTINGS
 from channels_app.platforms.weixin.adapter import WeixinAdapter
 from channels_app.platforms.weixin.login import State
-from sessions_app.api.base import TenantView
-from sessions_app.api.health import CheckSerializer, WithHealth
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.health import CheckSerializer, WithHealth
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_by_slug, require_free, with_fixed
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import Choice, ExternalId, Flag, StrictSerializer, TextOrNull, Word
 from sessions_app.models.changes import readable_secret

@@ -10,10 +10,10 @@ from rest_framework.response import Response
 from channels_app.api.deliveries import DeliverySerializer
 from channels_app.deliveries.staff_actions import send
 from channels_app.inbound.trail import explain, with_trails
-from sessions_app.api.base import TenantView
 from sessions_app.api.chats import get_chat
-from sessions_app.api.lists import By, ByPerson, Filters
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, ByPerson, Filters
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.api.uploads import require_text_or_files, upload_ids
 from sessions_app.conversations.serializers import ContactSerializer, TurnSerializer, pending_approvals_of
 from sessions_app.core.validation import Choice, LongText, Moment, StrictSerializer, TextOrNull

@@ -10,10 +10,10 @@ from rest_framework.response import Response
 
 from channels_app.deliveries.staff_actions import retry
 from channels_app.models import Delivery, DeliveryAttempt
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.conversations.outbox import Kind
 from sessions_app.core.validation import Choice, Moment, TextOrNull, Word
 from sessions_app.rules.permissions import Scope

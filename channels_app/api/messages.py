@@ -18,12 +18,12 @@ from channels_app.inbound.attachments import as_offered
 from channels_app.inbound.resolving import GivenOrigin, Sender, SenderRefused, resolve_session
 from channels_app.models.channel import API_SERVER, Channel
 from channels_app.platforms.base import IncomingMessage
-from sessions_app.api.base import TenantView
-from sessions_app.api.idempotency import Replay, claim
-from sessions_app.api.operations import operation
-from sessions_app.api.problems import not_found
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.idempotency import Replay, claim
+from sessions_app.api.common.operations import operation
+from sessions_app.api.common.problems import not_found
+from sessions_app.api.common.waiting import EVENT_STREAM, respond_after
 from sessions_app.api.uploads import require_text_or_files, upload_ids
-from sessions_app.api.waiting import EVENT_STREAM, respond_after
 from sessions_app.conversations.approvals import turn_decided_by
 from sessions_app.conversations.serializers import (
     ContactSerializer,

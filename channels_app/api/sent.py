@@ -4,11 +4,18 @@ from django.conf import settings
 from django.http import HttpResponseBase
 from rest_framework.response import Response
 
-from sessions_app.api.base import KeyedView
-from sessions_app.api.frames import ApprovalFrames, Frame, FrameEvents, as_events
-from sessions_app.api.problems import not_found
-from sessions_app.api.results import leave_out_error_bodies, turn_result
-from sessions_app.api.waiting import Ending, Meanwhile, Wait, cut_short, stream_at_once, stream_until_over
+from sessions_app.api.common.base import KeyedView
+from sessions_app.api.common.frames import ApprovalFrames, Frame, FrameEvents, as_events
+from sessions_app.api.common.problems import not_found
+from sessions_app.api.common.results import leave_out_error_bodies, turn_result
+from sessions_app.api.common.waiting import (
+    Ending,
+    Meanwhile,
+    Wait,
+    cut_short,
+    stream_at_once,
+    stream_until_over,
+)
 from sessions_app.conversations.serializers import SESSION_RELATIONS, SessionSerializer, TurnSerializer
 from sessions_app.models import InboundMessage, Turn
 from sessions_app.scoping import tenant_scope

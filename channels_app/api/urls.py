@@ -1,5 +1,5 @@
 from channels_app.api import alerts, channels, chats, deliveries, messages, users, writing_first
-from sessions_app.api.base import route
+from sessions_app.api.common.base import route
 
 urlpatterns = [
     route("messages", messages.Messages),

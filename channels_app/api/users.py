@@ -6,11 +6,11 @@ from rest_framework.response import Response
 
 from channels_app.inbound.access import set_status, user_with_code
 from channels_app.models import ChannelUser
-from sessions_app.api.base import TenantView
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, ByPerson, Filters
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.api.contacts import unlink
-from sessions_app.api.lists import By, ByPerson, Filters
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
 from sessions_app.core.validation import Choice, ExternalId, StrictSerializer, TextOrNull, Word
 from sessions_app.rules.permissions import Scope
 

@@ -14,8 +14,8 @@ from channels_app.api.messages import default_agent_slug
 from channels_app.deliveries.writing_first import Draft, Outreach
 from channels_app.inbound.senders import resolve_sender
 from channels_app.models import Channel
-from sessions_app.api.base import TenantView
-from sessions_app.api.operations import operation
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.operations import operation
 from sessions_app.api.uploads import require_text_or_files, upload_ids
 from sessions_app.core.validation import (
     Choice,

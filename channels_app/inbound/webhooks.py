@@ -14,8 +14,8 @@ from channels_app.inbound.intake import MustAskPlatform, events_in, store
 from channels_app.models import Channel
 from channels_app.platforms.base import Handshake, Malformed, PlatformError, Unverified, WebhookRequest
 from channels_app.platforms.registry import ADAPTERS
-from sessions_app.api.bodies import read_body
-from sessions_app.api.problems import problem_response
+from sessions_app.api.common.bodies import read_body
+from sessions_app.api.common.problems import problem_response
 from sessions_app.core.errors import Problem, Suspended
 from sessions_app.core.log_context import also_logged_as, logged_as
 from sessions_app.core.statements import Query

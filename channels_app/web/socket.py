@@ -20,7 +20,7 @@ from channels_app.deliveries.previews.frames import as_words, frame_of
 from channels_app.models import Channel
 from channels_app.web.transcript import Writing, writing_in
 from channels_app.web.visitors import Visitor, count_request, find_channel, network_of, visitor_with
-from sessions_app.api.problems import as_problem
+from sessions_app.api.common.problems import as_problem
 from sessions_app.core.errors import Problem
 from sessions_app.core.shares import on_behalf_of
 from sessions_app.events.live.deltas import AnswerSoFar, Delta, watching

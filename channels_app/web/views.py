@@ -22,8 +22,8 @@ from channels_app.web.posting import count_thumb, post_message
 from channels_app.web.transcript import conversations_of, file_in, state_of
 from channels_app.web.visitors import Visitor, count_request, find_channel, network_of, visitor_with
 from sessions_app.api.attachments import download
-from sessions_app.api.bodies import body_limit
-from sessions_app.api.problems import not_found, problem_response
+from sessions_app.api.common.bodies import body_limit
+from sessions_app.api.common.problems import not_found, problem_response
 from sessions_app.attachments.limits import MAX_FILES_PER_MESSAGE
 from sessions_app.backends.base import File
 from sessions_app.core.errors import Problem

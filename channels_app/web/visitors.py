@@ -12,8 +12,8 @@ from channels_app.accounts.allowance import ANONYMOUS
 from channels_app.accounts.log import What, record_sparingly
 from channels_app.models import Channel
 from channels_app.platforms.web.adapter import WebAdapter
-from sessions_app.api.problems import not_found
-from sessions_app.api.rate_limits import count_in_cache
+from sessions_app.api.common.problems import not_found
+from sessions_app.api.common.rate_limits import count_in_cache
 from sessions_app.core.errors import Problem
 from sessions_app.models import Chat, ChatType
 from sessions_app.models.base import without_erased

@@ -22,10 +22,10 @@ from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationFo
 
 from config.sign_in import identities
 from config.sign_in.pages import show
-from sessions_app.admin.careful import CarefulAdmin
-from sessions_app.admin.deleting import DeletingAdmin
-from sessions_app.admin.display import link, page_url
-from sessions_app.admin.scope import actor_of
+from sessions_app.admin.common.careful import CarefulAdmin
+from sessions_app.admin.common.deleting import DeletingAdmin
+from sessions_app.admin.common.display import link, page_url
+from sessions_app.admin.common.scope import actor_of
 from sessions_app.models import SecondFactor
 from sessions_app.tenants import second_factor
 from sessions_app.tenants.logins import audit_login, end_sessions

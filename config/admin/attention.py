@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from channels_app.models import ChannelUser, Delivery
 from cron_app.models import Job
-from sessions_app.admin.display import list_url
+from sessions_app.admin.common.display import list_url
 from sessions_app.conversations.approvals import awaiting_staff
 from sessions_app.conversations.takeover import waiting_chats
 from sessions_app.models import Approval, Chat, Tenant, Turn

@@ -1,4 +1,4 @@
-"""The admin's first page. Its figures are defined in `sessions_app.admin.figures`, with their lists."""
+"""The admin's first page. Its figures and their lists are in `sessions_app.admin.common.figures`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -15,9 +15,9 @@ from config.admin.attention import needing_attention
 from config.admin.charts import Series, chart
 from config.admin.navigation import time_zone_label
 from config.admin.set_up import next_step
-from sessions_app.admin import figures
-from sessions_app.admin.figures import Figure, Selection, Total, count_total
-from sessions_app.admin.scope import may
+from sessions_app.admin.common import figures
+from sessions_app.admin.common.figures import Figure, Selection, Total, count_total
+from sessions_app.admin.common.scope import may
 from sessions_app.admin.usage.choosing import select, tenants_to_offer
 from sessions_app.admin.usage.page import usage_url
 from sessions_app.events.log import RESET_REASONS

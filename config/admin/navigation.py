@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy
 
 from channels_app.admin.inbox import waiting_count
 from config.version import running_version
-from sessions_app.admin.display import list_url
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.display import list_url
+from sessions_app.admin.common.scope import may
 from sessions_app.tenants.staff import Right
 
 _SET_UP = gettext_lazy("Set-up")

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.views import csrf, defaults
 
 from config.admin.refusals import why_refused
-from sessions_app.admin.display import list_url
+from sessions_app.admin.common.display import list_url
 
 
 def refused(request: HttpRequest, exception: Exception) -> HttpResponse:

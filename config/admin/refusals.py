@@ -8,8 +8,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.base import StaffAdmin
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.base import StaffAdmin
+from sessions_app.admin.common.scope import may
 from sessions_app.tenants.staff import Right
 
 register = template.Library()

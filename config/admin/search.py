@@ -16,9 +16,9 @@ from django.utils.translation import gettext_lazy
 
 from channels_app.models import ChannelUser, Delivery
 from cron_app.models import Job, Run
-from sessions_app.admin.display import list_url, page_url
-from sessions_app.admin.scope import may, visible_tenants
-from sessions_app.admin.searching import SearchingAdmin, cleaned, has_words, newest_first, words_of
+from sessions_app.admin.common.display import list_url, page_url
+from sessions_app.admin.common.scope import may, visible_tenants
+from sessions_app.admin.common.searching import SearchingAdmin, cleaned, has_words, newest_first, words_of
 from sessions_app.conversations.search.sql import MESSAGES, HasWord
 from sessions_app.conversations.search.terms import words_in
 from sessions_app.models import Chat, ChatNote, Contact, InboundMessage, Session, Turn

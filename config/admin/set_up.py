@@ -6,8 +6,8 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from channels_app.admin.progress import progress_of, yet_to_answer
-from sessions_app.admin.display import list_url
-from sessions_app.admin.scope import may, visible_tenants
+from sessions_app.admin.common.display import list_url
+from sessions_app.admin.common.scope import may, visible_tenants
 from sessions_app.models import Tenant
 from sessions_app.scoping import tenants_in_scope
 from sessions_app.tenants.staff import Right

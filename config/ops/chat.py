@@ -9,7 +9,7 @@ from rest_framework import serializers
 from channels_app.api.messages import NewMessage, admit_api_message
 from config.ops.doctor.findings import remedy_for_failure
 from config.ops.terminal import terminal_safe
-from sessions_app.api.results import notice_of, reply_with_links
+from sessions_app.api.common.results import notice_of, reply_with_links
 from sessions_app.conversations.approvals import pending_in, turn_decided_by
 from sessions_app.conversations.chains.controls import interrupt
 from sessions_app.conversations.turn_queue import unfinished_turns

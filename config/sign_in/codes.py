@@ -25,8 +25,8 @@ from config.sign_in.pages import (
     show,
     user_of,
 )
-from sessions_app.admin.actions import next_url
-from sessions_app.admin.scope import still_due
+from sessions_app.admin.common.actions import next_url
+from sessions_app.admin.common.scope import still_due
 from sessions_app.core.encryption import UnreadableSecret, decrypt, encrypt
 from sessions_app.models import SecondFactor
 from sessions_app.tenants import second_factor

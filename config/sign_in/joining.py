@@ -14,8 +14,8 @@ from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from config.sign_in.pages import go, refuse, show, token_in, user_of
-from sessions_app.admin.forms import SecretInput
-from sessions_app.admin.scope import still_due
+from sessions_app.admin.common.forms import SecretInput
+from sessions_app.admin.common.scope import still_due
 from sessions_app.models import Membership, Tenant
 from sessions_app.tenants import invitations
 

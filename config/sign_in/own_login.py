@@ -20,8 +20,8 @@ from config.sign_in.pages import (
     token_in,
     user_of,
 )
-from sessions_app.admin.actions import next_url
-from sessions_app.admin.scope import still_due
+from sessions_app.admin.common.actions import next_url
+from sessions_app.admin.common.scope import still_due
 from sessions_app.models import SecondFactor
 from sessions_app.tenants.logins import audit_own, redeem_link
 from sessions_app.tenants.second_factor import Due, is_required_of, recovery_codes_left

@@ -13,8 +13,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from sessions_app.admin.actions import next_url
-from sessions_app.admin.scope import View
+from sessions_app.admin.common.actions import next_url
+from sessions_app.admin.common.scope import View
 from sessions_app.tenants.logins import PasswordlessBackend, is_fresh
 
 

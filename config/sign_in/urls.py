@@ -5,7 +5,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from config.sign_in import codes, joining, own_login, with_provider
-from sessions_app.admin.scope import View
+from sessions_app.admin.common.scope import View
 
 
 def sign_in_urls(for_staff: Callable[[View], View]) -> list[URLPattern]:

@@ -31,8 +31,8 @@ from config.sign_in.pages import (
     refuse,
     user_of,
 )
-from sessions_app.admin.actions import next_url
-from sessions_app.admin.scope import View, actor_of
+from sessions_app.admin.common.actions import next_url
+from sessions_app.admin.common.scope import View, actor_of
 from sessions_app.models import Tenant
 from sessions_app.tenants import invitations
 from sessions_app.tenants.logins import is_fresh

@@ -11,9 +11,16 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.response import Response
 
 from channels_app.inbound.webhooks import HAND_OVER_KEY, WEBHOOK_PATH
-from sessions_app.api import waiting
-from sessions_app.api.bodies import body_limit
-from sessions_app.api.waiting import WAITS_KEY, Deferred, DeferredResponse, DeferredStream, Ending, Wait
+from sessions_app.api.common import waiting
+from sessions_app.api.common.bodies import body_limit
+from sessions_app.api.common.waiting import (
+    WAITS_KEY,
+    Deferred,
+    DeferredResponse,
+    DeferredStream,
+    Ending,
+    Wait,
+)
 from sessions_app.core.log_context import logged_as
 from sessions_app.events.live.deltas import watching
 from sessions_app.events.live.listening import off_loop

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from config.web.readiness import Readiness
-from sessions_app.api.problems import problem_response
+from sessions_app.api.common.problems import problem_response
 from sessions_app.core.errors import Problem
 
 View = Callable[[HttpRequest], HttpResponse]

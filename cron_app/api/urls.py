@@ -1,5 +1,5 @@
 from cron_app.api import views
-from sessions_app.api.base import route
+from sessions_app.api.common.base import route
 
 urlpatterns = [
     route("jobs", views.Jobs),

@@ -8,10 +8,10 @@ from cron_app.api.serializers import CreatedJobSerializer, JobChange, JobSeriali
 from cron_app.models import Job
 from cron_app.origins import SEND_ORIGIN, resolve_origin
 from cron_app.runs.firing import run_now
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import By, Filters, PageQuery, page
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, Filters, PageQuery, page
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.core.validation import Choice, Word
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.rules.permissions import Scope

@@ -5,9 +5,9 @@ from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseRed
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import list_url
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import list_url
 from sessions_app.erasure.contacts import erase_contact
 from sessions_app.erasure.export import export_file
 from sessions_app.erasure.footprint import footprint_of

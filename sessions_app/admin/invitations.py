@@ -9,13 +9,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminIntegerFieldWidget
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import TenantOwnedAdmin
-from sessions_app.admin.display import badge, page_url
-from sessions_app.admin.forms import TenantOwnedForm
-from sessions_app.admin.once import as_outcome
-from sessions_app.admin.sentences import worded
-from sessions_app.admin.vocabulary import lazy_word
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import TenantOwnedAdmin
+from sessions_app.admin.common.display import badge, page_url
+from sessions_app.admin.common.forms import TenantOwnedForm
+from sessions_app.admin.common.once import as_outcome
+from sessions_app.admin.common.sentences import worded
+from sessions_app.admin.common.vocabulary import lazy_word
 from sessions_app.core.errors import Suspended
 from sessions_app.models import Invitation
 from sessions_app.tenants import invitations

@@ -10,12 +10,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import TenantOwnedAdmin
-from sessions_app.admin.display import page_url
-from sessions_app.admin.forms import Checkboxes, TenantOwnedForm
-from sessions_app.admin.once import as_outcome
-from sessions_app.admin.vocabulary import lazy_word, word
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import TenantOwnedAdmin
+from sessions_app.admin.common.display import page_url
+from sessions_app.admin.common.forms import Checkboxes, TenantOwnedForm
+from sessions_app.admin.common.once import as_outcome
+from sessions_app.admin.common.vocabulary import lazy_word, word
 from sessions_app.models import ApiKey
 from sessions_app.rules.permissions import Scope
 from sessions_app.tenants.api_keys import assign_key, generate_key, revoke

@@ -10,10 +10,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget
 
-from sessions_app.admin.actions import RowAction, next_url
-from sessions_app.admin.display import list_url, page_url, said_column
+from sessions_app.admin.common.actions import RowAction, next_url
+from sessions_app.admin.common.display import list_url, page_url, said_column
+from sessions_app.admin.common.scope import may
 from sessions_app.admin.records import TranscriptAdmin
-from sessions_app.admin.scope import may
 from sessions_app.conversations.memory import facts
 from sessions_app.conversations.people import by_staff
 from sessions_app.models import Agent, Memory, MemoryVersion

@@ -8,11 +8,11 @@ from django.urls import URLPattern
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.display import badge_column, page_url, said_column
-from sessions_app.admin.sentences import worded
-from sessions_app.admin.vocabulary import lazy_word
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.display import badge_column, page_url, said_column
+from sessions_app.admin.common.sentences import worded
+from sessions_app.admin.common.vocabulary import lazy_word
 from sessions_app.api.attachments import download
 from sessions_app.attachments.for_staff import fetch_for_staff
 from sessions_app.conversations.memory.shown import show_recalled

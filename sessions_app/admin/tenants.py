@@ -15,14 +15,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminDecimalFieldWidget
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
-from sessions_app.admin.display import badge, page_url
-from sessions_app.admin.filters import DaysFilter
-from sessions_app.admin.forms import TenantOwnedForm
-from sessions_app.admin.scope import actor_of
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import RecordAdmin, TenantOwnedAdmin
+from sessions_app.admin.common.display import badge, page_url
+from sessions_app.admin.common.filters import DaysFilter
+from sessions_app.admin.common.forms import TenantOwnedForm
+from sessions_app.admin.common.scope import actor_of
+from sessions_app.admin.common.vocabulary import lazy_word
 from sessions_app.admin.texts import TextsAdmin
-from sessions_app.admin.vocabulary import lazy_word
 from sessions_app.erasure.tenants import begin_deleting
 from sessions_app.models import AuditEntry, Membership, Session, Tenant
 from sessions_app.tenants import configure

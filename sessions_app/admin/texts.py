@@ -11,11 +11,11 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext as _
 
-from sessions_app.admin.base import RecordAdmin, StaffAdmin
-from sessions_app.admin.careful import CarefulForm
-from sessions_app.admin.display import list_url, page_url
-from sessions_app.admin.scope import actor_of, visible_tenants
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.common.base import RecordAdmin, StaffAdmin
+from sessions_app.admin.common.careful import CarefulForm
+from sessions_app.admin.common.display import list_url, page_url
+from sessions_app.admin.common.scope import actor_of, visible_tenants
+from sessions_app.admin.common.sentences import worded
 from sessions_app.models import Tenant
 from sessions_app.models.tenant import Wording
 from sessions_app.tenants.rewording import reword

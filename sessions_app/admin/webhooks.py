@@ -14,15 +14,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminSelectWidget
 
-from sessions_app.admin.actions import Caution, RowAction
-from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
-from sessions_app.admin.display import badge_column, list_url, page_url, worded_column
-from sessions_app.admin.forms import Checkboxes, SecretTextarea, TenantOwnedForm
-from sessions_app.admin.health import HealthFilter, health_column
-from sessions_app.admin.once import as_outcome
-from sessions_app.admin.scope import may
-from sessions_app.admin.sentences import worded
-from sessions_app.admin.waiting import wait_briefly
+from sessions_app.admin.common.actions import Caution, RowAction
+from sessions_app.admin.common.base import RecordAdmin, TenantOwnedAdmin
+from sessions_app.admin.common.display import badge_column, list_url, page_url, worded_column
+from sessions_app.admin.common.forms import Checkboxes, SecretTextarea, TenantOwnedForm
+from sessions_app.admin.common.health import HealthFilter, health_column
+from sessions_app.admin.common.once import as_outcome
+from sessions_app.admin.common.scope import may
+from sessions_app.admin.common.sentences import worded
+from sessions_app.admin.common.waiting import wait_briefly
 from sessions_app.core.errors import WrongState
 from sessions_app.events.webhooks import endpoints
 from sessions_app.models import Event, Webhook, WebhookAttempt, WebhookSend
@@ -95,7 +95,7 @@ class WebhookAdmin(TenantOwnedAdmin):
     list_filter = (HealthFilter, "disabled_reason")
     link_filters = ("failing_since",)
     search_fields = ("description", "destination")
-    panel_template, panel_is_live = "admin/webhook.html", True
+    panel_template, panel_is_live = "admin/webhooks/page.html", True
 
     def get_fields(self, request: HttpRequest, obj: Model | None = None) -> Any:
         url = ("url",) if self.has_change_permission(request, obj) else ()
@@ -168,7 +168,7 @@ class WebhookAdmin(TenantOwnedAdmin):
     def _show_secret(self, request: HttpRequest, webhook: Webhook) -> HttpResponse:
         """On a page of its own, because a flash message would put it in a cookie."""
         context = self.admin_site.each_context(request) | {"title": _("Signing secret"), "webhook": webhook}
-        return as_outcome(TemplateResponse(request, "admin/webhook_secret.html", context), page_url(webhook))
+        return as_outcome(TemplateResponse(request, "admin/webhooks/secret.html", context), page_url(webhook))
 
 
 def _can_resend(send: WebhookSend) -> bool:

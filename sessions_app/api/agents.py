@@ -6,11 +6,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.health import CheckSerializer, HealthSerializer, WithHealth
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.health import CheckSerializer, HealthSerializer, WithHealth
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_by_slug, require_free, with_fixed
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.backends.registry import ABILITIES, BACKEND_NAMES
 from sessions_app.core.errors import NotAllowed
 from sessions_app.core.validation import Choice, TextOrNull
@@ -19,7 +19,7 @@ from sessions_app.models.agent import AGENT_SECRETS, DEFAULT_AGENT, with_own_mod
 from sessions_app.models.health import Watched
 from sessions_app.rules.permissions import Scope
 from sessions_app.tenants.configure import OwnAgentFields, configure_agent, delete_agent
-from sessions_app.turns.checking import check_agent
+from sessions_app.turns.checks.agents import check_agent
 
 
 class Price(serializers.DecimalField):

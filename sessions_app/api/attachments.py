@@ -9,10 +9,10 @@ from django.utils import translation
 from django.views.decorators.http import require_safe
 from rest_framework.request import Request
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation
-from sessions_app.api.problems import not_found
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation
+from sessions_app.api.common.problems import not_found
 from sessions_app.attachments.for_staff import picture_type
 from sessions_app.attachments.links import linked_id
 from sessions_app.core import storage

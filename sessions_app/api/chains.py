@@ -7,12 +7,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_session, get_spawner
-from sessions_app.api.operations import operation
-from sessions_app.api.results import turn_result
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lookups import get_session, get_spawner
+from sessions_app.api.common.operations import operation
+from sessions_app.api.common.results import turn_result
+from sessions_app.api.common.waiting import respond_after
 from sessions_app.api.sessions import SessionList
-from sessions_app.api.waiting import respond_after
 from sessions_app.conversations.chains import controls
 from sessions_app.conversations.chains.export import FORMATS, export_conversation
 from sessions_app.conversations.chains.launching import continue_session, start_session

@@ -5,11 +5,11 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView, require_scope
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
-from sessions_app.api.problems import not_found
+from sessions_app.api.common.base import TenantView, require_scope
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
+from sessions_app.api.common.problems import not_found
 from sessions_app.conversations.chats import rename_contact
 from sessions_app.conversations.people import links
 from sessions_app.conversations.people.persons import person_ids

@@ -2,9 +2,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import By, Filters, PageQuery
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, Filters, PageQuery
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.core.validation import Choice
 from sessions_app.events.log import EventSerializer, event_log
 from sessions_app.models import Event

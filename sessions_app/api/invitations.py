@@ -3,10 +3,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import PageQuery, page
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import PageQuery, page
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.core.errors import WrongState
 from sessions_app.core.validation import Choice, Flag, StrictSerializer, TextOrNull
 from sessions_app.models import Invitation, Membership

@@ -3,9 +3,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lookups import get_session
-from sessions_app.api.operations import operation
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lookups import get_session
+from sessions_app.api.common.operations import operation
 from sessions_app.core.validation import TextOrNull
 from sessions_app.keep_warm.status import Status, status_of
 from sessions_app.rules.permissions import Scope

@@ -6,10 +6,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_or_404, require_free
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_or_404, require_free
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.core.errors import NotAllowed
 from sessions_app.core.validation import Flag, Moment, StrictSerializer, TextOrNull
 from sessions_app.models import ApiKey

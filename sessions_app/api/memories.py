@@ -7,12 +7,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView, require_scope
 from sessions_app.api.chats import get_chat
+from sessions_app.api.common.base import TenantView, require_scope
+from sessions_app.api.common.lists import MAX_LIMIT, PageQuery, page, query_of
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.api.contacts import get_contact
-from sessions_app.api.lists import MAX_LIMIT, PageQuery, page, query_of
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
 from sessions_app.conversations.memory import facts
 from sessions_app.conversations.memory.scope import facts_seen_from
 from sessions_app.conversations.people import by_staff

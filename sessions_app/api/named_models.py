@@ -7,18 +7,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from sessions_app.api.agents import Price, PricesSerializer
-from sessions_app.api.base import TenantView
-from sessions_app.api.health import CheckSerializer, HealthSerializer
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_by_slug, require_free, with_fixed
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.health import CheckSerializer, HealthSerializer
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_by_slug, require_free, with_fixed
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.backends.registry import MODEL_BACKENDS
 from sessions_app.core.validation import Choice, Flag, TextOrNull
 from sessions_app.models import Agent, NamedModel, OperatorModel
 from sessions_app.models.model_fields import MODEL_SECRETS
 from sessions_app.rules.permissions import Scope
 from sessions_app.tenants.named_models import NamedModelFields, configure_model, delete_model, users_of_models
-from sessions_app.turns.checking_models import check_model
+from sessions_app.turns.checks.models import check_model
 
 _OPERATORS_OWN = ("base_url", "extra_body", "secrets")
 

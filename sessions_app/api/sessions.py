@@ -3,10 +3,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.lists import MAX_LIMIT, By, ByPerson, Filters, PageQuery, page
-from sessions_app.api.lookups import get_session
-from sessions_app.api.operations import operation, page_of
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import MAX_LIMIT, By, ByPerson, Filters, PageQuery, page
+from sessions_app.api.common.lookups import get_session
+from sessions_app.api.common.operations import operation, page_of
 from sessions_app.conversations import history
 from sessions_app.conversations.chats import chat_with_key
 from sessions_app.conversations.search import sessions_saying

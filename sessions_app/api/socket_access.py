@@ -19,9 +19,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView, require_scope
-from sessions_app.api.operations import operation
-from sessions_app.api.rate_limits import count_request
+from sessions_app.api.common.base import TenantView, require_scope
+from sessions_app.api.common.operations import operation
+from sessions_app.api.common.rate_limits import count_request
 from sessions_app.core.errors import Problem
 from sessions_app.core.statements import Query
 from sessions_app.core.validation import Choice, ExternalId, StrictSerializer, Word

@@ -4,8 +4,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.operations import operation
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.operations import operation
 from sessions_app.core.validation import Flag, StrictSerializer
 from sessions_app.rules.permissions import Scope
 from sessions_app.tenants.rewording import Wordings, reword

@@ -15,9 +15,9 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.bodies import read_body, too_large
-from sessions_app.api.operations import operation
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.bodies import read_body, too_large
+from sessions_app.api.common.operations import operation
 from sessions_app.attachments.limits import MAX_FILES_PER_MESSAGE, MAX_UNUSED_BYTES, MAX_UNUSED_UPLOADS
 from sessions_app.attachments.staging import UPLOAD_HOURS, Stage, unused_uploads
 from sessions_app.backends.base import File

@@ -6,8 +6,6 @@ from sessions_app.api import (
     chats,
     contacts,
     events,
-    external,
-    external_turns,
     feedback,
     invitations,
     keep_warm,
@@ -22,7 +20,9 @@ from sessions_app.api import (
     usage,
     webhooks,
 )
-from sessions_app.api.base import route
+from sessions_app.api.common.base import route
+from sessions_app.api.external import sessions as external
+from sessions_app.api.external import turns as external_turns
 from sessions_app.api.socket_access import SocketTickets
 
 urlpatterns = [

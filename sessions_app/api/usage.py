@@ -8,10 +8,10 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.lists import query_of
+from sessions_app.api.common.operations import operation
 from sessions_app.api.keep_warm import LedgerSerializer
-from sessions_app.api.lists import query_of
-from sessions_app.api.operations import operation
 from sessions_app.core.clock import iso_utc
 from sessions_app.core.validation import Choice, StrictSerializer, TextOrNull, Word, Words
 from sessions_app.models import Budget, Turn, UsageDay

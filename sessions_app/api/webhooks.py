@@ -6,12 +6,12 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from sessions_app.api.base import TenantView
-from sessions_app.api.health import HealthSerializer
-from sessions_app.api.lists import By, Filters
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
-from sessions_app.api.problems import not_found
+from sessions_app.api.common.base import TenantView
+from sessions_app.api.common.health import HealthSerializer
+from sessions_app.api.common.lists import By, Filters
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
+from sessions_app.api.common.problems import not_found
 from sessions_app.core.validation import Choice, StrictSerializer, TextOrNull, Words
 from sessions_app.events.webhooks import endpoints
 from sessions_app.events.webhooks.endpoints import DEFAULT_OVERLAP, LONGEST_OVERLAP, LONGEST_URL

@@ -21,10 +21,14 @@ from sessions_app.backends.base import (
 from sessions_app.backends.connection import check_credentials, make_discreet, secrets_of
 from sessions_app.backends.events import read_events, too_large
 from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
-from sessions_app.backends.inline_reasoning import answer_so_far, starts_inside_reasoning
-from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS, MAX_OUTPUT_CHARACTERS, PartialReply
 from sessions_app.backends.refusals import repairs_in
 from sessions_app.backends.replay import PARAMETER_QUIRKS, Quirk, Quirks, known_quirks, replay_to_store
+from sessions_app.backends.replies.inline_reasoning import answer_so_far, starts_inside_reasoning
+from sessions_app.backends.replies.partial_reply import (
+    MAX_ANSWER_CHARACTERS,
+    MAX_OUTPUT_CHARACTERS,
+    PartialReply,
+)
 from sessions_app.outbound.deadline import closed_when, time_limit
 from sessions_app.outbound.effort import make_room
 

@@ -17,7 +17,6 @@ from sessions_app.outbound.deadline import Stopped
 from sessions_app.tenants.agents import record_health
 from sessions_app.texts.speaking import say, speaking_for
 from sessions_app.turns import slots
-from sessions_app.turns.approving import AwaitsApproval
 from sessions_app.turns.attachments import gather_attachments
 from sessions_app.turns.claim import ThreadsToRead, claim_turn
 from sessions_app.turns.external.handover import request_turn
@@ -30,6 +29,7 @@ from sessions_app.turns.run import LeaseLost, TurnRun
 from sessions_app.turns.summarising import compacted
 from sessions_app.turns.suspects import suspects
 from sessions_app.turns.threads import read_threads
+from sessions_app.turns.tools.approving import AwaitsApproval
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from sessions_app.turns.brief import brief_for
 from sessions_app.turns.finish import tell
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import compact_full, limits_of, too_long_notice, try_compacted
-from sessions_app.turns.toolbox import Toolbox
+from sessions_app.turns.tools.toolbox import Toolbox
 from sessions_app.turns.truncation import has_stopped_growing
 
 _REFUSALS = (Failure.CONTENT_REFUSED, Failure.BAD_REQUEST)

@@ -20,7 +20,6 @@ from sessions_app.core.text import joined, storable
 from sessions_app.models import Attachment, Message, Turn
 from sessions_app.texts.speaking import say
 from sessions_app.tools.registry import BUILTIN_TOOLS, SHOWN_TO_USER
-from sessions_app.turns.approving import open_approval_of
 from sessions_app.turns.attachments import gather_attachments, tell_of_unseen_files
 from sessions_app.turns.claim import take_in
 from sessions_app.turns.files_out import AnswersFiles
@@ -29,7 +28,8 @@ from sessions_app.turns.model_step import Step
 from sessions_app.turns.names import fill_in_names
 from sessions_app.turns.run import TurnRun
 from sessions_app.turns.summarising import carry_over
-from sessions_app.turns.toolbox import Toolbox, open_toolbox
+from sessions_app.turns.tools.approving import open_approval_of
+from sessions_app.turns.tools.toolbox import Toolbox, open_toolbox
 
 _MORE_CALLS = "[note to you: you made further calls, which did not run. Make again any that you still need.]"
 

@@ -2,8 +2,8 @@ import pytest
 
 from channels_app.models import ChannelUser, Delivery
 from cron_app.models import Job
-from sessions_app.admin import searching
-from sessions_app.admin.display import page_url
+from sessions_app.admin.common import searching
+from sessions_app.admin.common.display import page_url
 from sessions_app.models import Chat, Contact, InboundMessage, Membership, Message, Session, Turn, Webhook
 from tests.admin.world import MARKUP, SAID
 from tests.support.admin import listed, logged_in, press, url, words

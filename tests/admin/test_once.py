@@ -97,7 +97,7 @@ def test_a_new_key_is_made_once_and_shown_to_both_clicks_but_not_later(staff, cl
 
 
 def test_a_form_whose_process_died_is_not_carried_out_again(staff, job, monkeypatch):
-    monkeypatch.setattr("sessions_app.admin.once._WAIT_SECONDS", 0)
+    monkeypatch.setattr("sessions_app.admin.common.once._WAIT_SECONDS", 0)
     press(staff, job, "run_now", csrfmiddlewaretoken=(token := token_on(staff, job)))
     Submission.objects.update(sealed_outcome="")
 
@@ -282,7 +282,7 @@ def test_the_audit_log_names_whose_rights_changed_and_who_deleted_a_tenant(staff
 
 def test_only_deleting_staff_waits_for_changes_of_rights(superuser, tenant, agent, monkeypatch):
     lines = []
-    monkeypatch.setattr("sessions_app.admin.deleting.one_at_a_time", lines.append)
+    monkeypatch.setattr("sessions_app.admin.common.deleting.one_at_a_time", lines.append)
     membership = Membership.objects.get(user=(user := make_staff(tenant, role="viewer")))
 
     for row, waits_in in ((agent, []), (membership, [STAFF_LINE]), (user, [STAFF_LINE])):

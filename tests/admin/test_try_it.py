@@ -2,7 +2,7 @@
 
 import pytest
 
-from sessions_app.admin.display import page_url
+from sessions_app.admin.common.display import page_url
 from sessions_app.api.socket_access import trial_chat_id
 from sessions_app.models import Chat
 from tests.fakes.model import Refusal

@@ -3,7 +3,7 @@ import re
 import pytest
 from standardwebhooks import Webhook as Verifier
 
-from sessions_app.admin import waiting
+from sessions_app.admin.common import waiting
 from sessions_app.models import AuditEntry, Membership, Webhook, WebhookSend
 from tests.fakes.receiver import FakeReceiver
 from tests.support.admin import errors, logged_in, page_of, press, submit, url, words

@@ -1,7 +1,7 @@
 import pytest
 from django.core.management import CommandError
 
-from sessions_app.api import rate_limits
+from sessions_app.api.common import rate_limits
 from tests.support.factories import make_api_key
 
 TOMORROW, NEXT_WEEK = "2027-01-12T10:00:00Z", "2027-01-18T10:00:00Z"

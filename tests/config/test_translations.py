@@ -5,7 +5,7 @@ import pytest
 from django.utils import translation
 
 from scripts.catalogue import ROOT, SERVICES, SOURCE, all_texts
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.common.sentences import worded
 from tests.support.languages import CHINESE, english_words
 
 PLACEHOLDER = re.compile(r"%\(\w+\)\w")

@@ -61,7 +61,7 @@ def keep_previews():
 
 
 def ignore_denials():
-    from sessions_app.turns import toolbox
+    from sessions_app.turns.tools import toolbox
 
     seek = toolbox.seek_approval
     toolbox.seek_approval = lambda *given, **options: seek(*given, **options) and ""

@@ -5,7 +5,7 @@ import re
 
 from django.urls import reverse
 
-from sessions_app.admin.forms import SecretInput, SecretTextarea
+from sessions_app.admin.common.forms import SecretInput, SecretTextarea
 from tests.support.unscoped import Client
 
 

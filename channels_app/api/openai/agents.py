@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from channels_app.api.openai.base import ERROR_RESPONSES, OpenAIView
-from sessions_app.api.operations import operation
+from sessions_app.api.common.operations import operation
 from sessions_app.models import Agent, Tenant
 from sessions_app.rules.permissions import Scope
 

@@ -8,8 +8,8 @@ from rest_framework import serializers
 
 from channels_app.api.openai.asking import Asked, gone, reply_without_turn
 from channels_app.api.openai.errors import error_body, failure_of
-from sessions_app.api.problems import as_problem
-from sessions_app.api.results import reply_with_links
+from sessions_app.api.common.problems import as_problem
+from sessions_app.api.common.results import reply_with_links
 from sessions_app.attachments.rows import files_sent_in
 from sessions_app.conversations.serializers import SentFileSerializer
 from sessions_app.events.live.deltas import AnswerSoFar, Delta, News

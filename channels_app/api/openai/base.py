@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from channels_app.api.openai.errors import error_response
-from sessions_app.api.base import TenantView
+from sessions_app.api.common.base import TenantView
 from sessions_app.core.errors import Problem
 from sessions_app.core.text import one_line
 from sessions_app.models import Agent

@@ -22,10 +22,10 @@ from channels_app.api.openai.asking import Asked, ask
 from channels_app.api.openai.base import ERROR_RESPONSES, OpenAIView
 from channels_app.api.openai.errors import error_response
 from channels_app.api.openai.reading import NewCompletion, read_question, require_small_apart_from_images
-from sessions_app.api.bodies import read_body
-from sessions_app.api.idempotency import KEPT_FOR, given_key, key_reused
-from sessions_app.api.operations import operation
-from sessions_app.api.waiting import (
+from sessions_app.api.common.bodies import read_body
+from sessions_app.api.common.idempotency import KEPT_FOR, given_key, key_reused
+from sessions_app.api.common.operations import operation
+from sessions_app.api.common.waiting import (
     EVENT_STREAM,
     Ending,
     Wait,

@@ -6,7 +6,7 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 from django.views.decorators.csrf import csrf_exempt
 
-from sessions_app.api.problems import as_problem, not_found
+from sessions_app.api.common.problems import as_problem, not_found
 from sessions_app.backends.base import Failure
 from sessions_app.core.errors import Problem
 from sessions_app.models import Turn

@@ -10,7 +10,7 @@ from django.conf import settings
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from sessions_app.api.bodies import too_large
+from sessions_app.api.common.bodies import too_large
 from sessions_app.attachments.limits import MAX_FILES_PER_MESSAGE
 from sessions_app.backends.base import File
 from sessions_app.backends.media import decoded

@@ -1,7 +1,7 @@
 from django.urls import re_path
 
 from channels_app.api.openai import agents, completions, errors
-from sessions_app.api.base import route
+from sessions_app.api.common.base import route
 
 urlpatterns = [
     route("chat/completions", completions.ChatCompletions),

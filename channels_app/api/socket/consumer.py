@@ -18,8 +18,8 @@ from channels_app.api.socket import streams
 from channels_app.api.socket.binding import chats_in_reach, read_message, sessions_in_reach
 from channels_app.api.socket.news import News, send_news
 from channels_app.api.socket.streams import TooSlow, Wire
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.problems import as_problem, not_found
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.problems import as_problem, not_found
 from sessions_app.api.socket_access import (
     Identity,
     Principal,

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 from django.utils import timezone
 from rest_framework.utils.encoders import JSONEncoder
 
-from sessions_app.api.frames import Frame, error_frame, frame_of
+from sessions_app.api.common.frames import Frame, error_frame, frame_of
 from sessions_app.api.socket_access import Identity, Principal, principal_of
 from sessions_app.core.errors import Problem
 from sessions_app.events.cursor import EventCursor

@@ -23,8 +23,8 @@ from sessions_app.core.errors import WrongState
 from sessions_app.models import Agent, Tenant, Webhook
 from sessions_app.rules.health import ASK_THE_LENDER, Cause, Health
 from sessions_app.scoping import tenant_scope
-from sessions_app.turns import checking
-from sessions_app.turns.outages import WARNING_START
+from sessions_app.turns.checks import agents as checking
+from sessions_app.turns.tools.outages import WARNING_START
 from sessions_app.usage.budgets import BudgetExhausted, exhaustion
 from sessions_app.usage.pricing import price_warning, refusal_of
 

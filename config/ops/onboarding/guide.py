@@ -24,10 +24,10 @@ from channels_app.platforms.registry import ADAPTERS, is_hosted
 from config.ops.onboarding.choices import BACKENDS, stored_model
 from config.ops.onboarding.guide_forms import BotStep, ModelStep, bot_step
 from config.ops.onboarding.tenant_file import Contents
-from sessions_app.admin.agent_texts import LABELS
-from sessions_app.admin.display import page_url
-from sessions_app.admin.scope import actor_of, may, visible_tenants
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.agents.labels import LABELS
+from sessions_app.admin.common.display import page_url
+from sessions_app.admin.common.scope import actor_of, may, visible_tenants
+from sessions_app.admin.common.sentences import worded
 from sessions_app.core.database import one_at_a_time
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.errors import NotAllowed, WrongState
@@ -39,7 +39,7 @@ from sessions_app.scoping import tenant_scope
 from sessions_app.tenants.audit import audit
 from sessions_app.tenants.configure import configure_agent
 from sessions_app.tenants.staff import Right
-from sessions_app.turns.checking import check_agent
+from sessions_app.turns.checks.agents import check_agent
 from sessions_app.usage.budgets import BudgetExhausted
 
 _MOST_WAITING = 5
@@ -67,8 +67,8 @@ def guide(request: HttpRequest, slug: str, *, live: bool = False) -> HttpRespons
             **_about_the_bot(request, progress),
         }
     if live:
-        return TemplateResponse(request, "admin/set_up_steps.html", context)
-    return TemplateResponse(request, "admin/set_up_guide.html", admin.site.each_context(request) | context)
+        return TemplateResponse(request, "admin/set_up/steps.html", context)
+    return TemplateResponse(request, "admin/set_up/guide.html", admin.site.each_context(request) | context)
 
 
 def _form_arguments(request: HttpRequest, step: str) -> dict[str, Any]:

@@ -36,8 +36,8 @@ from config.ops.onboarding.model import (
     vendor_of,
 )
 from config.ops.onboarding.model_server import Listing, Unreachable
-from sessions_app.admin.careful import CarefulForm
-from sessions_app.admin.forms import SAVED, SecretInput
+from sessions_app.admin.common.careful import CarefulForm
+from sessions_app.admin.common.forms import SAVED, SecretInput
 from sessions_app.backends.base import ModelSettings
 from sessions_app.core.database import release_connection
 from sessions_app.models import Agent

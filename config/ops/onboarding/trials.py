@@ -13,7 +13,7 @@ from sessions_app.conversations.chains.launching import new_session
 from sessions_app.models import Agent, Tenant
 from sessions_app.models.agent import DEFAULT_AGENT
 from sessions_app.scoping import tenant_scope
-from sessions_app.turns.checking import ToolTrial, chat_tools
+from sessions_app.turns.checks.agents import ToolTrial, chat_tools
 from sessions_app.usage.budgets import exhaustion
 
 

@@ -9,16 +9,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from config.ops.operator_api.views import OperatorView, get_tenant
-from sessions_app.api.health import CheckSerializer, HealthSerializer
-from sessions_app.api.lists import PageQuery, page
-from sessions_app.api.lookups import require_free, with_fixed
+from sessions_app.api.common.health import CheckSerializer, HealthSerializer
+from sessions_app.api.common.lists import PageQuery, page
+from sessions_app.api.common.lookups import require_free, with_fixed
+from sessions_app.api.common.operations import operation, page_of
+from sessions_app.api.common.problems import not_found
 from sessions_app.api.named_models import ModelSettingsSerializer, agents_naming
-from sessions_app.api.operations import operation, page_of
-from sessions_app.api.problems import not_found
 from sessions_app.core.validation import Words
 from sessions_app.models import NamedModel, OperatorModel, Tenant
 from sessions_app.tenants import lending
-from sessions_app.turns.checking_models import check_operator_model
+from sessions_app.turns.checks.models import check_operator_model
 
 
 class OperatorModelChange(lending.OperatorModelFields):

@@ -1,5 +1,5 @@
 from config.ops.operator_api import lending, views
-from sessions_app.api.base import route
+from sessions_app.api.common.base import route
 
 urlpatterns = [
     route("apply", views.Apply),

@@ -12,12 +12,12 @@ from rest_framework.response import Response
 
 from config.ops.tenant_file.applying import apply_document
 from config.ops.tenant_file.reading import TenantFileError, read_document
-from sessions_app.api.base import KeyedView
-from sessions_app.api.bodies import read_body
-from sessions_app.api.lists import By, Filters, PageQuery, page, query_of
-from sessions_app.api.lookups import get_or_404
-from sessions_app.api.operations import operation, page_of
-from sessions_app.api.problems import not_found
+from sessions_app.api.common.base import KeyedView
+from sessions_app.api.common.bodies import read_body
+from sessions_app.api.common.lists import By, Filters, PageQuery, page, query_of
+from sessions_app.api.common.lookups import get_or_404
+from sessions_app.api.common.operations import operation, page_of
+from sessions_app.api.common.problems import not_found
 from sessions_app.api.tenant import StaffSerializer, TenantSerializer
 from sessions_app.api.usage import ReportQuery, UsageLine, report, report_of
 from sessions_app.core.errors import Problem

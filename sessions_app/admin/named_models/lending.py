@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
-from sessions_app.admin.actions import Caution, RowAction
-from sessions_app.admin.agent_texts import prices_in_words
-from sessions_app.admin.base import StaffAdmin
+from sessions_app.admin.agents.labels import prices_in_words
+from sessions_app.admin.common.actions import Caution, RowAction
+from sessions_app.admin.common.base import StaffAdmin
+from sessions_app.admin.common.scope import actor_of, may
+from sessions_app.admin.common.sentences import worded
 from sessions_app.admin.named_models.pages import NamedModelForm, model_fieldsets
-from sessions_app.admin.scope import actor_of, may
-from sessions_app.admin.sentences import worded
 from sessions_app.core.database import one_at_a_time
 from sessions_app.core.errors import WrongState
 from sessions_app.models import Agent, NamedModel, OperatorModel, Tenant
@@ -22,7 +22,7 @@ from sessions_app.tenants import lending
 from sessions_app.tenants.audit import audit
 from sessions_app.tenants.named_models import agents_naming, slugs_of, users_of_models
 from sessions_app.tenants.staff import Right
-from sessions_app.turns.checking_models import check_operator_model
+from sessions_app.turns.checks.models import check_operator_model
 
 
 class OperatorModelForm(NamedModelForm):
@@ -75,7 +75,7 @@ class OperatorModelAdmin(StaffAdmin):
     search_fields = ("slug", "model")
     ordering = ("slug",)
     fixed_fields = ("slug",)
-    panel_template = "admin/operator_model.html"
+    panel_template = "admin/agents/operator_model.html"
 
     @admin.display(description=gettext_lazy("Lent to"))
     def lent_to(self, model: OperatorModel) -> str:

@@ -6,21 +6,21 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.actions import RowAction
-from sessions_app.admin.agent_texts import HELP, LABELS, prices_in_words
-from sessions_app.admin.base import TenantOwnedAdmin
-from sessions_app.admin.connection_form import ConnectionForm
-from sessions_app.admin.display import list_url, page_url
-from sessions_app.admin.health import HealthFilter, health_column, outcome_of
-from sessions_app.admin.scope import may
-from sessions_app.admin.sentences import worded
+from sessions_app.admin.agents.connection_form import ConnectionForm
+from sessions_app.admin.agents.labels import HELP, LABELS, prices_in_words
+from sessions_app.admin.common.actions import RowAction
+from sessions_app.admin.common.base import TenantOwnedAdmin
+from sessions_app.admin.common.display import list_url, page_url
+from sessions_app.admin.common.health import HealthFilter, health_column, outcome_of
+from sessions_app.admin.common.scope import may
+from sessions_app.admin.common.sentences import worded
 from sessions_app.backends.registry import NAMED
 from sessions_app.core.errors import NotAllowed
 from sessions_app.models import Agent, NamedModel, OperatorModel, Turn
 from sessions_app.models.model_fields import MODEL_SECRETS, PRICE_FIELDS
 from sessions_app.tenants import named_models
 from sessions_app.tenants.staff import Right
-from sessions_app.turns.checking_models import check_model
+from sessions_app.turns.checks.models import check_model
 
 _TUNING = (
     *("context_window", "accepts_images", "accepts_pdf", "max_output_tokens", "timeout_seconds"),
@@ -84,7 +84,7 @@ class NamedModelAdmin(TenantOwnedAdmin):
     search_fields = ("slug", "model")
     ordering = ("slug",)
     fixed_fields = ("tenant", "slug")
-    panel_template = "admin/named_model.html"
+    panel_template = "admin/agents/named_model.html"
 
     @admin.display(description=gettext_lazy("Whose"))
     def whose(self, model: NamedModel) -> str:

@@ -5,8 +5,8 @@ from django.http import Http404, HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from sessions_app.admin.figures import Selection
-from sessions_app.admin.scope import visible_tenants
+from sessions_app.admin.common.figures import Selection
+from sessions_app.admin.common.scope import visible_tenants
 from sessions_app.models import Tenant
 from sessions_app.usage.periods import Period, zones_of
 

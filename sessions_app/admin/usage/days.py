@@ -8,8 +8,8 @@ from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.base import RecordAdmin
-from sessions_app.admin.figures import SPEND
+from sessions_app.admin.common.base import RecordAdmin
+from sessions_app.admin.common.figures import SPEND
 from sessions_app.admin.usage.page import usage_page
 from sessions_app.admin.usage.wording import KINDS, kind_in_words
 from sessions_app.models import UsageDay

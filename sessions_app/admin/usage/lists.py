@@ -7,8 +7,8 @@ from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy
 
-from sessions_app.admin.base import RecordAdmin, TenantOwnedAdmin
-from sessions_app.admin.display import badge_column
+from sessions_app.admin.common.base import RecordAdmin, TenantOwnedAdmin
+from sessions_app.admin.common.display import badge_column
 from sessions_app.admin.usage.wording import Limit
 from sessions_app.events.log import holds_hidden_text
 from sessions_app.models import Budget, CacheGap, Event, KeepWarm

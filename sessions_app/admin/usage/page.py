@@ -12,10 +12,10 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from sessions_app.admin.display import list_url
-from sessions_app.admin.figures import HIT_RATE, MISSES, SAVING, SPEND, Selection
-from sessions_app.admin.filters import OF_TENANT
-from sessions_app.admin.scope import may
+from sessions_app.admin.common.display import list_url
+from sessions_app.admin.common.figures import HIT_RATE, MISSES, SAVING, SPEND, Selection
+from sessions_app.admin.common.filters import OF_TENANT
+from sessions_app.admin.common.scope import may
 from sessions_app.admin.usage.choosing import USUAL_PERIOD, period_asked_for, select, tenants_to_offer
 from sessions_app.admin.usage.spreadsheet import usage_csv
 from sessions_app.admin.usage.wording import Limit, kind_in_words
@@ -64,7 +64,7 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     }
     if not problem:
         context |= _figures(selection, len(tenants) > 1 and not selection.tenant)
-    return TemplateResponse(request, "admin/usage.html", context)
+    return TemplateResponse(request, "admin/usage/page.html", context)
 
 
 def _figures(selection: Selection, has_several_tenants: bool) -> dict[str, Any]:

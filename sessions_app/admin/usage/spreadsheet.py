@@ -6,7 +6,7 @@ import csv
 from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
-from sessions_app.admin.figures import SPEND, Selection
+from sessions_app.admin.common.figures import SPEND, Selection
 from sessions_app.conversations.chains.export import csv_cell
 from sessions_app.models import UsageDay
 from sessions_app.models.usage import TOKEN_COUNTS

@@ -27,11 +27,11 @@ from sessions_app.backends.base import (
     Usage,
 )
 from sessions_app.backends.failures import error_from_exception
-from sessions_app.backends.inline_reasoning import answer_so_far, split_reasoning
 from sessions_app.backends.loose_json import parse_strictly
 from sessions_app.backends.media import encoded
-from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
 from sessions_app.backends.remote import asked_once, remote_of
+from sessions_app.backends.replies.inline_reasoning import answer_so_far, split_reasoning
+from sessions_app.backends.replies.partial_reply import MAX_ANSWER_CHARACTERS
 from sessions_app.backends.streaming import cancellation, closed_when_cancelled, guarded
 from sessions_app.backends.tokens import estimate_tokens
 from sessions_app.outbound.deadline import closed_when, seconds_left, time_limit

@@ -14,8 +14,8 @@ from sessions_app.backends.connection import post_json
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import Refused, error_from_exception, error_in_event
 from sessions_app.backends.loose_json import as_object
-from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.replay import Quirk, known_quirks
+from sessions_app.backends.replies.partial_reply import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.streaming import (
     Api,
     RawResponse,

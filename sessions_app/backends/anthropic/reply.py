@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sessions_app.backends.base import ToolCall, Usage
-from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, join_fragments
-from sessions_app.backends.partial_reply import PartialReply
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _BLOCK_FIELDS = {

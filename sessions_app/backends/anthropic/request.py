@@ -7,8 +7,8 @@ from sessions_app.backends.base import ModelSettings, Prompt, PromptMessage, Too
 from sessions_app.backends.loose_json import as_object, as_objects
 from sessions_app.backends.media import media_blocks, messages_api_block, text_block
 from sessions_app.backends.replay import Quirk, Quirks, with_replay_fields
+from sessions_app.backends.replies.tool_calls import PORTABLE_ID, parse_arguments, sendable_history
 from sessions_app.backends.tokens import reported_count
-from sessions_app.backends.tool_calls import PORTABLE_ID, parse_arguments, sendable_history
 from sessions_app.backends.tool_specs import PLACEHOLDER_TOOL, has_tool_calls, object_schema, with_tools
 
 # Current models think by default, and thinking counts as output. Every Anthropic model allows twice this.

@@ -23,7 +23,7 @@ from sessions_app.backends.claude_code.call_log import CallLog
 from sessions_app.backends.connection import post, request_headers, secrets_of
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception, error_in_event
-from sessions_app.backends.partial_reply import MAX_OUTPUT_CHARACTERS
+from sessions_app.backends.replies.partial_reply import MAX_OUTPUT_CHARACTERS
 from sessions_app.backends.retries import LONGEST_WAIT_SECONDS
 from sessions_app.core.shares import current_owner, on_behalf_of
 from sessions_app.core.text import redact

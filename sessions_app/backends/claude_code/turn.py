@@ -27,10 +27,10 @@ from sessions_app.backends.claude_code.run import brief_of, run_program, without
 from sessions_app.backends.claude_code.transcript import Entry, blocks_of, rebuild, reply_ids
 from sessions_app.backends.events import read_events
 from sessions_app.backends.failures import error_from_exception
-from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_objects, as_text, join_fragments
 from sessions_app.backends.nudge_text import NUDGE_TEXT
-from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.partial_reply import MAX_ANSWER_CHARACTERS
 
 
 def _as_refresh(body: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from sessions_app.backends.base import BackendError, Completion, Failure, File, 
 from sessions_app.backends.connection import request
 from sessions_app.backends.failures import error_from_exception
 from sessions_app.backends.loose_json import as_text
-from sessions_app.backends.partial_reply import MAX_ANSWER_CHARACTERS
+from sessions_app.backends.replies.partial_reply import MAX_ANSWER_CHARACTERS
 from sessions_app.outbound.effort import make_room
 
 _MOST_FILES, _MOST_BYTES = 20, 64 * 1024 * 1024

@@ -21,9 +21,9 @@ from sessions_app.backends.base import (
 from sessions_app.backends.connection import post, request_headers
 from sessions_app.backends.http.shapes import CLOSING_TYPES, DELTA_TYPES, TEXT_FIELDS, read_typed_events
 from sessions_app.backends.http.signing import SECRET_PREFIX, signature_headers, validate_signing_secret
-from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import MAX_DEPTH, as_object, as_text, is_sendable, join_fragments
-from sessions_app.backends.partial_reply import PartialReply
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.partial_reply import PartialReply
 from sessions_app.backends.streaming import cancellation, closed_when_cancelled, guarded, receive
 from sessions_app.backends.tokens import reported_count
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sessions_app.backends.base import ToolCall
 from sessions_app.backends.loose_json import as_object, as_text, is_sendable, join_fragments
-from sessions_app.backends.tool_calls import MAX_ARGUMENT_CHARACTERS, parse_arguments
+from sessions_app.backends.replies.tool_calls import MAX_ARGUMENT_CHARACTERS, parse_arguments
 
 
 @dataclass

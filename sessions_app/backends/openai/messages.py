@@ -10,7 +10,7 @@ from sessions_app.backends.base import ModelSettings, Prompt, PromptMessage, Too
 from sessions_app.backends.loose_json import as_objects
 from sessions_app.backends.media import Block, chat_completions_block, media_blocks, text_block
 from sessions_app.backends.replay import Quirk, Quirks, with_replay_fields
-from sessions_app.backends.tool_calls import SHORT_ID, sendable_history
+from sessions_app.backends.replies.tool_calls import SHORT_ID, sendable_history
 
 # Stands between a tool result and a user message, where a turn ended without an answer.
 NO_ANSWER = "(no answer)"

@@ -5,12 +5,12 @@ from typing import Any
 
 from sessions_app.backends.base import ModelSettings, ToolCall, Usage
 from sessions_app.backends.events import DONE
-from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, is_sendable, join_fragments
 from sessions_app.backends.openai.call_fragments import CallFragments, PartialCall
-from sessions_app.backends.partial_reply import PartialReply
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.partial_reply import PartialReply
+from sessions_app.backends.replies.tool_calls import PORTABLE_ID
 from sessions_app.backends.tokens import reported_count
-from sessions_app.backends.tool_calls import PORTABLE_ID
 
 _STREAMED_FIELDS = ("text", "summary")
 

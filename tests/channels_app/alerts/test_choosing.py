@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from channels_app.models import AlertChat, Delivery
-from sessions_app.admin.display import page_url
+from sessions_app.admin.common.display import page_url
 from sessions_app.models import Chat, Contact
 from tests.support.admin import errors, logged_in, press, submit, url, words
 from tests.support.factories import make_staff

@@ -82,7 +82,7 @@ def test_a_worker_that_takes_over_sends_no_file_again(telegram, file_tools, mode
 def test_a_file_that_a_dead_worker_left_is_deleted(telegram, file_tools, model, later, monkeypatch, on_disk):
     model.script(giving(file_part("a.csv", TABLE)), "It failed.")
     with monkeypatch.context() as patch:
-        patch.setattr("sessions_app.turns.toolbox.send_tool_files", die)
+        patch.setattr("sessions_app.turns.tools.toolbox.send_tool_files", die)
         patch.setattr("sessions_app.attachments.staging.Stage.discard_unclaimed", die)
         with pytest.raises(SystemExit):
             telegram.say("go")

@@ -5,9 +5,10 @@ import traceback
 
 import pytest
 
-from sessions_app.backends import partial_reply, streaming
+from sessions_app.backends import streaming
 from sessions_app.backends.base import Failure, PromptMessage, Usage
 from sessions_app.backends.http.signing import validate_signing_secret
+from sessions_app.backends.replies import partial_reply
 from tests.fakes.http_agent import Streamed
 from tests.fakes.model import Refusal, Reply, event_stream, sse
 from tests.fakes.server import Response
@@ -265,5 +266,5 @@ def test_an_unfit_signing_secret_is_refused_with_a_recipe(secret, words):
 
 
 def test_an_answer_beyond_our_limit_is_cut_off(agent_chat, monkeypatch):
-    monkeypatch.setattr("sessions_app.backends.partial_reply.MAX_ANSWER_CHARACTERS", 4)
+    monkeypatch.setattr("sessions_app.backends.replies.partial_reply.MAX_ANSWER_CHARACTERS", 4)
     assert [agent_chat.answer_to(text).cut_off for text in ("Four", "Four and more.")] == [False, True]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sessions_app.backends.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from sessions_app.backends.inline_reasoning import (
+from sessions_app.backends.replies.inline_reasoning import (
     answer_so_far,
     has_call_in_text,
     is_bare_call,
     split_reasoning,
 )
-from sessions_app.backends.markers import MARKERS
+from sessions_app.backends.replies.markers import MARKERS
 from tests.sessions_app.backends.marker_samples import ARGUMENTS, DSML, FUNCTION, INVOKE, JSON
 
 CALLS = [

@@ -8,8 +8,9 @@ from itertools import pairwise, repeat
 
 import pytest
 
-from sessions_app.backends import partial_reply, streaming
+from sessions_app.backends import streaming
 from sessions_app.backends.base import Failure, PromptMessage, Usage
+from sessions_app.backends.replies import partial_reply
 from tests.fakes.model import Refusal, Reply, event_stream
 from tests.fakes.server import Response, wait_for
 

@@ -7,8 +7,9 @@ from itertools import pairwise
 import pytest
 from jsonschema import Draft202012Validator
 
-from sessions_app.backends import streaming, tool_calls
+from sessions_app.backends import streaming
 from sessions_app.backends.base import Failure, PromptMessage, ToolCall, ToolSpec, Usage
+from sessions_app.backends.replies import tool_calls
 from tests.fakes.model import Call, Reply, text_of
 
 OSLO = Call("weather", {"city": "Oslo"})

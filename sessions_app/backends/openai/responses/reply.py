@@ -7,10 +7,10 @@ from typing import Any
 
 from sessions_app.backends.base import BackendError, Failure, ToolCall, Usage
 from sessions_app.backends.failures import error_in_event
-from sessions_app.backends.inline_reasoning import split_reasoning
 from sessions_app.backends.loose_json import as_object, as_objects, as_text, is_sendable, join_fragments
 from sessions_app.backends.openai.responses.request import Item, without_id
-from sessions_app.backends.partial_reply import PartialReply
+from sessions_app.backends.replies.inline_reasoning import split_reasoning
+from sessions_app.backends.replies.partial_reply import PartialReply
 from sessions_app.backends.tokens import reported_count
 
 _KIND_OF_DELTA = {

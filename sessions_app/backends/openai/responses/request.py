@@ -9,7 +9,7 @@ from sessions_app.backends.media import Block, media_blocks
 from sessions_app.backends.openai.messages import result_text
 from sessions_app.backends.openai.request import tool_definition
 from sessions_app.backends.replay import Quirk, Quirks, with_replay_fields
-from sessions_app.backends.tool_calls import PORTABLE_ID, SHORT_ID, sendable_history
+from sessions_app.backends.replies.tool_calls import PORTABLE_ID, SHORT_ID, sendable_history
 from sessions_app.backends.tool_specs import with_tools
 
 _SAME_IN_BOTH = {

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from config.web import gateway
-from sessions_app.api import waiting
+from sessions_app.api.common import waiting
 from sessions_app.events.live import turn_ends
 from tests.fakes.model import Call, Refusal, Reply
 from tests.support.server import ROOT

@@ -102,7 +102,8 @@ def test_a_waiting_caller_gets_the_answer_and_can_continue(loop, api, workers, m
 
     with monkeypatch.context() as patch:
         patch.setattr(
-            "sessions_app.api.waiting.time", type("Time", (), {"sleep": answer_meanwhile, "monotonic": float})
+            "sessions_app.api.common.waiting.time",
+            type("Time", (), {"sleep": answer_meanwhile, "monotonic": float}),
         )
         result = api.post("/sessions", {"query": "why?", "wait": True}).json()
     assert result["reply"] == "42"

@@ -1,0 +1,1 @@
+"""The routes for agents that run elsewhere."""

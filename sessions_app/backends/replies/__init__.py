@@ -1,0 +1,1 @@
+"""Putting a model's reply together: its text, reasoning and tool calls."""
