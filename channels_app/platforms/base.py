@@ -405,6 +405,7 @@ class Adapter(ABC):
     credentials: ClassVar[tuple[Credential, ...]]
     preparation: ClassVar["StrOrPromise"]  # what staff do on the platform so that messages reach us
     repeats_unstored: ClassVar[bool] = True  # whether what a stopping connector leaves comes to the next
+    polls: ClassVar[bool] = False  # the platform keeps messages until `listen` asks for them
     # For how long the platform ignores a repeated idempotency key; 0 if it has no such key.
     idempotency_seconds: ClassVar[int] = 0
     # How often the typing sign must be shown again; None if it stays until it is taken down.

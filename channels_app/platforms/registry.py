@@ -33,3 +33,7 @@ ADAPTERS: dict[str, type[Adapter]] = {
 
 def is_hosted(platform: str) -> bool:
     return platform in ADAPTERS and ADAPTERS[platform].capabilities.hosted
+
+
+def polled_platforms() -> list[str]:
+    return [name for name, kind in ADAPTERS.items() if kind.polls]

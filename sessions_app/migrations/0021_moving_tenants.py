@@ -19,6 +19,7 @@ class Migration(migrations.Migration):
                     ("left", "Left"),
                     ("importing", "Importing"),
                     ("arrived", "Arrived"),
+                    ("listening", "Listening"),
                     ("catching_up", "Catching Up"),
                 ],
                 editable=False,

@@ -21,6 +21,7 @@ class Tenant(models.Model):
         LEFT = "left"  # that has been handed over too
         IMPORTING = "importing"  # its rows are incomplete; `suspended_at` is when the last were written
         ARRIVED = "arrived"  # it waits for what the other install held, and holds too
+        LISTENING = "listening"  # the same, with its sockets open
         CATCHING_UP = "catching_up"  # what was held is being admitted
 
     id = id_field("ten")

@@ -15,7 +15,7 @@ from django.utils import timezone
 from channels_app.accounts.health import MAX_RETRY_WAIT
 from channels_app.inbound.connectors.listener import STEADY_AFTER, Listener
 from channels_app.models import Channel, Connection
-from channels_app.platforms.registry import ADAPTERS
+from channels_app.platforms.registry import ADAPTERS, polled_platforms
 from sessions_app.core.database import release_connection
 from sessions_app.core.log_context import warn_sparingly
 from sessions_app.core.shares import Shares, on_behalf_of
@@ -32,10 +32,13 @@ _REST_FOR_EACH_SECOND = 20  # of computing
 _LONGEST_BACKOFF_SECONDS = 120
 _RIVALRY_LASTS = timedelta(minutes=10)
 _LAST_RECEIPTS_SECONDS = 3
+# Few sockets keep anything, so during a move the old install's stay open until the new one's are.
+_LISTENS_WHILE_MOVING = Q(tenant__move=Tenant.Move.LEAVING.value) | (
+    Q(tenant__move=Tenant.Move.LISTENING.value) & ~Q(platform__in=polled_platforms())
+)
 _CONNECTING = Query(
     lambda: Channel.objects.select_related("connection").filter(
-        # One that is leaving goes on listening until the other install can, since few sockets keep anything.
-        Q(tenant__suspended_at=None) | Q(tenant__move=Tenant.Move.LEAVING.value, tenant__deleting_since=None),
+        Q(tenant__suspended_at=None) | (_LISTENS_WHILE_MOVING & Q(tenant__deleting_since=None)),
         mode=Channel.Mode.CONNECT,
         enabled=True,
         platform__in=ADAPTERS,
@@ -156,13 +159,21 @@ class Supervisor:
             leased.retry_at and 0 < (leased.retry_at - now).total_seconds() <= _LONGEST_BACKOFF_SECONDS
         )
         must_wait = backs_off or (refused_at and now < refused_at + MAX_RETRY_WAIT)
-        if leased.listener is None and not must_wait:
+        if leased.listener is None and not must_wait and not _was_handed_over(channel, leased):
             leased.listener = Listener(channel, self._lease, self._wake.set)
             leased.listener.thread.start()
 
     def _drop(self, channel_id: str) -> None:
         if listener := self._leased.pop(channel_id).listener:
             listener.stopped.set()
+
+
+def _was_handed_over(channel: Channel, leased: _LeasedChannel) -> bool:
+    """Whether the install that its tenant moves to has taken the one socket that the platform allows."""
+    if leased.displaced_at is None or ADAPTERS[channel.platform].polls:
+        return False
+    leaving = Tenant.objects.filter(pk=channel.tenant_id, move=Tenant.Move.LEAVING)
+    return leaving.filter(suspended_at__lte=leased.displaced_at).exists()
 
 
 def _with_room(free: list[Channel], running: list[Channel]) -> list[str]:

@@ -143,6 +143,7 @@ class TelegramAdapter(Adapter):
         sends_per_second=30,
     )
     default_api_base = "https://api.telegram.org"
+    polls = True
     preparation = gettext_lazy(
         "In Telegram, send /newbot to @BotFather and answer its two questions. Telegram gives a "
         "bot's messages to one program only, so use a bot that nothing else uses."

@@ -106,6 +106,7 @@ class WeixinAdapter(Adapter):
         sends_per_second=1,
     )
     default_api_base = API_BASE
+    polls = True
     preparation = gettext_lazy(
         "It needs no credentials from you. Once this channel is saved, log it in by scanning a "
         "QR code with WeChat."

@@ -49,7 +49,10 @@ class Command(DataCommand):
         if missing:
             self.warn(terminal_safe("\n- ".join(["Missing in this install:", *missing])))
         if tenant.move:
-            state = "It holds what arrives. Send its webhooks here, then export with --rest and import that."
+            state = (
+                f"It holds what arrives. Run `{command_line('resume-tenant', tenant.slug, '--listen')}` and "
+                "send its webhooks here. Then export with --rest, and import that."
+            )
         elif tenant.suspended_at:
             state = f"It is suspended until you run `{command_line('resume-tenant', tenant.slug)}`."
         else:

@@ -13,14 +13,24 @@ class Command(DataCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug")
-        parser.add_argument(
+        how = parser.add_mutually_exclusive_group()
+        how.add_argument(
             "--force", action="store_true", help="although a move has got so far that the other install could"
         )
+        how.add_argument(
+            "--listen",
+            action="store_true",
+            help="only open its sockets, as a step of its move to this install",
+        )
 
-    def handle(self, *args: Any, slug: str, force: bool, **options: Any) -> None:
+    def handle(self, *args: Any, slug: str, force: bool, listen: bool, **options: Any) -> None:
         require_migrated()
         tenant = one_tenant(slug)
         with tenant_scope(tenant.pk):
-            handover.resume(tenant, force=force)
-            handover.finish(tenant, self.say)
-        self.say(f"{tenant.slug} is served here.")
+            if listen:
+                handover.listen(tenant)
+                self.say(f"The sockets of {tenant.slug} are open here, and what they get is held.")
+            else:
+                handover.resume(tenant, force=force)
+                handover.finish(tenant, self.say)
+                self.say(f"{tenant.slug} is served here.")

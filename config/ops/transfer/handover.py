@@ -1,8 +1,8 @@
 """Moving a tenant that is in use, so that one install at a time serves it and no message is lost.
 
-    old install:  leaving ──────────────▶ left
-                     │ the whole tenant     │ the rest: what it held meanwhile
-    new install:     ╰▶ importing ▶ arrived ╰▶ catching up ▶ served
+    old install:  leaving ──────────────────────────▶ left
+                     │ the whole tenant                 │ the rest: what it held meanwhile
+    new install:     ╰▶ importing ▶ arrived ▶ listening ╰▶ catching up ▶ served
 
 Use these functions in the tenant's scope.
 """
@@ -22,6 +22,7 @@ from django.utils import timezone
 from channels_app.inbound.holding import STALE_AFTER, catch_up
 from channels_app.models import Channel, Connection, Delivery, HeldPayload
 from channels_app.platforms.base import PlatformError
+from channels_app.platforms.registry import polled_platforms
 from config.ops.transfer.exporting import Export, manifest_of
 from config.ops.transfer.guards import lacks_servers_key, require_servers_key
 from config.ops.transfer.importing import after_manifest, well_formed
@@ -36,9 +37,11 @@ from sessions_app.tenants.audit import audit
 from sessions_app.tenants.operating import set_suspended
 
 Move = Tenant.Move
+WAITING_FOR_REST = (Move.ARRIVED, Move.LISTENING)
 
 GRACE_SECONDS = STALE_AFTER.total_seconds() + 2  # for requests that read the tenant just before it changed
 _LOOK_EVERY_SECONDS = 0.2
+_CONNECT_SECONDS = 30
 _ACTOR = "command line"
 
 
@@ -64,6 +67,27 @@ def require_settled(tenant: Tenant) -> None:
         raise CommandError(
             f"The tenant is in a move ({tenant.move}). Finish it, or end it with `resume-tenant`."
         )
+
+
+def listen(tenant: Tenant) -> None:
+    """Has the server open the sockets of a tenant that has arrived, and waits until it has."""
+    with transaction.atomic():
+        _lock(tenant)
+        if tenant.move not in WAITING_FOR_REST:
+            raise CommandError("--listen is for a tenant that has arrived from `export-tenant --move`.")
+        if tenant.move == Move.ARRIVED:
+            Connection.objects.update(lease="", lease_ends_at=None, connected_at=None)  # the old install's
+            _set(tenant, move=Move.LISTENING)
+    connecting = Channel.objects.filter(mode=Channel.Mode.CONNECT, enabled=True)
+    closed = connecting.exclude(platform__in=polled_platforms()).filter(connection__connected_at=None)
+    give_up_at = time.monotonic() + _CONNECT_SECONDS
+    while slugs := sorted(closed.values_list("slug", flat=True)):
+        if time.monotonic() >= give_up_at:
+            raise CommandError(
+                f"Not connected yet: {', '.join(slugs)}. Check that `serve` or `connect` is running here, "
+                "read those channels' logs, and run this again."
+            )
+        time.sleep(_LOOK_EVERY_SECONDS)
 
 
 def write_rest(tenant: Tenant, export: Export, path: Path, passphrase: str, say: Say) -> list[str]:
@@ -93,7 +117,7 @@ def write_rest(tenant: Tenant, export: Export, path: Path, passphrase: str, say:
 def take_rest(reader: Reader, manifest: Manifest, warn: Say) -> Tenant:
     """It reads plain records and no tables, so it needs no upgrading."""
     tenant = Tenant.objects.filter(pk=manifest.tenant_id, move_stamp=manifest.move_id).first()
-    if tenant is None or tenant.move not in (Move.ARRIVED, Move.CATCHING_UP):
+    if tenant is None or tenant.move not in (*WAITING_FOR_REST, Move.CATCHING_UP):
         raise CommandError(
             f"This is the rest of a move of {manifest.slug}, and no tenant here waits for it. "
             "Either it is imported already, or the file that --move wrote must be imported first."
@@ -102,7 +126,7 @@ def take_rest(reader: Reader, manifest: Manifest, warn: Say) -> Tenant:
     without_channel = 0
     with well_formed(reader), transaction.atomic():
         _lock(tenant)
-        if tenant.move == Move.ARRIVED:
+        if tenant.move in WAITING_FOR_REST:
             channel_ids = set(Channel.objects.values_list("pk", flat=True))
             records: Iterable[Any] = after_manifest(reader)
             for record in records:
@@ -134,7 +158,7 @@ def resume(tenant: Tenant, *, force: bool) -> None:
         _lock(tenant)
         if tenant.move == Move.IMPORTING:
             raise CommandError("This import is not finished, so the tenant cannot be served.")
-        if tenant.move in (Move.LEFT, Move.ARRIVED) and not force:
+        if tenant.move in (Move.LEFT, *WAITING_FOR_REST) and not force:
             raise CommandError(
                 "The other install may be serving this tenant, or holding messages for it. "
                 "If it is not, and never will, pass --force."

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from channels_app.models import Channel, Delivery, HeldPayload
-from channels_app.platforms.registry import ADAPTERS
+from channels_app.models import Channel, Connection, Delivery, HeldPayload
+from channels_app.platforms.registry import ADAPTERS, polled_platforms
+from channels_app.platforms.wecom_bot.connection import try_credentials
 from config.ops.transfer import handover
 from config.ops.transfer.passphrase import VARIABLE
 from sessions_app.core.errors import WrongState
@@ -19,7 +20,7 @@ from sessions_app.erasure.contacts import erase_contact
 from sessions_app.erasure.tenants import begin_deleting
 from sessions_app.models import Contact, InboundMessage, Tenant
 from sessions_app.tenants.operating import set_suspended
-from tests.channels_app.platforms.contract import bot_for, every_way_in
+from tests.channels_app.platforms.contract import bot_for, every_way_in, on
 from tests.config.ops.transfer.installs import PASSPHRASE
 from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
@@ -59,6 +60,55 @@ def test_what_a_platform_sends_during_a_move_is_held_and_answered_when_it_ends(
     later(seconds=1)
 
     assert (bot.texts(), HeldPayload.objects.count()) == (["re: 你好"], 0)
+
+
+@on(modes=["connect"])
+def test_the_new_install_opens_sockets_before_the_old_one_closes_them(
+    installs, bot, connector, later, monkeypatch
+):
+    whole, rest = installs.export("--move"), installs.export("--rest")
+    assert "is for a tenant that has arrived" in installs.refusal("resume_tenant", "acme", "--listen")
+    installs.switch()
+    installs.run("import_tenant", whole)
+    connector.reconcile()
+    assert not connector.has_listener()  # so that the move can still be called off
+    monkeypatch.setattr(handover, "_CONNECT_SECONDS", 0)
+
+    if bot.fake.platform in polled_platforms():
+        installs.run("resume_tenant", "acme", "--listen")
+        connector.reconcile()
+        assert not connector.has_listener()  # it lacks the old install's last cursor
+        installs.run("import_tenant", rest)
+        bot.receive("你好")
+    else:
+        assert f"Not connected yet: {bot.channel.slug}." in installs.refusal(
+            "resume_tenant", "acme", "--listen"
+        )
+        bot.receive("你好")
+        connector.until(HeldPayload.objects.exists)
+        assert "are open here" in installs.run("resume_tenant", "acme", "--listen")
+        installs.run("import_tenant", rest)
+    later(seconds=1)
+
+    assert bot.texts() == ["re: 你好"]
+
+
+def test_the_old_install_does_not_take_back_a_socket_unless_the_move_is_called_off(
+    installs, make_bot, connector, clock
+):
+    bot = make_bot("wecom_bot", mode="connect")
+    connector.until(Connection.objects.exclude(connected_at=None).exists)
+    installs.export("--move")
+    try_credentials(bot.channel.adapter().account)  # logs in, as the new install would
+    connector.until(lambda: not connector.has_listener())
+
+    clock.advance(seconds=5)
+    connector.reconcile()
+    assert not connector.has_listener()
+
+    installs.run("resume_tenant", "acme")
+    connector.reconcile()
+    assert connector.has_listener()
 
 
 def test_only_one_install_serves_and_held_messages_keep_their_order(
