@@ -4,6 +4,8 @@ import psycopg
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from sessions_app.core.text import safe_cause
 
@@ -18,6 +20,21 @@ def migrate(*, upgrade: bool) -> None:
     if executor.loader.applied_migrations and not upgrade:
         raise CommandError(_NEEDS_MIGRATING)
     call_command("migrate", interactive=False, verbosity=0)
+
+
+def create_tables_if_empty() -> bool:
+    """Makes the tables as the last migrations leave them. Going through each would take many seconds."""
+    if connection.introspection.table_names():
+        return False
+    loader, applied = MigrationLoader(None), MigrationRecorder.Migration
+    with connection.schema_editor() as editor:
+        for model in (applied, *loader.project_state().apps.get_models()):
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        applied.objects.bulk_create(
+            applied(app=app, name=name) for app, name in sorted(loader.disk_migrations)
+        )
+    return True
 
 
 def require_migrated() -> None:

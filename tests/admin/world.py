@@ -1,6 +1,6 @@
 from django.apps import apps
 
-from channels_app.models import DayCount, GroupAlbum, GroupThread, StoredPreview
+from channels_app.models import DayCount, GroupAlbum, GroupThread, HeldPayload, StoredPreview
 from sessions_app.models import (
     ErasureMark,
     IdempotentRequest,
@@ -18,6 +18,7 @@ NOT_A_TENANTS_TO_SEE = (
     ErasureMark,
     GroupAlbum,
     GroupThread,
+    HeldPayload,
     IdempotentRequest,
     OperatorKey,
     OperatorModel,

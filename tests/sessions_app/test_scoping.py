@@ -11,6 +11,7 @@ from sessions_app.models import (
     OperatorModel,
     OperatorRequest,
     Pulse,
+    SecondFactor,
     Session,
     Submission,
     Tenant,
@@ -20,7 +21,7 @@ from sessions_app.scoping import ScopeError, tenant_scope
 from tests.support.plans import plan_of, queries_of
 from tests.support.unscoped import unscoped
 
-OPERATORS = (Tenant, OperatorKey, OperatorModel, OperatorRequest, Pulse, Submission)
+OPERATORS = (Tenant, OperatorKey, OperatorModel, OperatorRequest, Pulse, SecondFactor, Submission)
 OWNED = [
     model for model in apps.get_models() if model._meta.app_label.endswith("_app") and model not in OPERATORS
 ]

@@ -29,6 +29,15 @@ DEBOUNCE_SECONDS = 10  # keeps a turn queued while the release is stopped
 HOUR = 3600
 ADDRESS = "It goes to 12 Elm Street."
 QUOTED = "my PIN is 4711"
+DESCRIBE_TABLES = """
+from django.db import connection
+look, cursor = connection.introspection, connection.cursor()
+kinds = ("unique", "foreign_key", "check", "index")
+for table in look.table_names():
+    print(table, sorted((one.name, one.null_ok) for one in look.get_table_description(cursor, table)))
+    rules = look.get_constraints(cursor, table).values()
+    print(table, sorted(str([one["columns"], *(one[kind] for kind in kinds)]) for one in rules))
+"""
 
 
 @dataclass
@@ -47,7 +56,7 @@ class Left:
 @pytest.mark.parametrize("release", RELEASES)
 def test_what_a_release_stored_and_its_backup_open_and_carry_on(release, tmp_path):
     code, backup = unpack(release, tmp_path / "release"), tmp_path / "backup"
-    for name in ("upgraded", "restored"):
+    for name in ("upgraded", "new", "restored"):
         (tmp_path / name).mkdir()
     with outside_services() as outside, twins.outside_services() as theirs:
         with new_install(tmp_path / "upgraded", migrated=False) as server:
@@ -55,6 +64,10 @@ def test_what_a_release_stored_and_its_backup_open_and_carry_on(release, tmp_pat
                 left = fill(Tenant(server, outside), twins.tenant_of(server, theirs))
                 back_up(server, backup)
             manage(server, "migrate")
+            with new_install(
+                tmp_path / "new"
+            ) as new:  # whose tables are made without going through each step
+                assert tables_of(server) == tables_of(new)
             carry_on(Tenant(server, outside), twins.tenant_of(server, theirs), left)
         with new_install(tmp_path / "restored", migrated=False) as server:
             restore(server, backup)  # and `serve` migrates by itself
@@ -64,6 +77,11 @@ def test_what_a_release_stored_and_its_backup_open_and_carry_on(release, tmp_pat
 def manage(server, *arguments):
     result = server.manage(*map(str, arguments))
     assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def tables_of(server):
+    return manage(server, "shell", "--no-imports", "--command", DESCRIBE_TABLES).splitlines()
 
 
 def back_up(server, backup):
