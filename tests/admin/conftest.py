@@ -31,7 +31,6 @@ def rows(telegram, make_bot, api, configure, staff):
     configure(session_reset={"mode": "both"}, budget={"daily_tokens": 10**6}, agents=[laptop])
     text = f"{MARKUP} {SAID}"
     telegram.say(text, sender_name=MARKUP)
-    configure({"texts": {"stop_nothing": MARKUP}})
     configure(alerts={"channel": "telegram", "chat_id": "100"})
     telegram.deliver(telegram.fake.reaction(telegram.fake.sent[0], "down"))
     step = Message.objects.get(role="assistant")
@@ -66,5 +65,6 @@ def rows(telegram, make_bot, api, configure, staff):
     api.post(f"/contacts/{gone}/erase")
     InboundMessage.objects.first().attachments.create(tenant=telegram.channel.tenant, position=0, name=text)
     press(staff, Session.objects.earliest("pk"), "export", file_format="csv")
+    configure({"texts": {"stop_nothing": MARKUP}})
     found = {model: model.objects.order_by("pk").first() for model in MODELS}
     return found | {ArchivedSession: ArchivedSession.objects.exclude(archived_at=None).get()}

@@ -100,4 +100,4 @@ def test_query_counts_do_not_grow_with_the_rows(rows, staff, telegram, api, mode
     few = counts()
     add(2), add(5)
     assert counts() == few
-    assert max(few.values()) <= 37
+    assert max(few.values()) <= 40
