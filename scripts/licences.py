@@ -16,7 +16,8 @@ PINS = Path(__file__).parents[1] / ".ci/requirements.txt"
 # As packages spell them.
 ANY_PACKAGE_MAY_HAVE = {
     *("0BSD", "BSD", "BSD License", "BSD-2-Clause", "BSD-3-Clause", "BSD 3-Clause"),
-    *("MIT", "MIT-0", "MIT-CMU", "MIT License", "ISC", "ISC License (ISCL)", "Unlicense"),
+    *("MIT", "MIT-0", "MIT-CMU", "MIT License", "ISC", "ISC License (ISCL)"),
+    *("Unlicense", "The Unlicense (Unlicense)"),
     *("Apache-2.0", "Apache Software License", "PSF-2.0", "Python Software Foundation License"),
     *("MPL-2.0", "Mozilla Public License 2.0 (MPL 2.0)"),  # it binds only that package's own files
 }

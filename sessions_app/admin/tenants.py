@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.apps import apps
 from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import Model
@@ -197,7 +198,13 @@ class MembershipAdmin(TenantOwnedAdmin):
 
 @admin.register(AuditEntry)
 class AuditEntryAdmin(RecordAdmin):
-    list_display = ("created_at", "actor", "action", "subject_type", "detail", "subject_id")
+    list_display = ("created_at", "actor", "action", "subject_kind", "detail", "subject_id")
+    fields = ("id", "created_at", "tenant", "actor", "action", "subject_kind", "subject_id", "detail")
     list_filter = (("created_at", DaysFilter),)
     link_filters = ("subject_id",)
     search_fields = ("actor", "action", "subject_type", "detail", "=subject_id")
+
+    @admin.display(description=lazy_word("subject type"))
+    def subject_kind(self, entry: AuditEntry) -> str:
+        names = {model._meta.model_name: model._meta.verbose_name for model in apps.get_models()}
+        return str(names.get(entry.subject_type, entry.subject_type))
