@@ -55,12 +55,14 @@ async def answers(rig: Rig) -> Figures:
     return spread(await steadily(20, 1200, lambda number: rig.ask(caller, "t", 1 + number % 200)))
 
 
-async def in_flight(rig: Rig, model_seconds: float = 2) -> Figures:
-    rig.apply(rig.outside.tenant("t", model_seconds, max_running_turns=1000))
+async def in_flight(rig: Rig, model_seconds: float = 2, tenants: int = 1) -> Figures:
+    slugs = [f"t{number}" for number in range(tenants)]
+    for slug in slugs:
+        rig.apply(rig.outside.tenant(slug, model_seconds, max_running_turns=1000))
     caller, count, connections = await rig.everything(), 600, 0
-    await rig.ask(caller, "t", 9999)
+    await rig.ask(caller, slugs[0], 9999)
     await rig.pause_worker()
-    await caller.flood("t", range(1, count + 1))
+    await asyncio.gather(*[caller.flood(slug, range(1, count // tenants + 1)) for slug in slugs])
     rig.resume_worker()
     start, samples = time.perf_counter(), []
     while rig.outside.answers <= count:
@@ -81,6 +83,10 @@ async def in_flight(rig: Rig, model_seconds: float = 2) -> Figures:
 
 async def slow_in_flight(rig: Rig) -> Figures:
     return await in_flight(rig, model_seconds=15)
+
+
+async def busy_tenants(rig: Rig) -> Figures:
+    return await in_flight(rig, tenants=6)
 
 
 async def neighbour(rig: Rig, model_seconds: float = 0) -> Figures:
@@ -184,6 +190,7 @@ MEASURES = {
         answers,
         in_flight,
         slow_in_flight,
+        busy_tenants,
         neighbour,
         slow_neighbour,
         expiry,

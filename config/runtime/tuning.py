@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import platform
-import sys
 
 from httpx2 import _decoders
 
@@ -14,7 +13,6 @@ def tune_for_many_threads() -> None:
     gc.collect()  # or what start-up has left, such as the migrations' models, would be frozen too
     gc.freeze()  # spares each collection a walk over everything that was imported
     gc.set_threshold(20_000)  # most objects die with their request, uncollected
-    sys.setswitchinterval(0.001)  # each statement or read waits this long for a thread that is computing
     _decoders.MAX_DECODE_CHUNK_SIZE = 64 * 1024  # each thread that reads a compressed reply holds a few
     if platform.libc_ver()[0] == "glibc":
         # By default it keeps a heap for every few threads, and large buffers in them, and returns little.

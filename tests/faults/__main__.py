@@ -43,8 +43,8 @@ class Size:
     rogue_burst: int
 
 
-LONG = Size(50_000, 1000, 1800, 6, 70, 30)
-FULL = Size(10_000, 500, 600, 3, 70, 30)  # frozen past a delivery's lease as well as a turn's
+LONG = Size(50_000, 1000, 3600, 9, 70, 10)
+FULL = Size(10_000, 500, 720, 3, 70, 10)  # frozen past a delivery's lease as well as a turn's
 SHORT = Size(400, 50, 50, 1, 36, 3)
 
 
