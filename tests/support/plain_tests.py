@@ -4,7 +4,7 @@ A test is plain if it ran without a skip, and used no database, cache, broker or
 them. That is observed, not declared, so a new test needs no mark.
 
 The tests of one vendor's protocol count as plain too, once they have passed. What they store, the contract
-suites store on both databases for every platform.
+suites store in the second pass for every platform.
 """
 
 import sys
