@@ -28,7 +28,8 @@ def create_tables_if_empty() -> bool:
         return False
     loader, applied = MigrationLoader(None), MigrationRecorder.Migration
     with connection.schema_editor() as editor:
-        for model in (applied, *loader.project_state().apps.get_models()):
+        editor.create_model(applied)
+        for model in loader.project_state().apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
         applied.objects.bulk_create(
