@@ -18,6 +18,7 @@ from sessions_app.admin.common.forms import SecretInput
 from sessions_app.admin.common.scope import still_due
 from sessions_app.models import Membership, Tenant
 from sessions_app.tenants import invitations
+from sessions_app.tenants.api_keys import digest_of
 
 NAME_CHARS = 64
 HELD = "invitation"  # in the session: the digest of the link that was opened
@@ -60,7 +61,7 @@ def open_link(request: HttpRequest) -> HttpResponse:
         return show(request, "link", _("Invitation"), sends_itself=True)
     request.session.pop(HELD, None)
     try:
-        request.session[HELD] = invitations.require_open(invitations.digest_of(token_in(request))).digest
+        request.session[HELD] = invitations.require_open(digest_of(token_in(request))).digest
     except ValidationError as error:
         return unusable(request, error)
     return go("invitation")

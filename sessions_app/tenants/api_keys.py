@@ -31,14 +31,14 @@ def generate_key() -> str:
 def find_key(key: str) -> ApiKey | None:
     """Whether or not it is still valid."""
     with all_tenants():
-        found = _KEY.first(_digest(key))
+        found = _KEY.first(digest_of(key))
     if found:
         note_presence(found.tenant, found)
     return found
 
 
 def find_operator_key(key: str) -> OperatorKey | None:
-    return OperatorKey.objects.filter(digest=_digest(key)).first()
+    return OperatorKey.objects.filter(digest=digest_of(key)).first()
 
 
 def assign_key(row: ApiKey | OperatorKey, key: str) -> None:
@@ -46,7 +46,7 @@ def assign_key(row: ApiKey | OperatorKey, key: str) -> None:
     if holder and holder.pk != row.pk:
         state = "was revoked" if holder.revoked_at else "is already in use"
         raise ValidationError({"key": f"This key {state}. Choose another."})
-    row.digest = _digest(key)
+    row.digest = digest_of(key)
     row.hint = key[-4:] if len(key) >= STRONG_KEY_CHARS else ""
 
 
@@ -63,6 +63,6 @@ def is_within(scopes: Iterable[str], expires_at: datetime | None, maker: ApiKey)
     return ends_no_later and all(map(maker.allows, scopes))
 
 
-def _digest(key: str) -> str:
-    # Keys are random, unlike passwords, so a fast hash is enough and can be looked up.
+def digest_of(key: str) -> str:
+    # Keys and tokens are random, unlike passwords, so a fast hash is enough and can be looked up.
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -1,6 +1,5 @@
 """Links by which a tenant's owners add their own staff."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 from typing import Any
@@ -22,6 +21,7 @@ from sessions_app.core.signals import key_revoked
 from sessions_app.models import ApiKey, Invitation, Membership, Tenant
 from sessions_app.rules.permissions import Scope
 from sessions_app.scoping import all_tenants, tenant_scope
+from sessions_app.tenants.api_keys import digest_of
 from sessions_app.tenants.audit import audit
 from sessions_app.tenants.staff import STAFF_LINE, Right, access_of
 
@@ -44,10 +44,6 @@ def issue(invitation: Invitation, days: int, request: HttpRequest) -> str:
         invitation.expires_at = min(invitation.expires_at, key.expires_at)
     invitation.save()
     return f"{public_url(request, reverse('admin:join'))}#{token}"
-
-
-def digest_of(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
 def rights_in(invitation: Invitation) -> str:

@@ -29,6 +29,7 @@ from config.ops.transfer.importing import after_manifest, well_formed
 from config.ops.transfer.manifest import Manifest
 from config.ops.transfer.progress import Say
 from config.ops.transfer.sealed_file import Reader, writing
+from config.ops.transfer.unfinished import WAITING_FOR_REST
 from config.ops.transfer.values import sealed
 from sessions_app.core.errors import Suspended
 from sessions_app.models import InboundMessage, Tenant, Turn, Webhook
@@ -37,7 +38,6 @@ from sessions_app.tenants.audit import audit
 from sessions_app.tenants.operating import set_suspended
 
 Move = Tenant.Move
-WAITING_FOR_REST = (Move.ARRIVED, Move.LISTENING)
 
 GRACE_SECONDS = STALE_AFTER.total_seconds() + 2  # for requests that read the tenant just before it changed
 _LOOK_EVERY_SECONDS = 0.2

@@ -23,6 +23,7 @@ from sessions_app.conversations.search.sql import compact_index
 from sessions_app.erasure.tenants import BATCH, delete_files, referrers_first
 from sessions_app.models import Tenant
 
+WAITING_FOR_REST = (Tenant.Move.ARRIVED, Tenant.Move.LISTENING)
 _KEEP_ALIVE_SECONDS = 1
 
 
@@ -97,7 +98,7 @@ class UnfinishedTenant:
 def _advice(present: Tenant, move_id: str) -> str:
     if present.deleting_since:
         return "That copy is being deleted. Try again when it is gone."
-    if present.move in (Tenant.Move.ARRIVED, Tenant.Move.LISTENING) and present.move_stamp == move_id:
+    if present.move in WAITING_FOR_REST and present.move_stamp == move_id:
         return "It is imported, and holds what arrives. Go on with the move, and import what --rest writes."
     if present.move == Tenant.Move.LEFT:
         return "That copy stayed when it moved away. Delete it, and try again when it is gone."
