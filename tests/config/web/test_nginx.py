@@ -1,5 +1,6 @@
 """examples/nginx.conf, in a real nginx, in front of a real process."""
 
+import asyncio
 import json
 import shutil
 import socket
@@ -10,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx2
 import pytest
-from websockets.sync.client import connect
+from websockets.asyncio.client import connect
 
 from tests.fakes.openai import FakeOpenAI
 from tests.fakes.server import wait_for
@@ -105,14 +106,19 @@ def check_streaming(client, model):
         assert list(events)[-1] == "[DONE]"
 
 
+async def say_hello(url, tls):
+    """The threaded client reads and writes one TLS socket at once, which OpenSSL does not allow."""
+    async with connect(url, ssl=tls, proxy=None) as websocket:
+        await websocket.send(json.dumps({"type": "message", "chat_id": "c1", "text": "Hello"}))
+        while (frame := json.loads(await websocket.recv()))["type"] not in ("reply", "error"):
+            pass
+    return frame
+
+
 def check_socket(client, tls):
     ticket = client.post("/api/v1/socket-tickets", headers=AUTH, json={"chat_id": "c1"}).json()["ticket"]
     url = f"wss://127.0.0.1:{client.base_url.port}/ws/v1/events?events=false&ticket={ticket}"
-    with connect(url, ssl=tls, proxy=None) as websocket:
-        websocket.send(json.dumps({"type": "message", "chat_id": "c1", "text": "Hello"}))
-        while (frame := json.loads(websocket.recv(15)))["type"] not in ("reply", "error"):
-            pass
-    assert frame.get("reply") == "re: Hello"
+    assert asyncio.run(asyncio.wait_for(say_hello(url, tls), 30)).get("reply") == "re: Hello"
     return ticket
 
 
