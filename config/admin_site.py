@@ -1,10 +1,12 @@
 """The admin site. It is not in `config.admin`, which cannot be imported until the site exists."""
 
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path, reverse
+from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext_lazy
 from unfold.sites import UnfoldAdminSite
 
@@ -19,6 +21,10 @@ class Site(UnfoldAdminSite):
         if not super().has_permission(request):
             return False
         return not still_due(request) or request.path == reverse("admin:logout")
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> Any:
+        """Django asks for it on every page. It is slow to make, and our sidebar does not read it."""
+        return SimpleLazyObject(partial(super().get_app_list, request, app_label))
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         from config.sign_in.own_login import instead_of_password_form

@@ -1,6 +1,8 @@
 """The HTTP server under every fake."""
 
 import json
+import selectors
+import socket
 import threading
 import time
 import traceback
@@ -49,8 +51,6 @@ def wait_for(condition, timeout=20):
 class FakeServer:
     """Serves `handle` on a free loopback port inside a `with` block, and records every request."""
 
-    poll_seconds = 0.005  # how long the end of the block may take
-
     def __init__(self):
         self.requests = []
         self._crashes = []
@@ -63,11 +63,14 @@ class FakeServer:
         raise NotImplementedError
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(self.poll_seconds,), daemon=True).start()
+        self._bell, rung = socket.socketpair()
+        self._listening = threading.Thread(target=self._server.serve_until, args=(rung,), daemon=True)
+        self._listening.start()
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
+        self._bell.close()
+        self._listening.join()
         self._server.server_close()
         assert not self._crashes, self._crashes[0]
 
@@ -75,6 +78,15 @@ class FakeServer:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
     block_on_close = False
+    timeout = 0
+
+    def serve_until(self, rung):
+        """`serve_forever` polls for its end, which either slows every test's end or keeps a core busy."""
+        with rung, selectors.DefaultSelector() as selector:
+            for one in (self, rung):
+                selector.register(one, selectors.EVENT_READ)
+            while rung not in [key.fileobj for key, _ in selector.select()]:
+                self.handle_request()
 
 
 class _Handler(BaseHTTPRequestHandler):

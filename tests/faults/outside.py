@@ -38,8 +38,6 @@ class UnreliableModel(FakeOpenAI):
     """It answers `answer <serial> to <what was asked>`, and adds `afresh` where there is no history. Some
     answers come slowly, and some after tool calls."""
 
-    poll_seconds = 0.2
-
     def __init__(self, tenant, record, seed, answering):
         super().__init__(f"sk-key-of-tenant-{tenant}")
         self._tenant, self._record, self._answering = tenant, record, answering
@@ -102,7 +100,6 @@ def _tool_calls(message, *, deletes):
 
 
 class Unreliable:
-    poll_seconds = 0.2
     _STEPS = {
         "platform 429": platform.RateLimited(1),
         "platform 500": platform.SERVER_ERROR,

@@ -31,8 +31,6 @@ _LONG_ANSWER = "Some **bold** text and a [link](https://example.com).\n\n- one\n
 class _Hostile(FakeServer):
     """Under /bomb it sends one. Elsewhere it never answers."""
 
-    poll_seconds = 0.2
-
     def handle(self, request):
         if request.path.startswith("/bomb"):
             return Response(_BOMB, headers={"Content-Encoding": "gzip"})
@@ -47,7 +45,6 @@ class Rogue(ExitStack):
         self._telegram = self.enter_context(FakeTelegram(secret_token="the-secret-of-the-rogue"))
         self._model = self.enter_context(FakeOpenAI("sk-rogue"))
         self._hostile = self.enter_context(_Hostile())
-        self._telegram.poll_seconds = self._model.poll_seconds = 0.2
         self._model.respond = lambda body: Reply(_LONG_ANSWER) if body["model"] == "wordy" else None
         self._stopped = threading.Event()
         self.callback(self._stopped.set)

@@ -4,7 +4,7 @@ A test is plain if it ran without a skip, and used no database, cache, broker or
 them. That is observed, not declared, so a new test needs no mark.
 
 The tests of one vendor's protocol count as plain too, once they have passed. What they store, the contract
-suites store in the second pass for every platform.
+suites store in the second pass for every platform, and the tests of turns for every kind of answer.
 """
 
 import sys
@@ -15,9 +15,11 @@ from django.core.cache import CacheHandler
 from kombu import Connection
 from pytest_django import DjangoDbBlocker
 
-_ONE_VENDORS = tuple(
-    f"tests/channels_app/platforms/{name}/"
-    for name in ("dingtalk", "discord", "feishu", "slack", "telegram", "tencent")
+_PLATFORMS = ("dingtalk", "discord", "feishu", "slack", "telegram", "tencent")
+_PROVIDERS = ("anthropic", "openai", "refusals", "responses")
+_ONE_VENDORS = (
+    *(f"tests/channels_app/platforms/{name}/" for name in _PLATFORMS),
+    *(f"tests/sessions_app/backends/test_{name}" for name in _PROVIDERS),
 )
 _LEAD_TO_SERVICES = {"THROUGHLINE_HOME", "DATABASE_URL", "REDIS_URL"}
 
