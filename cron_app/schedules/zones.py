@@ -2,13 +2,14 @@
 
 import re
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from functools import cache, reduce
+from functools import reduce
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.core.exceptions import ValidationError
 
 from cron_app.schedules import refusals
 from sessions_app.core.clock import zone_name
+from sessions_app.core.once import MadeOnce
 from sessions_app.texts.speaking import say
 
 LOCAL = "local"
@@ -79,7 +80,7 @@ _BY_ODD_OFFSET = {
 }
 
 
-@cache
+@MadeOnce
 def places() -> dict[str, str]:
     """Oceans are left out, since their islands have names such as Wake and Christmas."""
     continents = ("Africa/", "America/", "Asia/", "Australia/", "Europe/")

@@ -1,10 +1,11 @@
 """Time zones and wall-clock times."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.core.exceptions import ValidationError
+
+from sessions_app.core.once import MadeOnce
 
 CLOCK_SLACK = timedelta(seconds=5)  # by which two machines, or two readings, may differ
 
@@ -17,7 +18,7 @@ def zone_name(typed: str) -> str:
         raise ValidationError(f"Unknown time zone {typed!r}. Use a name such as Asia/Shanghai.") from None
 
 
-@cache
+@MadeOnce
 def _zone_names() -> dict[str, str]:
     # "localtime" would mean the server's zone, which must change nothing.
     return {name.lower(): name for name in available_timezones() - {"localtime", "Factory"}}

@@ -3,7 +3,6 @@
 import ssl
 import threading
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +11,7 @@ import httpx2
 from anyio import to_thread
 from anyio.lowlevel import RunVar
 
+from sessions_app.core.once import MadeOnce
 from sessions_app.outbound.deadline import closed_when
 from sessions_app.outbound.effort import Throttle
 from sessions_app.outbound.http import capped, no_cookies
@@ -38,7 +38,7 @@ def guarded_async_client(
     )
 
 
-@cache
+@MadeOnce
 def shared_ssl_context() -> ssl.SSLContext:
     """Loading the trusted certificates costs more than a request."""
     return httpx2.create_ssl_context()

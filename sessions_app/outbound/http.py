@@ -1,13 +1,13 @@
 """The one HTTP client for every address that a tenant chose."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
-from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpcore2
 import httpx2
 
+from sessions_app.core.once import MadeOnce
 from sessions_app.core.processor import processor
 from sessions_app.core.shares import current_owner
 from sessions_app.outbound.deadline import DeadlineStream, connected, seconds_left
@@ -99,7 +99,7 @@ class _CappedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         return chunk
 
 
-@cache
+@MadeOnce
 def guarded_client() -> httpx2.Client:
     """Shared by all tenants and threads, so never close or change it.
 
@@ -108,7 +108,7 @@ def guarded_client() -> httpx2.Client:
     return _client(is_guarded=True)
 
 
-@cache
+@MadeOnce
 def operators_client() -> httpx2.Client:
     """As `guarded_client()`, for an address that the operator chose, private or not. It has connections of
     its own, so no tenant's request can take one over."""

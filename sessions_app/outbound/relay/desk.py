@@ -6,12 +6,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from types import ModuleType
 from typing import Any
 
 from django.conf import settings
 
+from sessions_app.core.once import MadeOnce
 from sessions_app.outbound.relay import calls
 from sessions_app.outbound.relay.calls import Answer, Call, Fate, LocalCall
 
@@ -47,13 +47,8 @@ def _through_redis() -> ModuleType:
     return through_redis
 
 
+@MadeOnce
 def _inbox() -> Any:
-    with _lock:  # there must be only one
-        return _new_inbox()
-
-
-@cache
-def _new_inbox() -> Any:
     return _through_redis().Inbox(lambda: list(_desks), _hand_over)
 
 

@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import redis
@@ -18,6 +17,7 @@ from redis.retry import Retry
 
 from sessions_app.core.encryption import UnreadableSecret, decrypt, encrypt
 from sessions_app.core.log_context import warn_sparingly
+from sessions_app.core.once import MadeOnce
 from sessions_app.outbound.relay import calls
 from sessions_app.outbound.relay.calls import Answer, Call, Fate
 
@@ -29,7 +29,7 @@ _CALL_LASTS_SECONDS = 20  # well inside a delivery's lease, in case its worker d
 _BLOCK_SECONDS = 1  # less than the socket's timeout
 
 
-@cache
+@MadeOnce
 def _client() -> Any:
     return redis.Redis.from_url(
         settings.REDIS_URL,

@@ -5,12 +5,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 from django.conf import settings
 
 from sessions_app.core.jsonio import MAX_VALUES, count_marks
+from sessions_app.core.once import MadeOnce
 from sessions_app.core.shares import Shares
 from sessions_app.tools.mcp.failures import ServerFault
 
@@ -46,7 +46,7 @@ def holding_places(
         places.give_back(tenant_id, wanted)
 
 
-@cache
+@MadeOnce
 def _places(common: int) -> Shares:
     return Shares(common, common * _RESERVE_PLACES)
 

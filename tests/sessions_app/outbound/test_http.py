@@ -1,6 +1,9 @@
 import gzip
 import ssl
+import threading
+import time
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, repeat
 
 import anyio
@@ -38,8 +41,8 @@ class Site(FakeServer):
 
 def forget_environment():
     """The clients read it once."""
-    guarded_client.cache_clear()
-    shared_ssl_context.cache_clear()
+    guarded_client.forget()
+    shared_ssl_context.forget()
 
 
 @pytest.fixture(autouse=True)
@@ -210,3 +213,19 @@ def test_a_certificate_is_trusted_only_through_ssl_cert_file(get, certificate, m
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         forget_environment()
         assert get(site.url).text == "ok"
+
+
+@pytest.mark.parametrize("shared", [guarded_client, shared_ssl_context])
+def test_threads_that_start_together_load_the_certificates_once(shared, monkeypatch):
+    """Each load takes about a megabyte, and a thousand bots start polling at once."""
+    loads, load, together = [], httpx2.create_ssl_context, threading.Barrier(20)
+    monkeypatch.setattr(httpx2, "create_ssl_context", lambda: loads.append(time.sleep(0.05)) or load())
+
+    def ask(_):
+        together.wait()
+        return shared()
+
+    with ThreadPoolExecutor(20) as pool:
+        got = set(pool.map(ask, range(20)))
+
+    assert (len(got), len(loads)) == (1, 1)

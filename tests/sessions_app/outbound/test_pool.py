@@ -30,7 +30,7 @@ def site():
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         yield server
         server.shutdown()
-    guarded_client.cache_clear()
+    guarded_client.forget()
 
 
 def test_requests_in_a_row_share_a_connection(site):
