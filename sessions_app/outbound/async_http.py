@@ -1,6 +1,5 @@
 """`guarded_client()` for libraries that need an async client."""
 
-import ssl
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -11,10 +10,9 @@ import httpx2
 from anyio import to_thread
 from anyio.lowlevel import RunVar
 
-from sessions_app.core.once import MadeOnce
 from sessions_app.outbound.deadline import closed_when
 from sessions_app.outbound.effort import Throttle
-from sessions_app.outbound.http import capped, no_cookies
+from sessions_app.outbound.http import capped, no_cookies, shared_ssl_context
 from sessions_app.outbound.padding import Padding
 from sessions_app.outbound.routing import checked_addresses, cleared_for_proxy, proxies_by_scheme
 
@@ -36,12 +34,6 @@ def guarded_async_client(
         timeout=timeout,
         trust_env=False,
     )
-
-
-@MadeOnce
-def shared_ssl_context() -> ssl.SSLContext:
-    """Loading the trusted certificates costs more than a request."""
-    return httpx2.create_ssl_context()
 
 
 async def _on_a_thread(look_up: Callable[..., Result], *args: Any) -> Result:

@@ -1,5 +1,6 @@
 """The one HTTP client for every address that a tenant chose."""
 
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -100,6 +101,12 @@ class _CappedStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
 
 
 @MadeOnce
+def shared_ssl_context() -> ssl.SSLContext:
+    """Loading the trusted certificates costs more than a request."""
+    return httpx2.create_ssl_context()
+
+
+@MadeOnce
 def guarded_client() -> httpx2.Client:
     """Shared by all tenants and threads, so never close or change it.
 
@@ -160,7 +167,7 @@ def _any_address(host: str, port: int) -> list[str]:
 class _PooledTransport(httpx2.HTTPTransport):
     def __init__(self, sockets: httpcore2.NetworkBackend, proxy: httpcore2.Proxy | None = None) -> None:
         # HTTPTransport has no argument for the socket layer, and the pool is all of its state.
-        self._pool = Pool(ssl_context=httpx2.create_ssl_context(), network_backend=sockets, proxy=proxy)
+        self._pool = Pool(ssl_context=shared_ssl_context(), network_backend=sockets, proxy=proxy)
 
 
 class _ProxyAwareTransport(httpx2.BaseTransport):

@@ -24,9 +24,9 @@ from websockets.sync.client import reconnect
 from websockets.sync.utils import Deadline
 from websockets.uri import WebSocketURI, parse_uri
 
-from sessions_app.outbound.async_http import shared_ssl_context
 from sessions_app.outbound.buffers import Buffer
 from sessions_app.outbound.deadline import DeadlineStream, closed_when, connected, time_limit
+from sessions_app.outbound.http import shared_ssl_context
 from sessions_app.outbound.routing import checked_addresses, cleared_for_proxy
 
 OPEN_SECONDS: float = 10

@@ -11,10 +11,10 @@ import httpx2
 import pytest
 
 from sessions_app.outbound import http
-from sessions_app.outbound.async_http import guarded_async_client, shared_ssl_context
+from sessions_app.outbound.async_http import guarded_async_client
 from sessions_app.outbound.deadline import time_limit
 from sessions_app.outbound.guard import PrivateAddress
-from sessions_app.outbound.http import guarded_client
+from sessions_app.outbound.http import guarded_client, shared_ssl_context
 from tests.fakes.raw import RawServer, dripping
 from tests.fakes.server import FakeServer, Response
 from tests.support.certificates import write_certificate
