@@ -14,6 +14,7 @@ pytest_plugins = [
     "tests.support.fixtures",
     "tests.support.live",
     "tests.support.memory",
+    "tests.support.outage",
     "tests.support.plain_tests",
 ]
 

@@ -2,12 +2,11 @@
 
 import logging
 import secrets
-import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db import OperationalError, transaction
+from django.db import transaction
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
@@ -24,7 +23,7 @@ from channels_app.platforms.base import Outcome, SendResult
 from channels_app.platforms.registry import ADAPTERS
 from channels_app.platforms.transport import recording_calls
 from sessions_app.conversations.chats import lock_chat
-from sessions_app.core.database import again_after_deadlock, release_connection
+from sessions_app.core.database import again_after_deadlock, outlasting_outage, release_connection
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.errors import Suspended
 from sessions_app.core.log_context import also_logged_as, logged_as
@@ -55,7 +54,6 @@ _WITH_ITS_CHAT = Query(
         .filter(pk=pk)
     )
 )
-_RECORD_AGAIN_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -134,6 +132,7 @@ def _make(attempt: Attempt) -> None:
     finish_attempt(attempt, result, calls)
 
 
+@outlasting_outage
 def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> None:
     channel, delivery = attempt.channel, attempt.row.delivery
     if result.outcome == Outcome.CHAT_MOVED:
@@ -143,24 +142,9 @@ def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> No
         health.record_send(channel, result, delivery.attempt_count)
     if result.retry_after:
         rest_previews(channel, delivery.chat, result.retry_after)
-    _record_patiently(channel, attempt.row, result, calls)
+    _record(channel, attempt.row, result, calls)
     if result.outcome == Outcome.BAD_CREDENTIALS:
         health.schedule_upkeep_if_healthy(channel)
-
-
-def _record_patiently(
-    channel: Channel, attempt: DeliveryAttempt, result: SendResult, calls: list[str]
-) -> None:
-    """An outcome that is lost with the database means a second send."""
-    give_up_at = time.monotonic() + LEASE.total_seconds()
-    while True:
-        try:
-            return _record(channel, attempt, result, calls)
-        except OperationalError:
-            if time.monotonic() > give_up_at:
-                raise
-            release_connection()
-            time.sleep(_RECORD_AGAIN_SECONDS)
 
 
 @transaction.atomic
@@ -213,7 +197,8 @@ def begin_attempt(chat_id: str) -> Attempt | None:
 def _send(channel: Channel, delivery: Delivery) -> SendResult:
     if not channel.enabled:
         return SendResult(Outcome.REFUSED, "The channel is disabled.")
-    call = Call(delivery, destination_of(channel, delivery.chat, delivery.thread_id, delivery.reply_to))
+    destination = destination_of(channel, delivery.chat, delivery.thread_id, delivery.reply_to)
+    call = outlasting_outage(Call)(delivery, destination)
     release_connection()
     if delivery.is_due(timezone.now()):  # this process was frozen, and another may have moved on
         return SendResult(Outcome.RETRY, "The worker's lease ran out before the send.")

@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 _DEADLOCK = "40P01"
 _MORE_TRIES = 5
 _PAUSE_SECONDS = 0.2  # at most, for each further try, so that the same two do not meet again
+_LONGEST_OUTAGE_SECONDS, _ASK_AGAIN_SECONDS = 60, 1
 
 
 def release_connection() -> None:
@@ -43,5 +44,24 @@ def again_after_deadlock(work: Callable[Given, Result]) -> Callable[Given, Resul
                     raise
             time.sleep(random.random() * tries * _PAUSE_SECONDS)
         return work(*args, **kwargs)
+
+    return run
+
+
+def outlasting_outage(work: Callable[Given, Result]) -> Callable[Given, Result]:
+    """For storing what a call has done in the world. If that is lost with the database, the call is made
+    again. `work` must bear being repeated. Inside a transaction it runs once, since that is lost anyway."""
+
+    @wraps(work)
+    def run(*args: Given.args, **kwargs: Given.kwargs) -> Result:
+        give_up_at = time.monotonic() + (0 if connection.in_atomic_block else _LONGEST_OUTAGE_SECONDS)
+        while True:
+            try:
+                return work(*args, **kwargs)
+            except OperationalError:
+                if time.monotonic() >= give_up_at:
+                    raise
+            release_connection()
+            time.sleep(_ASK_AGAIN_SECONDS)
 
     return run

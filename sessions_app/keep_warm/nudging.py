@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.core.exceptions import ObjectDoesNotExist
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from sessions_app.backends.base import (
@@ -24,7 +24,7 @@ from sessions_app.backends.registry import get_refresh
 from sessions_app.conversations.chats import lock_session
 from sessions_app.conversations.context.store import load_context
 from sessions_app.conversations.model_choice import agent_for
-from sessions_app.core.database import release_connection
+from sessions_app.core.database import outlasting_outage, release_connection
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.text import storable
 from sessions_app.keep_warm.evaluation import LEASE, evaluate, locked_state
@@ -60,6 +60,7 @@ def check_and_refresh(session_id: str) -> None:
         return
     started_at = timezone.now()
     outcome = _refresh(session, state)
+    outlasting_outage(connection.ensure_connection)()  # only this, since a booking must not be repeated
     _store_outcome(session, state, outcome, started_at)
     if isinstance(outcome, BackendError):
         logger.warning("No refresh for %s (%s): %s", session_id, outcome.failure, outcome.detail)

@@ -26,7 +26,7 @@ from sessions_app.backends.retries import complete, rate_limit_wait
 from sessions_app.conversations.context.context import Basis
 from sessions_app.conversations.model_choice import models_in_order
 from sessions_app.conversations.outbox import LiveAnswer
-from sessions_app.core.database import again_after_deadlock, release_connection
+from sessions_app.core.database import again_after_deadlock, outlasting_outage, release_connection
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.errors import Suspended
 from sessions_app.core.text import with_lines
@@ -292,6 +292,7 @@ class TurnRun:
             self.revoked.set()
             raise LeaseLost
 
+    @outlasting_outage
     @again_after_deadlock
     def _begin(self, until_committed: ExitStack) -> Turn | None:
         """PostgreSQL may undo one that only stands in line between two that wait for each other."""

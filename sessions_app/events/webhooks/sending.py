@@ -19,7 +19,7 @@ from rest_framework.renderers import JSONRenderer
 
 from sessions_app.backends.failures import retry_after_seconds
 from sessions_app.backends.http.signing import signature_headers
-from sessions_app.core.database import release_connection
+from sessions_app.core.database import outlasting_outage, release_connection
 from sessions_app.core.encryption import UnreadableSecret, edition
 from sessions_app.events.health import HEALTH_EVENTS, announce, note
 from sessions_app.events.log import EventSerializer, holds_hidden_text
@@ -150,6 +150,7 @@ def _claim(webhook_id: str) -> tuple[WebhookAttempt, Event] | None:
     return WebhookAttempt.objects.create(tenant_id=webhook.tenant_id, webhook=webhook, send=send), event
 
 
+@outlasting_outage
 @transaction.atomic
 def _record(attempt: WebhookAttempt, result: PostResult, seconds: float) -> None:
     claimed = attempt.webhook

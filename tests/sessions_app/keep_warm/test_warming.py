@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from sessions_app.keep_warm import nudging
 from sessions_app.models import CacheGap, KeepWarm, Session, Turn
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.model import Refusal, Reply
@@ -433,3 +434,10 @@ def test_by_default_only_a_session_that_is_kept_warm_buys_the_hour(claude, api, 
     api.say("back")
     idle(minutes=56)
     assert (api.keep_warm(session)["cache"]["ttl"], len(refreshes(claude))) == ("1h", 2)
+
+
+def test_a_nudge_is_booked_although_the_database_went_down_during_it(vera, idle, outage, monkeypatch):
+    monkeypatch.setattr(nudging, "_refresh", outage.begins_after(nudging._refresh))
+    idle(minutes=56)
+
+    assert (outage.is_over, Turn.objects.filter(kind=Turn.Kind.KEEP_WARM).count()) == (True, 1)

@@ -274,3 +274,11 @@ def test_the_log_is_kept_for_thirty_days(endpoint, clock):
 
     assert [send["id"] for send in endpoint.sends()] == [recent["id"]]
     assert WebhookAttempt.objects.get().send_id == recent["id"]
+
+
+def test_an_outcome_outlasts_an_outage_of_the_database(endpoint, receiver, later, outage, monkeypatch):
+    monkeypatch.setattr(sending, "post", outage.begins_after(sending.post))
+    endpoint.test()
+    later(minutes=5)
+
+    assert (outage.is_over, len(receiver.requests)) == (True, 1)
