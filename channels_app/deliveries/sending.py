@@ -26,6 +26,7 @@ from sessions_app.conversations.chats import lock_chat
 from sessions_app.core.database import again_after_deadlock, outlasting_outage, release_connection
 from sessions_app.core.encryption import UnreadableSecret
 from sessions_app.core.errors import Suspended
+from sessions_app.core.lanes import ahead_of_other_work
 from sessions_app.core.log_context import also_logged_as, logged_as
 from sessions_app.core.shares import Shares
 from sessions_app.core.statements import Query
@@ -129,7 +130,8 @@ def new_attempt(channel: Channel, leased: Delivery) -> Attempt:
 def _make(attempt: Attempt) -> None:
     with recording_calls() as calls:
         result = _send(attempt.channel, attempt.row.delivery)
-    finish_attempt(attempt, result, calls)
+    with ahead_of_other_work():  # until it is stored, a crash means a second send
+        finish_attempt(attempt, result, calls)
 
 
 @outlasting_outage

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,20 +16,39 @@ from django.db import connections
 from sessions_app.core.processor import processor
 from sessions_app.core.shares import Shares, current_owner, on_behalf_of
 
+_is_urgent: ContextVar[bool] = ContextVar("is_urgent", default=False)
+
+
+@contextmanager
+def ahead_of_other_work() -> Iterator[None]:
+    """For a short write that must not wait behind its owner's backlog. It has one connection more for it."""
+    token = _is_urgent.set(True)
+    try:
+        yield
+    finally:
+        _is_urgent.reset(token)
+
+
+class _Gate:
+    def __init__(self, connections: int) -> None:
+        self.usual, self.urgent = threading.Semaphore(connections), threading.Semaphore(1)
+
 
 class Passage:
     """One thread's way through its owner's gate. The database back end enters it for each connection."""
 
-    def __init__(self, owner: str, gate: threading.Semaphore) -> None:
-        self._owner, self._gate = owner, gate
+    def __init__(self, owner: str, gate: _Gate) -> None:
+        self._owner, self._gate, self._taken = owner, gate, gate.usual
 
     def enter(self) -> None:
-        self._gate.acquire()
-        processor.wait_for_turn(self._owner)
+        self._taken = self._gate.urgent if _is_urgent.get() else self._gate.usual
+        self._taken.acquire()
+        if self._taken is self._gate.usual:
+            processor.wait_for_turn(self._owner)
 
     def leave(self) -> None:
         processor.charge(self._owner)
-        self._gate.release()
+        self._taken.release()
 
 
 class ConnectionGates:
@@ -36,7 +56,7 @@ class ConnectionGates:
 
     def __init__(self, for_each: int) -> None:
         self._for_each = for_each
-        self._gates: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._gates: WeakValueDictionary[str, _Gate] = WeakValueDictionary()
         self._lock = threading.Lock()
 
     @contextmanager
@@ -44,7 +64,7 @@ class ConnectionGates:
         """The connection is closed at the end of the block."""
         with self._lock:
             if (gate := self._gates.get(owner)) is None:
-                gate = self._gates[owner] = threading.Semaphore(self._for_each)
+                gate = self._gates[owner] = _Gate(self._for_each)
         with on_behalf_of(owner), connections["default"].behind(Passage(owner, gate)):  # type: ignore[attr-defined]
             yield
 

@@ -1,12 +1,17 @@
 import re
+import threading
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from channels_app.deliveries import sending
+from channels_app.deliveries.calling import Call
 from channels_app.deliveries.sending import MAX_ATTEMPTS, Attempts, retry_in, sends_on_turn_threads
 from channels_app.models import Delivery
 from channels_app.platforms.base import Outcome, SendResult
+from sessions_app.core.lanes import Lane
+from sessions_app.scoping import all_tenants
 from tests.fakes.platform import (
     ACCEPT,
     ACCEPT_THEN_HANG_UP,
@@ -198,6 +203,32 @@ def test_a_send_whose_worker_died_is_taken_over(telegram, monkeypatch, later):
 
     assert telegram.texts() == ["re: hello"]
     assert outcomes(Delivery.objects.get()) == ["unknown", "sent"]
+
+
+def test_an_outcome_is_stored_while_other_work_holds_the_tenants_connections(telegram, workers, monkeypatch):
+    lane, make = Lane("turns", 2, 0, connections_for_each=1), Call.make
+    is_held, release = threading.Event(), threading.Event()
+
+    def hold_the_connection():
+        connection.ensure_connection()
+        is_held.set()
+        release.wait(30)
+
+    def send(*given):
+        with all_tenants():  # so that it has the same owner as the worker
+            lane.submit(hold_the_connection)
+        assert is_held.wait(20)
+        return make(*given)
+
+    monkeypatch.setattr(Call, "make", send)
+    telegram.receive("hello")
+    with all_tenants():
+        lane.submit(workers.run_one)
+    try:
+        assert wait_for(lambda: Delivery.objects.filter(state="sent").exists(), timeout=5)
+    finally:
+        release.set()
+        lane.shutdown()
 
 
 def test_an_answer_follows_a_group_that_moved(telegram, api, later):
