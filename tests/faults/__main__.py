@@ -43,7 +43,7 @@ class Size:
     rogue_burst: int
 
 
-LONG = Size(50_000, 1000, 3600, 9, 70, 10)
+LONG = Size(50_000, 1000, 4800, 9, 70, 10)  # at a rate that leaves two cores room to catch up
 FULL = Size(10_000, 500, 720, 3, 70, 10)  # frozen past a delivery's lease as well as a turn's
 SHORT = Size(400, 50, 50, 1, 36, 3)
 

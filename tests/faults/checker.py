@@ -154,7 +154,15 @@ def _repeats(chat, repeats, record):
     for again, before in repeats:
         was_unknown = before.unconfirmed or may_be_unrecorded(before)
         if chat in record.drops_repeats or not was_unknown:
-            yield "sent twice", f"{chat} shows {again.text!r} again"
+            yield (
+                "sent twice",
+                f"{chat} shows {again.text!r} again, first sent {_next_fault(before.at, record)}",
+            )
+
+
+def _next_fault(at, record):
+    later = min((one for one in record.faults if one.until > at), key=lambda one: one.at, default=None)
+    return f"{later.at - at:.1f} s before {later.name}" if later else "after the last fault"
 
 
 def _conversation(chat, acknowledged, texts, reached_model):

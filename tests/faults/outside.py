@@ -5,7 +5,7 @@ import json
 import random
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 
 from tests.fakes import platform
 from tests.fakes.feishu import FakeFeishu
@@ -16,6 +16,7 @@ from tests.faults.record import END, SLOW, ModelCall, Shown, tokens
 
 MODEL_TIMEOUT_SECONDS = 10
 PREVIEW_SECONDS = 1.6  # by when a slow answer has one
+_NOT_KEPT = deque(maxlen=0)  # a long run's requests would take gigabytes, and stall the fakes
 _serials = itertools.count(1)
 
 
@@ -42,6 +43,7 @@ class UnreliableModel(FakeOpenAI):
         super().__init__(f"sk-key-of-tenant-{tenant}")
         self._tenant, self._record, self._answering = tenant, record, answering
         self.dice = Dice(seed, {"model 429": 0.02, "model 500": 0.02, "model hang": 0.005})
+        self.requests = self.calls = _NOT_KEPT
         self.respond, self.is_down = self._answer, False
 
     def _answer(self, body):
@@ -110,6 +112,7 @@ class Unreliable:
     def __init__(self, tenant, record, seed):
         super().__init__()
         self._tenant, self._record, self.previews = tenant, record, record.previews
+        self.requests = self.attempts = _NOT_KEPT
         self._posted = {}  # by a message's id: when, and whether its sender got no response
         self.on_message = lambda chat, sent: None
         self.dice = Dice(seed, dict(zip(self._STEPS, (0.02, 0.02, 0.01, 0.002), strict=True)))
