@@ -22,16 +22,13 @@ from config.web.one_trip import OneTrip
 from config.web.probes import PROBES
 from sessions_app.core.lanes import Lane
 
-
-def _lane(name: str, reserve: int) -> Any:
-    threads = settings.THROUGHLINE_WEB_THREADS
-    return Lane(name, threads, reserve, connections_for_each=max(threads // 2, 1))
-
-
+_threads = settings.THROUGHLINE_WEB_THREADS
 _requests: Any = WSGIMiddleware(wsgi_application)  # type: ignore[arg-type]
-_requests.executor = _lane("requests", reserve=32)
-# Webhooks have threads of their own, which never wait for another server.
-gateway = Gateway(_requests, for_webhooks=OneTrip(wsgi_application, _lane("hooks", reserve=16)))
+_requests.executor = Lane("requests", _threads, reserve=32, connections_for_each=max(_threads // 2, 1))
+# Webhooks have threads of their own, which never wait for another server. Their transactions are short, and
+# half as many connections would cost a busy tenant a sixth of its rate.
+_hooks = Lane("hooks", _threads, reserve=16, connections_for_each=_threads)
+gateway = Gateway(_requests, for_webhooks=OneTrip(wsgi_application, _hooks))
 _admission = Admission(gateway)
 sockets = URLRouter(
     [
