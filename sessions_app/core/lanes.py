@@ -37,25 +37,29 @@ class _Gate:
 class Passage:
     """One thread's way through its owner's gate. The database back end enters it for each connection."""
 
-    def __init__(self, owner: str, gate: _Gate) -> None:
-        self._owner, self._gate, self._taken = owner, gate, gate.usual
+    def __init__(self, owner: str, gate: _Gate, common: threading.Semaphore | None) -> None:
+        self._owner, self._gate, self._taken, self._common = owner, gate, gate.usual, common
 
     def enter(self) -> None:
         self._taken = self._gate.urgent if _is_urgent.get() else self._gate.usual
         self._taken.acquire()
         if self._taken is self._gate.usual:
             processor.wait_for_turn(self._owner)
+        if self._common:
+            self._common.acquire()
 
     def leave(self) -> None:
         processor.charge(self._owner)
+        if self._common:
+            self._common.release()
         self._taken.release()
 
 
 class ConnectionGates:
     """Lets each owner's threads have only so many database connections open between them."""
 
-    def __init__(self, for_each: int) -> None:
-        self._for_each = for_each
+    def __init__(self, for_each: int, for_all: int | None = None) -> None:
+        self._for_each, self._common = for_each, threading.Semaphore(for_all) if for_all else None
         self._gates: WeakValueDictionary[str, _Gate] = WeakValueDictionary()
         self._lock = threading.Lock()
 
@@ -65,7 +69,8 @@ class ConnectionGates:
         with self._lock:
             if (gate := self._gates.get(owner)) is None:
                 gate = self._gates[owner] = _Gate(self._for_each)
-        with on_behalf_of(owner), connections["default"].behind(Passage(owner, gate)):  # type: ignore[attr-defined]
+        passage = Passage(owner, gate, self._common)
+        with on_behalf_of(owner), connections["default"].behind(passage):  # type: ignore[attr-defined]
             yield
 
 

@@ -30,7 +30,8 @@ from sessions_app.scoping import tenant_scope
 
 logger = logging.getLogger(__name__)
 STEADY_AFTER = timedelta(minutes=1)  # a connection that lasted this long starts the back-off afresh
-_gates = ConnectionGates(for_each=2)
+# A thousand bots may connect at once. With a connection each, they would time out on one another's locks.
+_gates = ConnectionGates(for_each=2, for_all=8)
 
 
 class Superseded(PlatformError):

@@ -3,6 +3,7 @@ import threading
 import pytest
 from django.db import OperationalError
 
+from channels_app.accounts import health
 from channels_app.inbound import intake
 from channels_app.models import Connection
 from channels_app.platforms.registry import ADAPTERS
@@ -211,3 +212,21 @@ def test_connectors_past_a_tenants_share_are_left_to_another_process(
 
     second.reconcile()
     assert not Connection.objects.filter(lease="")
+
+
+def test_bots_that_connect_at_once_take_turns_at_the_database(make_bot, connector, monkeypatch):
+    inside, release = [], threading.Event()
+    monkeypatch.setattr(
+        health, "record_connected", lambda channel: inside.append(channel) or release.wait(30)
+    )
+    for number in range(10):
+        make_bot("telegram", mode="connect", agent=AgentFactory(tenant__slug=f"t{number}"))
+    connector.reconcile()
+    try:
+        wait_for(lambda: len(inside) >= 8)
+        with pytest.raises(AssertionError):
+            wait_for(lambda: len(inside) > 8, timeout=0.5)
+    finally:
+        release.set()
+
+    assert wait_for(lambda: len(inside) == 10)
