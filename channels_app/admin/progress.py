@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from channels_app.models import Channel, Delivery
 from channels_app.models.channel import API_SERVER
@@ -46,7 +46,11 @@ def yet_to_answer(tenants: QuerySet[Tenant]) -> QuerySet[Tenant]:
     """A tenant whose own program gets answers through the API needs no bot."""
     by_api = Q(session__chat__platform=API_SERVER) & ~Q(session__chat__external_id__startswith=TRIAL_CHATS)
     has_model = Exists(_with_models().filter(tenant=OuterRef("pk")))  # spares a search of echo's turns
-    return tenants.filter(~has_model | ~Exists(_answers().filter(_DELIVERED | by_api, tenant=OuterRef("pk"))))
+    answers = _answers().filter(_DELIVERED | by_api, tenant=OuterRef("pk"))
+    # For an EXISTS under OR, PostgreSQL may read every answer and not only the first.
+    return tenants.alias(answer=Subquery(answers.order_by().values("pk")[:1])).filter(
+        ~has_model | Q(answer=None)
+    )
 
 
 def _with_models() -> QuerySet[Agent]:
