@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
 from channels_app.commands.registry import COMMANDS
@@ -19,6 +18,7 @@ from channels_app.deliveries.pacing import reserve_send_slot
 from channels_app.deliveries.previews.previewer import previewing
 from channels_app.deliveries.previews.stored import let_go
 from channels_app.deliveries.publishing import publish
+from channels_app.deliveries.rendering import turn_to_render
 from channels_app.deliveries.routes import channel_for, channel_with_route, destination_of
 from channels_app.deliveries.sending import lease, new_attempt, send_on_turn_thread, sends_on_turn_threads
 from channels_app.deliveries.typing import showing_typing
@@ -27,18 +27,15 @@ from channels_app.models import Channel, Delivery, StoredPreview
 from channels_app.platforms.base import Account
 from channels_app.platforms.registry import ADAPTERS
 from sessions_app.conversations.outbox import Kind, LiveAnswer
-from sessions_app.core.database import release_connection
 from sessions_app.core.statements import Query
 from sessions_app.core.waking import wake
 from sessions_app.models import Attachment, Chat, InboundMessage, Turn
 from sessions_app.models.base import insert_all
 from sessions_app.models.changes import readable_secret
-from sessions_app.outbound.effort import computing_for_long
 from sessions_app.texts.speaking import without_users_slashes
 
 logger = logging.getLogger(__name__)
 
-_LONG_CHARACTERS = 10_000
 _SYSTEM_KINDS = (Kind.NOTICE, Kind.COMMAND_REPLY, Kind.REFUSAL, Kind.APOLOGY)
 # A command in curly quotes stays as it is.
 _COMMAND = re.compile(r"“[^”]{0,200}”|(?<![A-Za-z0-9_/])/([a-z]+)")
@@ -154,7 +151,7 @@ class ChannelOutbox:
             text = _with_command_prefix(text, chat)
         render = ADAPTERS[chat.platform](Account("", "", {})).render
         try:
-            with _in_its_turn(text):
+            with turn_to_render(text):
                 parts = render(text, markdown=markdown)
         except Exception:
             logger.exception("Could not render Markdown for %s; sending it as written.", chat.pk)
@@ -201,14 +198,6 @@ class ChannelOutbox:
         if chat.platform not in ADAPTERS or not ADAPTERS[chat.platform].capabilities.previews:
             return nullcontext(LiveAnswer())
         return previewing(chat, turn, *_thread_and_message(chat, in_reply_to))
-
-
-def _in_its_turn(text: str) -> AbstractContextManager[None]:
-    """Rendering a long answer can take seconds. It cannot wait inside a transaction, which holds locks."""
-    if len(text) < _LONG_CHARACTERS or connection.in_atomic_block:
-        return nullcontext()
-    release_connection()
-    return computing_for_long()
 
 
 def _thread_and_message(chat: Chat, in_reply_to: InboundMessage | None) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from channels_app.accounts.log import What, record_sparingly
 from channels_app.deliveries import pacing
 from channels_app.deliveries.previews import stored
 from channels_app.deliveries.previews.frames import as_words, frame_of
+from channels_app.deliveries.rendering import turn_to_render
 from channels_app.deliveries.routes import channel_for, destination_of
 from channels_app.models import Channel, StoredPreview
 from channels_app.platforms.base import (
@@ -185,7 +186,10 @@ class Previewer(LiveAnswer):
             status = "" if so_far else say("live_thinking")
         if showing.fitting_text and so_far.startswith(showing.fitting_text):
             so_far, status = showing.fitting_text, status or say("live_writing")
-        frame, is_full = frame_of(place.adapter, so_far, status)
+        with turn_to_render(so_far):
+            if showing.is_over:
+                return None
+            frame, is_full = frame_of(place.adapter, so_far, status)
         if frame and is_full:
             showing.fitting_text = frame.text
         return frame

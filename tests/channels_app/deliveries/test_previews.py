@@ -10,6 +10,8 @@ from channels_app.models import Delivery, StoredPreview
 from channels_app.platforms.base import Pace, Streaming
 from channels_app.platforms.telegram.adapter import TelegramAdapter
 from sessions_app.models import Chat, Turn
+from sessions_app.outbound.effort import computing_for_long
+from sessions_app.scoping import tenant_scope
 from tests.fakes.platform import ACCEPT_THEN_STALL, RateLimited
 from tests.fakes.server import wait_for
 from tests.support.cutting_in import CuttingIn
@@ -161,3 +163,14 @@ class TestPace:
         ]
         clock.advance(seconds=31)
         assert reserve(shared)
+
+
+def test_a_long_preview_waits_for_its_tenants_other_long_work(telegram, writing, tenant):
+    telegram.receive("hello", **GROUP)
+    with tenant_scope(tenant.pk), computing_for_long():
+        answer = writing(telegram, "word " * 2001)
+        with pytest.raises(AssertionError):
+            wait_for(lambda: telegram.fake.previews, timeout=1)
+    answer.until_shown("word").end()
+
+    assert " ".join(telegram.texts()).split() == ["word"] * 2001
