@@ -7,6 +7,7 @@ import socket
 import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 import time_machine
@@ -19,6 +20,7 @@ from sessions_app.attachments import reading
 from sessions_app.attachments.decoders import program
 from sessions_app.backends import retries
 from sessions_app.scoping import all_tenants
+from sessions_app.turns import leases
 from tests.fakes.anthropic import FakeAnthropic
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.discord import FakeDiscord
@@ -112,7 +114,9 @@ def clock():
 
 
 @pytest.fixture
-def workers(install, clock):
+def workers(install, clock, monkeypatch):
+    # Leases are renewed in real time, so chance would decide whether one outlasts a jump of the clock.
+    monkeypatch.setattr(leases, "RENEW_EVERY", timedelta(days=36_500))
     workers = Workers()
     yield workers
     workers.close()

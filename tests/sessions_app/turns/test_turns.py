@@ -11,6 +11,7 @@ from sessions_app.models import Message, Session, Turn
 from sessions_app.tasks import answer_turn
 from sessions_app.turns import answer as answering
 from sessions_app.turns import claim, leases
+from sessions_app.turns.leases import RENEW_EVERY
 from sessions_app.turns.suspects import Suspects
 from tests.fakes.model import Refusal, Reply
 from tests.fakes.server import wait_for
@@ -177,7 +178,8 @@ def test_a_worker_that_outlives_its_lease_only_books_its_usage(
     assert (session["total_tokens"], api.conversation(session)) == (220, ["hello", "re: hello"])
 
 
-def test_a_live_worker_keeps_its_lease(telegram, model, clock, workers, slow_answer):
+def test_a_live_worker_keeps_its_lease(telegram, model, clock, workers, slow_answer, monkeypatch):
+    monkeypatch.setattr(leases, "RENEW_EVERY", RENEW_EVERY)
     telegram.receive("hello")
     finish = slow_answer()
     for _ in range(2):
