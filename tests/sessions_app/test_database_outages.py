@@ -16,11 +16,10 @@ from tests.support.live import deleting
 
 
 @pytest.fixture
-def much_later(clock, workers):
+def much_later(later):
     def outwait_leases():
-        for seconds in (61, 3):
-            clock.advance(seconds=seconds)
-            workers.sweep()
+        later(seconds=61)
+        later(seconds=3)
 
     return outwait_leases
 

@@ -31,15 +31,6 @@ def outcomes(delivery):
     return list(delivery.attempts.order_by("pk").values_list("outcome", flat=True))
 
 
-@pytest.fixture
-def later(clock, workers):
-    def pass_time(**amount):
-        clock.advance(**amount)
-        workers.sweep()
-
-    return pass_time
-
-
 def test_markdown_arrives_in_the_platforms_dialect(telegram, model):
     model.script("**bold** & <i>text</i>")
     assert telegram.say("hi") == ["bold & <i>text</i>"]

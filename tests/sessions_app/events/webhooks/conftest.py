@@ -52,12 +52,3 @@ def make_endpoint(api, workers, receiver):
 @pytest.fixture
 def endpoint(make_endpoint):
     return make_endpoint()
-
-
-@pytest.fixture
-def later(clock, workers):
-    def advance(**amount):
-        clock.advance(**amount)
-        workers.sweep()
-
-    return advance

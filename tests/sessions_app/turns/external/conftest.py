@@ -41,12 +41,3 @@ class Loop:
 def loop(api, agent, workers):
     agent.update(backend="external", keep_warm_default=True)
     return Loop(api, workers)
-
-
-@pytest.fixture
-def later(clock, workers):
-    def later(**amount):
-        clock.advance(**amount)
-        workers.sweep()
-
-    return later
