@@ -134,8 +134,14 @@ def _make(attempt: Attempt) -> None:
         finish_attempt(attempt, result, calls)
 
 
-@outlasting_outage
 def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> None:
+    _store_outcome(attempt, result, calls)
+    if result.outcome == Outcome.BAD_CREDENTIALS:
+        outlasting_outage(health.schedule_upkeep_if_healthy)(attempt.channel)
+
+
+@outlasting_outage
+def _store_outcome(attempt: Attempt, result: SendResult, calls: list[str]) -> None:
     channel, delivery = attempt.channel, attempt.row.delivery
     if result.outcome == Outcome.CHAT_MOVED:
         follow_move(channel, delivery.chat.external_id, result.new_chat_id)
@@ -144,9 +150,7 @@ def finish_attempt(attempt: Attempt, result: SendResult, calls: list[str]) -> No
         health.record_send(channel, result, delivery.attempt_count)
     if result.retry_after:
         rest_previews(channel, delivery.chat, result.retry_after)
-    _record(channel, attempt.row, result, calls)
-    if result.outcome == Outcome.BAD_CREDENTIALS:
-        health.schedule_upkeep_if_healthy(channel)
+    _record(channel, attempt.row, result, calls)  # last, since a repeat would log the send twice
 
 
 @transaction.atomic

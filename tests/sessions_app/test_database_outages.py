@@ -5,8 +5,10 @@ from math import inf
 import pytest
 from django.db import OperationalError
 
+from channels_app.deliveries import sending
 from channels_app.deliveries.calling import Call
-from channels_app.models import Channel, Delivery, DeliveryAttempt
+from channels_app.models import Channel, Delivery, DeliveryAttempt, LogEntry
+from channels_app.platforms.base import Outcome, SendResult
 from sessions_app.core import database
 from sessions_app.models import Turn
 from sessions_app.tools.mcp.connection import McpTools
@@ -51,6 +53,25 @@ def test_a_send_that_is_news_for_the_channels_health_shows_once(
     assert (outage.is_over, len(telegram.texts())) == (True, 1)
     assert DeliveryAttempt.objects.get().outcome == "sent"
     assert Channel.objects.get(platform="telegram").seen("sending").is_working
+
+
+def test_an_answer_that_has_a_preview_to_look_up_is_still_sent(telegram, writing, outage, monkeypatch):
+    telegram.receive("hello", chat="-300", group=True, mention=True)
+    answer = writing(telegram, "One ").until_shown("One")
+    monkeypatch.setattr(sending, "destination_of", outage.begins_after(sending.destination_of))
+    answer.write("two.")
+    answer.end()
+
+    assert (outage.is_over, telegram.texts()) == (True, ["One two."])
+    assert DeliveryAttempt.objects.get().outcome == "sent"
+
+
+def test_a_refused_send_is_logged_once(telegram, outage, monkeypatch):
+    monkeypatch.setattr(Call, "make", lambda *_: SendResult(Outcome.BAD_CREDENTIALS, "Unauthorized"))
+    monkeypatch.setattr(sending, "_record", outage.begins_after(sending._record))
+    telegram.say("hello")
+
+    assert (outage.is_over, LogEntry.objects.filter(what="not_sent").count()) == (True, 1)
 
 
 def test_a_groups_move_is_followed(telegram, outage, monkeypatch, much_later):

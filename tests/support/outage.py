@@ -19,6 +19,7 @@ class Outage:
             result = real(*arguments, **options)
             if self._thread is None:
                 self._thread, self.refusals_left = threading.current_thread(), refusals
+                database.release_connection()
             return result
 
         return call
