@@ -39,6 +39,7 @@ REVIEW_HEALTH_TASK = "channels_app.tasks.review_health"
 PULSE_TASK, PULSE_SECONDS = "sessions_app.tasks.pulse", 15
 QUEUE_OF = {
     "sessions_app.tasks.answer_turn": TURNS,
+    "sessions_app.tasks.resume_turn": TURNS,
     "sessions_app.tasks.check_keep_warm": TURNS,
     "channels_app.tasks.deliver_chat": DELIVERIES,
     "channels_app.tasks.remove_preview": DELIVERIES,

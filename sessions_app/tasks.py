@@ -7,7 +7,7 @@ from django.db import IntegrityError
 
 from sessions_app.conversations.resets.expiry import sweep_batch
 from sessions_app.conversations.search.sql import compact_index
-from sessions_app.conversations.turn_queue import ANSWER_TASK
+from sessions_app.conversations.turn_queue import ANSWER_TASK, RESUME_TASK
 from sessions_app.core.log_context import logged_as
 from sessions_app.core.waking import Sweep
 from sessions_app.erasure.contacts import ERASE_TASK, erase_more
@@ -28,7 +28,8 @@ from sessions_app.turns.slots import fill_free_slots
 
 _SWEEP_FOR_SECONDS = 3  # less than the beat's period, so that sweeps do not overlap
 
-_sweep_turns = Sweep(lambda now: Turn.objects.all(), ANSWER_TASK)
+_sweep_begun_turns = Sweep(lambda now: Turn.objects.filter(status=Turn.Status.RUNNING), RESUME_TASK)
+_sweep_new_turns = Sweep(lambda now: Turn.objects.exclude(status=Turn.Status.RUNNING), ANSWER_TASK)
 _sweep_keep_warm = Sweep(lambda now: KeepWarm.objects.all(), CHECK_TASK)
 _sweep_erasures = Sweep(lambda now: Erasure.objects.all(), ERASE_TASK)
 _sweep_remote_copies = Sweep(lambda now: copies_to_delete(), DELETE_TASK)
@@ -42,8 +43,15 @@ def answer_turn(tenant_id: str, turn_id: str) -> None:
 
 
 @shared_task
+def resume_turn(tenant_id: str, turn_id: str) -> None:
+    """A name of its own gets it threads of its own, so that it does not wait in line a second time."""
+    answer_turn(tenant_id, turn_id)
+
+
+@shared_task
 def sweep_turns() -> None:
-    _sweep_turns()
+    _sweep_begun_turns()
+    _sweep_new_turns()
     fill_free_slots()
 
 

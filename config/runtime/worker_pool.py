@@ -6,6 +6,7 @@ from celery.concurrency.base import apply_target
 from celery.concurrency.thread import ApplyResult, TaskPool  # type: ignore[attr-defined]
 
 from config.celery import QUEUE_OF
+from sessions_app.conversations.turn_queue import RESUME_TASK
 from sessions_app.core.lanes import Lane
 from sessions_app.core.shares import on_behalf_of
 from sessions_app.core.waking import DELIVERIES, SWEEPS, TURNS, WEBHOOKS, backlog
@@ -17,13 +18,13 @@ SENDING_THREADS, _SENDING_RESERVE = 24, 128
 
 class LanedPool(TaskPool):
     """Turns get the worker's threads. Each other queue has its own, so that it keeps moving when every turn
-    is waiting for a model. Slow receivers of webhooks are kept apart from the rest."""
+    is waiting for a model. Resumed turns, and slow receivers of webhooks, are kept apart."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.executor = ThreadPoolExecutor(_SWEEP_THREADS, "sweeps")
         self._lanes = {
-            TURNS: Lane(TURNS, self.limit, self.limit // 2),
+            **{name: Lane(name, self.limit, self.limit // 2) for name in (TURNS, RESUME_TASK)},
             SWEEPS: Lane("upkeep", _SWEEP_THREADS // 2, _SWEEP_THREADS),
             **{
                 name: Lane(name, SENDING_THREADS, _SENDING_RESERVE)

@@ -20,6 +20,7 @@ from sessions_app.models import InboundMessage, Message, Session, Turn
 from sessions_app.texts.speaking import say
 
 ANSWER_TASK = "sessions_app.tasks.answer_turn"
+RESUME_TASK = "sessions_app.tasks.resume_turn"
 _REPORTED = "The external agent reported a failure."
 _LONGEST_BURST = 5  # in debounce periods, so that steady typing cannot put the answer off for ever
 _QUEUED = Query(

@@ -2,9 +2,10 @@
 
 import itertools
 import threading
+from collections import namedtuple
 from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from queue import Empty
 
 from celery.signals import before_task_publish
@@ -15,6 +16,7 @@ from config.celery import SWEEP_SECONDS, app
 from sessions_app.core.waking import QUEUES
 from tests.support.unscoped import unscoped
 
+Task = namedtuple("Task", "name run")
 _numbers = itertools.count()
 
 
@@ -41,11 +43,11 @@ class Workers:
 
     def run(self):
         """Do every task that is due, and those that they bring about."""
-        while task := self._next_due():
-            unscoped(task)
+        while task := self.take_next():
+            unscoped(task.run)
 
     def run_one(self):
-        unscoped(self._next_due())
+        unscoped(self.take_next().run)
 
     def run_in_background(self):
         """For a worker that a test will hold inside a call."""
@@ -86,7 +88,7 @@ class Workers:
             queue.close()
         self._connection.release()
 
-    def _next_due(self):
+    def take_next(self):
         with self._lock:
             arrived = []
             for queue in self._queues:
@@ -99,5 +101,6 @@ class Workers:
                 if not eta or datetime.fromisoformat(eta) <= timezone.now():
                     self._taken.remove(message)
                     args, kwargs, _ = message.payload
-                    return lambda: app.tasks[message.headers["task"]](*args, **kwargs)
+                    name = message.headers["task"]
+                    return Task(name, partial(app.tasks[name], *args, **kwargs))
         return None

@@ -7,7 +7,7 @@ from tests.support.unscoped import unscoped
 # The index for each of a sweep's queries, in order. Where there is a set, any of them will do.
 INDEXES = {
     "sessions_app.tasks.sweep_expired_sessions": ["session_due"],
-    "sessions_app.tasks.sweep_turns": ["turn_due", "all of turn_parked"],
+    "sessions_app.tasks.sweep_turns": ["turn_due", "turn_due", "all of turn_parked"],
     # Both hold only the head of each chat's line. PostgreSQL takes the second while the table is small.
     "channels_app.tasks.sweep_deliveries": [{"delivery_due", "all of one_delivery_at_a_time_per_chat"}],
     "cron_app.tasks.sweep_jobs": ["job_due"],

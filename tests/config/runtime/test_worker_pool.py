@@ -10,6 +10,7 @@ from config.celery import app
 from config.runtime.worker_pool import SENDING_THREADS, LanedPool
 from sessions_app.conversations.turn_queue import ANSWER_TASK
 from sessions_app.events.webhooks.queue import SEND_TASK, SLOW_SEND_TASK
+from sessions_app.tasks import sweep_turns
 from tests.fakes.server import wait_for
 
 DELIVER_TASK = "channels_app.tasks.deliver_chat"
@@ -87,6 +88,26 @@ def test_a_sweep_repeats_no_calls_for_a_tenant_whose_calls_are_piling_up(
     workers.sweep()
 
     assert [one.sessions()[0]["status"] for one in (api, rival)] == ["running", "completed"]
+
+
+def test_a_dead_workers_turn_does_not_wait_for_its_tenants_backlog(
+    telegram, tenant, workers, crash, clock, start, released
+):
+    def hold_a_connection():
+        connection.ensure_connection()
+        released.wait()
+
+    telegram.receive("hello")
+    crash()
+    for _ in range(60):
+        start(ANSWER_TASK, hold_a_connection, tenant.pk)
+    clock.advance(seconds=31)
+
+    sweep_turns()
+    task, run = workers.take_next()
+    start(task, run, tenant.pk).result(20)
+
+    assert telegram.texts() == ["re: hello"]
 
 
 def test_celery_takes_a_dropped_repeat_for_a_success(released):
