@@ -84,5 +84,5 @@ def test_a_message_builds_no_queryset(telegram, workers, monkeypatch):
 def test_the_sweeps_with_nothing_due(telegram, workers):
     workers.sweep()
 
-    with queries(len(SWEEP_SECONDS) + 3):  # parked turns, albums and alerts have no task of their own
+    with queries(len(SWEEP_SECONDS) + 4):  # begun and parked turns, albums and alerts share others' tasks
         workers.sweep()
